@@ -1,0 +1,1 @@
+"""Heads: each scores query clips against a labelled support set."""

@@ -1,0 +1,34 @@
+"""Prototypical networks (Snell et al., 2017) on the mean of a clip's frames."""
+
+from typing import Literal
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from fewshot.heads.base import Head, Shots
+
+
+class Prototypes(Head):
+    """The logit is minus the squared distance, or the cosine, to the mean of a class's clips.
+
+    `normalize` gives unit length to each frame and to their mean, which suits frozen features.
+    """
+
+    def __init__(
+        self, distance: Literal["euclidean", "cosine"] = "euclidean", normalize: bool = True
+    ) -> None:
+        super().__init__()
+        if distance not in ("euclidean", "cosine"):
+            raise ValueError(f"distance must be 'euclidean' or 'cosine', got {distance!r}")
+        self.distance, self.normalize = distance, normalize
+
+    def encode(self, features: Tensor) -> Tensor:
+        if not self.normalize:
+            return features.mean(dim=1)
+        return F.normalize(F.normalize(features, dim=-1).mean(dim=1), dim=-1)
+
+    def compare(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
+        prototypes = Shots(support_labels, support.device).mean(support)  # (N, D)
+        if self.distance == "cosine":
+            return F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).T
+        return -(query[:, None] - prototypes).square().sum(dim=-1)
