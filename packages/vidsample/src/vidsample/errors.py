@@ -1,0 +1,38 @@
+"""The one error that callers see, and the internal ones that lead to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+
+
+class VideoError(Exception):
+    """The file at `path` can't be read as asked; `cause` says why."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+class Unreadable(Exception):
+    """A cause, raised by code that doesn't know the file's name."""
+
+
+class Irregular(Exception):
+    """The packets don't predict what the decoder shows, so only decoding from the start is exact."""
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report whatever goes wrong with a file as a `VideoError` that names it."""
+    try:
+        yield
+    except Unreadable as error:
+        raise VideoError(path, str(error)) from error.__cause__
+    except (av.FFmpegError, OSError) as error:
+        raise VideoError(path, error.strerror or str(error)) from error

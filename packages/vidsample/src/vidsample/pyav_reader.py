@@ -1,0 +1,105 @@
+"""Decode wanted frames with PyAV: by plan where the packets allow one, else from the start."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+import av
+
+from vidsample import mpeg4
+from vidsample.errors import Irregular, Unreadable
+from vidsample.plan import Plan, Run, make_plan
+from vidsample.source import Source
+from vidsample.timeline import Timeline
+
+# Not HEVC, whose "non-reference" frames may serve as references for a higher temporal layer.
+_CAN_SKIP_NON_REFERENCE = {"h264", "mpeg1video", "mpeg2video", "mpeg4"}
+
+
+class PyAVReader:
+    """Indexes a source once, then yields the frames asked for."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.plan: Plan | None = None
+        self.is_damaged = False  # as far as decoding from the start has found
+        try:
+            self.plan = make_plan(source)
+            self.timeline = Timeline.of(source.stream, self.plan.pts, self.plan.last_duration)
+        except Irregular:
+            self.timeline = self._timeline_by_decoding()
+
+    def frames(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        """One frame for each of `indices`, which must be sorted and distinct."""
+        done = 0
+        if self.plan:
+            with suppress(Irregular, av.FFmpegError):
+                for frame in self._by_plan(self.plan, indices):
+                    done += 1
+                    yield frame
+                return
+            self._abandon_plan()
+        yield from self._by_counting(indices[done:])
+
+    def _by_plan(self, plan: Plan, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        packet_numbers = plan.packet_of_frame[indices].tolist()
+        wanted, expected = set(packet_numbers), iter(packet_numbers)
+        for run in plan.runs(indices):
+            for frame in self._decode_run(run, wanted):
+                if frame.is_corrupt:
+                    raise Irregular  # how damage is concealed depends on what was decoded before
+                if frame.pts in wanted:
+                    if frame.pts != next(expected, None):
+                        raise Irregular
+                    yield frame
+        if next(expected, None) is not None:
+            raise Irregular
+
+    def _decode_run(self, run: Run, wanted: set[int]) -> Iterator[av.VideoFrame]:
+        """Frames whose `pts` is the number of the packet that they came from."""
+        packets = self.source.packets_from(run.key)
+        decoder = self.source.decoder
+        if decoder.name == "mpeg4":
+            packets = mpeg4.unpacked(packets)
+        can_skip = decoder.name in _CAN_SKIP_NON_REFERENCE
+        for number, packet in enumerate(islice(packets, run.stop - run.key.number), run.key.number):
+            if can_skip:
+                decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
+            packet.pts = number
+            yield from decoder.decode(packet)
+        yield from decoder.decode(None)
+
+    def _abandon_plan(self) -> None:
+        """Go on without the plan, provided that the frames keep the numbers which the caller knows."""
+        count = len(self._timeline_by_decoding())
+        if count != len(self.timeline):
+            raise Unreadable(f"the file is damaged: it lists {len(self.timeline)} frames, but {count} decode")
+        self.plan = None
+
+    def _by_counting(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        frames = enumerate(self._decode_all())
+        for index in indices:
+            frame = next((frame for number, frame in frames if number == index), None)
+            if frame is None:
+                raise Unreadable(f"frame {index} is gone: the file has changed since it was opened")
+            yield frame
+
+    def _timeline_by_decoding(self) -> Timeline:
+        pts = array("q")
+        for frame in self._decode_all():
+            pts.append(frame.pts or 0)
+        if not pts:
+            raise Unreadable("no frame of the video stream can be decoded")
+        return Timeline.of(self.source.stream, pts, frame.duration)
+
+    def _decode_all(self) -> Iterator[av.VideoFrame]:
+        """What FFmpeg shows: it passes over the packets that it can't decode."""
+        for packet in chain(self.source.packets_from_start(), [None]):
+            try:
+                frames = self.source.decoder.decode(packet)
+            except av.FFmpegError:
+                self.is_damaged = True
+                continue
+            self.is_damaged |= any(frame.is_corrupt for frame in frames)
+            yield from frames

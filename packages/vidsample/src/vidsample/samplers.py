@@ -1,0 +1,59 @@
+"""Which frames of a video make a clip. Videos shorter than the clip repeat frames."""
+
+import operator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from vidsample.limits import MAX_READ_FRAMES
+
+
+class Sampler(Protocol):
+    """Anything that picks frame indices from `range(num_frames)`."""
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]: ...
+
+
+@dataclass(frozen=True)
+class TSN:
+    """One frame from each of `num_segments` equal segments, as in Temporal Segment Networks."""
+
+    num_segments: int = 8
+
+    def __post_init__(self) -> None:
+        _check_clip_length("num_segments", self.num_segments)
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """A random frame of each segment, or without `rng` its centre: 4 of 10 -> [1, 3, 6, 8]."""
+        if rng is None:
+            return _even_steps(num_frames, 2 * self.num_segments)[1::2]
+        starts = np.array(_even_steps(num_frames, self.num_segments))
+        lengths = np.diff(starts, append=num_frames)
+        return (starts + rng.integers(np.maximum(lengths, 1))).tolist()
+
+
+@dataclass(frozen=True)
+class FrameSkip:
+    """`length` frames at even steps from the first, as Lite-3DCNN takes them."""
+
+    length: int = 20
+
+    def __post_init__(self) -> None:
+        _check_clip_length("length", self.length)
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """Frame i is floor(i * num_frames / length): 4 of 10 -> [0, 2, 5, 7]. `rng` is not used."""
+        return _even_steps(num_frames, self.length)
+
+
+def _even_steps(num_frames: int, count: int) -> list[int]:
+    num_frames = operator.index(num_frames)
+    if num_frames < 1:
+        raise ValueError(f"num_frames must be at least 1, got {num_frames}")
+    return [i * num_frames // count for i in range(count)]
+
+
+def _check_clip_length(name: str, value: int) -> None:
+    if not 1 <= operator.index(value) <= MAX_READ_FRAMES:
+        raise ValueError(f"{name} must be from 1 to {MAX_READ_FRAMES:,}, got {value}")

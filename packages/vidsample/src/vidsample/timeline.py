@@ -1,0 +1,50 @@
+"""When each frame is on screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from vidsample.errors import Unreadable
+
+_DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
+_TOLERANCE = 1e-6  # seconds; 0.3 and 3 * 0.1 are the same instant
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: NDArray[np.float64]  # of each frame, in seconds from the first
+    fps: float
+
+    @classmethod
+    def of(cls, stream: av.VideoStream, pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
+        """From one timestamp a frame. If they aren't all different, the stream's stated rate is used."""
+        stated_fps = float(stream.guessed_rate or _DEFAULT_FPS)
+        ticks = np.unique(pts)
+        if len(ticks) < len(pts) or not stream.time_base:
+            return cls(np.arange(len(pts)) / stated_fps, stated_fps)
+        tick = float(stream.time_base)
+        times = (ticks - ticks[0]) * tick
+        duration = float(times[-1]) + (max(last_duration, 0) * tick or 1 / stated_fps)
+        # Rounded timestamps and a single placeholder packet don't make a rate variable.
+        is_constant = abs(duration * stated_fps - len(times)) < 1.5
+        return cls(times, stated_fps if is_constant else len(times) / duration)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def between(self, start: float | None, end: float | None) -> range:
+        """The frames that are on screen at any time from `start` up to, but not including, `end`."""
+        start = start or 0.0
+        if not start >= 0 or not (end is None or end > start):
+            raise ValueError(f"start and end must satisfy 0 <= start < end, got {start} and {end}")
+        duration = len(self) / self.fps
+        if start >= duration:
+            raise Unreadable(f"start is {start:g} s, but the video lasts {duration:g} s")
+        first = int(np.searchsorted(self.times, start + _TOLERANCE)) - 1
+        if end is None or end >= duration:
+            return range(first, len(self))
+        return range(first, max(int(np.searchsorted(self.times, end - _TOLERANCE)), first + 1))
