@@ -25,8 +25,9 @@ def is_hdr(frame: av.VideoFrame) -> bool:
     return frame.color_trc in (_HLG, _PQ)
 
 
-def to_sdr(signal: NDArray[np.integer], frame: av.VideoFrame) -> NDArray[np.uint8]:
-    """16-bit RGB (H, W, 3) in the colours of `frame` -> 8-bit BT.709 RGB."""
+def to_sdr(frame: av.VideoFrame) -> NDArray[np.uint8]:
+    """An HDR frame in 16-bit RGB -> 8-bit BT.709 RGB (H, W, 3)."""
+    signal = np.asarray(frame.to_ndarray(), np.uint16)
     if frame.color_trc == _PQ:
         nits = _pq_nits()[signal]
     else:
@@ -38,7 +39,7 @@ def to_sdr(signal: NDArray[np.integer], frame: av.VideoFrame) -> NDArray[np.uint
     return np.rint(255 * _roll_off(light) ** (1 / _SDR_GAMMA)).astype(np.uint8)
 
 
-def _roll_off(light: NDArray[np.float32]) -> NDArray[np.float32]:
+def _roll_off(light: NDArray[np.floating]) -> NDArray[np.floating]:
     """Bend highlights smoothly towards 1. The channels are scaled together, which keeps the hue."""
     peak = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
     excess, room = peak - _KNEE, 1 - _KNEE

@@ -32,15 +32,13 @@ class Unpacker:
 
     def __call__(self, data: bytes) -> bytes:
         if self._held:
-            picture, self._held = self._held, data
-            if _kind(data) != "B" and len(data) <= _MAX_PLACEHOLDER_BYTES:
-                self._held = b""
+            is_placeholder = len(data) <= _MAX_PLACEHOLDER_BYTES and _kind(data) != "B"
+            picture, held = self._held, b"" if is_placeholder else data
         else:
-            second = data.find(_PICTURE, data.find(_PICTURE) + 1)
-            picture, self._held = (data, b"") if second < 0 else (data[:second], data[second:])
-        held = self._held
-        if held and (_kind(held) != "B" or len(held) < _MIN_HELD_BYTES or held.count(_PICTURE) > 1):
+            picture, held = _split(data)
+        if held and (_kind(held) != "B" or len(held) < _MIN_HELD_BYTES or _split(held)[1]):
             raise Irregular
+        self._held = held
         return picture
 
 
@@ -96,6 +94,12 @@ def display_order(kinds: NDArray[np.str_]) -> NDArray[np.intp]:
     if kinds[0] != "I" or kinds[-1] == NOTHING or not is_reference[:2].all():
         raise Irregular
     return shown[np.lexsort((is_reference, np.cumsum(is_reference)))]
+
+
+def _split(data: bytes) -> tuple[bytes, bytes]:
+    """The bytes before the second picture, and the rest."""
+    second = data.find(_PICTURE, data.find(_PICTURE) + 1)
+    return (data, b"") if second < 0 else (data[:second], data[second:])
 
 
 def _kind(data: bytes) -> str:

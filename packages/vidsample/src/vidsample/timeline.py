@@ -23,8 +23,8 @@ class Timeline:
     def of(cls, stream: av.VideoStream, pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
         """From one timestamp a frame. If they aren't all different, the stream's stated rate is used."""
         stated_fps = float(stream.guessed_rate or _DEFAULT_FPS)
-        ticks = np.unique(pts)
-        if len(ticks) < len(pts) or not stream.time_base:
+        ticks = np.sort(pts)
+        if not np.diff(ticks).all() or not stream.time_base:
             return cls(np.arange(len(pts)) / stated_fps, stated_fps)
         tick = float(stream.time_base)
         times = (ticks - ticks[0]) * tick
