@@ -4,7 +4,10 @@ decord's seeks land on wrong frames in many ordinary files, so it is only ever r
 reader keeps decoding and one carried across a fork aborts, so each lives for a single read.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
 
 import av
 import numpy as np
@@ -18,44 +21,49 @@ from vidsample.render import Renderer
 _MISSING_CODECS = {"av1", "gif"}
 _UNINDEXED_CONTAINERS = {"mpegts", "mpeg"}
 _MAX_MEAN_DIFFERENCE = 2.0  # of 255: builds of FFmpeg round differently
+_LOG_PREFIX = re.compile(r"\[[\d:]+\] \S+:\d+: ")  # the time, and a line of decord's source
 
 
 class DecordReader:
-    """Yields frames that are already upright. PyAV supplies their count, and the first one to check."""
+    """Yields frames that are already upright. PyAV counts them, and checks each one."""
 
     def __init__(self, reference: PyAVReader, first_frame: av.VideoFrame, orientation: Orientation) -> None:
         if obstacle := _obstacle(reference, first_frame, orientation):
             raise _refusal(obstacle)
-        self._path = reference.source.path
-        stored_size = (first_frame.height, first_frame.width)
-        self._first = Renderer(orientation.turn_size(stored_size), orientation)(first_frame)
+        self._reference = reference
+        self._render = Renderer(orientation.turn_size((first_frame.height, first_frame.width)), orientation)
 
     def frames(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         """One frame for each of `indices`, which must be sorted and distinct."""
-        try:
-            import decord
-        except (ImportError, OSError) as error:
-            raise _refusal("it is not installed; it has wheels for x86-64 Linux and Windows") from error
+        with closing(_read_in_order(self._reference.source.path, indices)) as pictures:
+            for index, frame, pixels in zip(indices, self._reference.frames(indices), pictures, strict=True):
+                if not _look_the_same(pixels, self._render(frame)):
+                    raise _refusal(f"its frame {index} differs from FFmpeg's in content, rotation or colour")
+                yield av.VideoFrame.from_ndarray(pixels, "rgb24")
 
-        wanted = set(indices)
-        try:
-            reader = decord.VideoReader(str(self._path), num_threads=1)
-            for index in range(max(indices, default=-1) + 1):
-                frame = decord.bridge.bridge_in(reader.next())  # whichever bridge the caller has set
-                if index == 0:
-                    self._check_first(frame.asnumpy())
-                if index in wanted:
-                    yield av.VideoFrame.from_ndarray(frame.asnumpy(), "rgb24")
-        except (decord.DECORDError, RuntimeError, AssertionError, StopIteration, UnicodeError) as error:
-            raise _refusal(str(error).strip().partition("\n")[0] or "it finds too few frames") from error
-        finally:
-            reader = None  # a traceback must not keep it alive
 
-    def _check_first(self, pixels: Pixels) -> None:
-        if pixels.shape != self._first.shape:
-            raise _refusal("it gets the picture's size or rotation wrong")
-        if np.abs(pixels.astype(np.int16) - self._first).mean() > _MAX_MEAN_DIFFERENCE:
-            raise _refusal("its first frame differs from FFmpeg's in content, rotation or colour")
+def _read_in_order(path: Path, indices: Sequence[int]) -> Generator[Pixels, None, None]:
+    try:
+        import decord
+    except (ImportError, OSError) as error:
+        raise _refusal("it is not installed; it has wheels for x86-64 Linux and Windows") from error
+
+    wanted = set(indices)
+    try:
+        reader = decord.VideoReader(str(path), num_threads=1)
+        for index in range(max(indices, default=-1) + 1):
+            frame = reader.next()
+            if index in wanted:
+                yield decord.bridge.bridge_in(frame).asnumpy()  # whichever bridge the caller has set
+    except (decord.DECORDError, RuntimeError, AssertionError, StopIteration, UnicodeError) as error:
+        message = _LOG_PREFIX.sub("", str(error)).strip().partition("\n")[0].rstrip(".")
+        raise _refusal(message or "it finds too few frames") from None
+    finally:
+        reader = None  # a traceback must not keep it alive
+
+
+def _look_the_same(a: Pixels, b: Pixels) -> bool:
+    return a.shape == b.shape and np.abs(a.astype(np.int16) - b).mean() <= _MAX_MEAN_DIFFERENCE
 
 
 def _obstacle(reference: PyAVReader, first_frame: av.VideoFrame, orientation: Orientation) -> str | None:

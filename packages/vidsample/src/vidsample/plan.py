@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import av
 import numpy as np
 from numpy.typing import NDArray
 
@@ -64,12 +65,7 @@ class _Packets(NamedTuple):
 
 def make_plan(source: Source) -> Plan:
     """Read a newly opened source to its end. Raises `Irregular` if only decoding can tell."""
-    codec = source.decoder.codec
-    if codec.canonical_name not in _ONE_FRAME_A_PACKET and not codec.intra_only:
-        raise Irregular
-    if codec.canonical_name == "h264" and source.decoder.field_order >= _INTERLACED:
-        raise Irregular  # each field may have a packet of its own
-
+    _check_codec(source.decoder)
     packets = _scan(source)
     keyframes = packets.keyframes
     if packets.kinds.size:
@@ -98,6 +94,16 @@ def make_plan(source: Source) -> Plan:
     )
 
 
+def _check_codec(decoder: av.VideoCodecContext) -> None:
+    name = decoder.codec.canonical_name
+    if name not in _ONE_FRAME_A_PACKET and not decoder.codec.intra_only:
+        raise Irregular
+    if name == "h264" and decoder.field_order >= _INTERLACED:
+        raise Irregular  # each field may have a packet of its own
+    if decoder.pix_fmt == "pal8":
+        raise Irregular  # a palette is delivered once, and not again after a seek
+
+
 def _scan(source: Source) -> _Packets:
     codec = source.decoder.codec.canonical_name
     read_kind = mpeg4.KindReader(source.decoder.extradata or b"") if codec == "mpeg4" else None
@@ -117,7 +123,7 @@ def _scan(source: Source) -> _Packets:
         if read_kind:
             kinds.append(read_kind(packet))
     if not keyframes or keyframes[0] != 0:
-        raise Irregular
+        raise Irregular  # the file is cut at the front
     key_rows = np.array(keyframes).reshape(-1, len(Keyframe._fields))
     return _Packets(np.array(times), packet.duration or 0, key_rows, hidden, np.array(kinds, "U1"))
 

@@ -116,7 +116,7 @@ def _choose_stream(container: InputContainer) -> av.VideoStream:
     stream = next((s for s in videos if s is best), videos[0])
     if stream.codec_context is None:
         raise Unreadable("FFmpeg has no decoder for the video stream")
-    limits.check_frame(stream.height, stream.width)
+    limits.check_frame(stream.codec_context.height, stream.codec_context.width)
     for other in container.streams:
         if other is not stream:
             other.discard = Discard.all

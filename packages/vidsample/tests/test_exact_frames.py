@@ -1,0 +1,176 @@
+"""Every kind of file gives the frames that decoding from the start gives, with either decoder."""
+
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import painted_videos as pv
+import vidsample
+from vidsample.source import Source
+
+OPEN_GOP = {"x264-params": "open-gop=1"}
+MPEG4_B = {"bf": "2", "b": "2M"}
+
+
+def copied(path, codec="libx264", options=None, **edits):
+    return pv.remux(pv.write(path.with_suffix(".source.mp4"), codec, options), path, **edits)
+
+
+def edited_mpeg4(path, edit, options=MPEG4_B, **settings):
+    source = pv.write(path.with_suffix(".source.avi"), "mpeg4", options, **settings)
+    return pv.write_mpeg4_packets(path, edit(pv.payloads(source)))
+
+
+def like_hmdb51(packets):
+    first, *rest = pv.pack_like_divx(packets)
+    return [first, b"\x7f", *rest]
+
+
+def edited_bytes(path, edit, **settings):
+    path.write_bytes(edit(pv.write(path, **settings).read_bytes()))
+    return path
+
+
+def cut_short(data):
+    return data[: len(data) * 9 // 10]
+
+
+# Files whose frames are 0 to 39, and that can be indexed without decoding.
+PLANNED = {
+    "h264.mp4": pv.write,
+    "h264.mkv": pv.write,
+    "h264.ts": pv.write,
+    "h264.flv": pv.write,
+    "open_gop.mp4": partial(pv.write, options=OPEN_GOP),
+    "fragments.mp4": partial(pv.write, container_options={"movflags": "frag_keyframe+empty_moov"}),
+    "variable_rate.mp4": partial(pv.write, milliseconds=[i * (i + 9) for i in range(40)]),
+    "hevc.mov": partial(pv.write, codec="libx265"),
+    "vp8.webm": partial(pv.write, codec="libvpx"),
+    "vp9.webm": partial(pv.write, codec="libvpx-vp9", options={"cpu-used": "8"}),
+    "av1.mp4": partial(pv.write, codec="libsvtav1", frames=[pv.paint(i, 64) for i in range(40)]),
+    "mjpeg.avi": partial(pv.write, codec="mjpeg", pix_fmt="yuvj420p"),
+    "mpeg2.ts": partial(pv.write, codec="mpeg2video", options={"bf": "2"}),
+    "mpeg4.avi": partial(pv.write, codec="mpeg4"),
+    "mpeg4_b_frames.avi": partial(pv.write, codec="mpeg4", options=MPEG4_B),
+    "mpeg4_b_frames.mp4": partial(pv.write, codec="mpeg4", options=MPEG4_B),
+    "packed.avi": partial(edited_mpeg4, edit=pv.pack_like_divx),
+    "hmdb51.avi": partial(edited_mpeg4, edit=like_hmdb51),
+    "placeholder.avi": partial(edited_mpeg4, edit=lambda p: [*p[:7], pv.PLACEHOLDER, *p[7:]], options={}),
+}
+UNPLANNED = {
+    "h264.avi": pv.write,
+    "raw.h264": pv.write,
+    "interlaced.ts": partial(pv.write, options={"flags": "+ildct"}),
+    "intra_refresh.mp4": partial(pv.write, options={"intra-refresh": "1"}),
+    "mpeg2.mpg": partial(pv.write, codec="mpeg2video", options={"bf": "2"}),
+    "wmv2.wmv": partial(pv.write, codec="wmv2"),
+    "animation.gif": partial(pv.write, codec="gif", pix_fmt="rgb8"),
+}
+# Files that show other frames than 0 to 39.
+EDITED = {
+    "trimmed.mp4": partial(copied, hide_frames=17),
+    "trimmed_open_gop.mp4": partial(copied, options=OPEN_GOP, hide_frames=17),
+    "starts_mid_gop.ts": partial(copied, drop_packets=5),
+    "starts_in_open_gop.mkv": partial(copied, codec="libx265", drop_packets=9),
+    "joined.ts": partial(edited_bytes, edit=lambda data: data + data),
+    "cut.mp4": partial(edited_bytes, edit=cut_short, container_options={"movflags": "faststart"}),
+    "cut.mkv": partial(edited_bytes, edit=cut_short),
+    "cut.avi": partial(edited_bytes, edit=cut_short, codec="mpeg4"),
+    "ends_packed.avi": partial(edited_mpeg4, edit=lambda p: pv.pack_like_divx(p)[:-2]),
+    "ends_in_placeholder.avi": partial(edited_mpeg4, edit=lambda p: [*p, pv.PLACEHOLDER], options={}),
+    "packed_still.avi": partial(edited_mpeg4, edit=pv.pack_like_divx, frames=[pv.paint(5) * 0] * 40),
+    "one_frame.mp4": partial(pv.write, frames=1),
+}
+MAKERS = PLANNED | UNPLANNED | EDITED
+DECORD_REFUSES = {
+    "av1.mp4": "no AV1 decoder",
+    "animation.gif": "no GIF decoder",
+    "h264.ts": "transport and program streams",
+    "trimmed.mp4": "hides",
+    "cut.mp4": "damaged",
+}
+DECORD_READS = [
+    "h264.mp4",
+    "hevc.mov",
+    "vp9.webm",
+    "mpeg4.avi",
+    "packed.avi",
+    "hmdb51.avi",
+    "placeholder.avi",
+]
+
+needs_decord = pytest.mark.skipif(not find_spec("decord"), reason="decord has no wheel for this platform")
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("videos")
+    return lambda name: folder / name if (folder / name).exists() else MAKERS[name](folder / name)
+
+
+@pytest.mark.parametrize("name", PLANNED | UNPLANNED)
+def test_every_frame_shows_its_own_index(file, name):
+    assert vidsample.probe(file(name)).num_frames == 40
+    assert pv.painted_indices(vidsample.read_frames(file(name), range(40))) == list(range(40))
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_sparse_reads_equal_decoding_from_the_start(file, name):
+    truth = pv.decode_from_start(file(name))
+
+    @settings(derandomize=True, database=None, deadline=None, max_examples=20)
+    @given(st.lists(st.integers(0, len(truth) - 1), max_size=6))
+    def check(indices):
+        assert np.array_equal(video.read_frames(indices), truth[indices])
+
+    with vidsample.Video(file(name)) as video:
+        assert video.info.num_frames == len(truth)
+        check()
+        for index in reversed(range(len(truth))):
+            assert np.array_equal(video.read_frames([index])[0], truth[index])
+
+
+@pytest.mark.parametrize("name", [*PLANNED, "trimmed.mp4"])
+def test_ordinary_files_are_not_decoded_from_the_start(file, name, monkeypatch):
+    path = file(name)
+    monkeypatch.setattr(Source, "packets_from_start", lambda _: pytest.fail("went back to the start"))
+    vidsample.read_clip(path, vidsample.TSN(3))
+
+
+def test_an_edit_list_hides_the_frames_before_the_cut(file):
+    assert pv.painted_indices(vidsample.read_frames(file("trimmed.mp4"), [0, 22])) == [17, 39]
+
+
+@needs_decord
+@pytest.mark.parametrize("name", MAKERS)
+def test_decord_gives_the_same_frames_or_an_error(file, name):
+    with vidsample.Video(file(name)) as video:
+        indices = [video.info.num_frames - 1, *vidsample.FrameSkip(7).indices(video.info.num_frames)]
+        expected = video.read_frames(indices)
+    try:
+        clip = vidsample.read_frames(file(name), indices, decoder="decord")
+    except vidsample.VideoError:
+        assert name not in DECORD_READS
+    else:
+        assert pv.painted_indices(clip) == pv.painted_indices(expected)
+        assert pv.difference(clip, expected) < 1
+
+
+@pytest.mark.parametrize(("name", "cause"), DECORD_REFUSES.items())
+def test_decord_says_why_it_refuses(file, name, cause):
+    with pytest.raises(vidsample.VideoError, match=f"{name}: decord can't read.*{cause}"):
+        vidsample.read_frames(file(name), [0], decoder="decord")
+
+
+@needs_decord
+def test_a_wrong_frame_from_decord_is_caught(file, monkeypatch):
+    import decord
+
+    advance = decord.VideoReader.next
+    monkeypatch.setattr(decord.VideoReader, "next", lambda reader: [advance(reader), advance(reader)][1])
+    with pytest.raises(vidsample.VideoError, match="its frame 3 differs"):
+        vidsample.read_frames(file("h264.mp4"), [3], decoder="decord")
