@@ -61,13 +61,18 @@ def write(
     return path
 
 
-def remux(source: Path, path: Path, *, drop_packets: int = 0, hide_frames: int = 0) -> Path:
-    """Copy without re-encoding. MP4 hides frames that are moved before time zero behind an edit list."""
+def remux(source: Path, path: Path, *, drop_packets: int = 0, hide_frames: int = 0, tie: int = 1) -> Path:
+    """Copy without re-encoding. MP4 hides frames that are moved before time zero behind an edit list.
+
+    With `tie`, each group of that many frames gets the display time of its last.
+    """
     with av.open(str(source)) as reader, av.open(str(path), "w") as writer:
         original = reader.streams.video[0]
         stream = writer.add_stream_from_template(original)
-        shift = int(Fraction(hide_frames, FPS) / original.time_base)
+        step = int(1 / (FPS * original.time_base))
+        shift = hide_frames * step
         for packet in [p for p in reader.demux(original) if p.size][drop_packets:]:
+            packet.pts += -(packet.pts + step) % (tie * step)
             packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, stream
             writer.mux(packet)
     return path

@@ -48,6 +48,7 @@ PLANNED = {
     "open_gop.mp4": partial(pv.write, options=OPEN_GOP),
     "fragments.mp4": partial(pv.write, container_options={"movflags": "frag_keyframe+empty_moov"}),
     "variable_rate.mp4": partial(pv.write, milliseconds=[i * (i + 9) for i in range(40)]),
+    "shared_times.mkv": partial(copied, tie=2),
     "hevc.mov": partial(pv.write, codec="libx265"),
     "vp8.webm": partial(pv.write, codec="libvpx"),
     "vp9.webm": partial(pv.write, codec="libvpx-vp9", options={"cpu-used": "8"}),

@@ -60,6 +60,12 @@ def test_times_count_from_the_first_frame(tmp_path, name):
     assert shown(path, start=1.52, end=99) == [38, 39]
 
 
+def test_times_run_on_where_recordings_were_joined(tmp_path):
+    path = pv.write(tmp_path / "a.ts")
+    path.write_bytes(path.read_bytes() * 2)
+    assert shown(path, start=1.56, end=1.64) == [39, 0]
+
+
 def test_times_follow_a_variable_frame_rate(tmp_path):
     path = pv.write(tmp_path / "a.mp4", options={"bf": "0"}, milliseconds=[0, 40, 80, 2000, 2040], frames=5)
     assert shown(path, start=0.04, end=2.01) == [1, 2, 3]

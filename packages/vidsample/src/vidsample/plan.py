@@ -39,6 +39,11 @@ class Plan:
     first_frames: NDArray[np.intp]  # the first frame that each keyframe can serve
     has_hidden_frames: bool  # an edit list hides frames that the file still holds
 
+    def with_ties(self, frames: Sequence[int]) -> list[int]:
+        """`frames` and all that share a time with one: only the decoder knows their order."""
+        starts, stops = (np.searchsorted(self.pts, self.pts[frames], side) for side in ("left", "right"))
+        return [frame for tie in sorted(set(zip(starts, stops, strict=True))) for frame in range(*tie)]
+
     def runs(self, frames: Sequence[int]) -> Iterator[Run]:
         """The fewest packets that yield `frames`, which must be sorted."""
         keys = self.keyframes[np.searchsorted(self.first_frames, frames, side="right") - 1]
@@ -136,8 +141,6 @@ def _order_by_time(packets: _Packets, source: Source) -> NDArray[np.intp]:
         raise Irregular
     if source.decoder.has_b_frames and not is_reordered:
         raise Irregular  # these may be decoding times, as in a copy of a raw stream
-    if (np.diff(np.sort(np.delete(packets.pts, packets.hidden))) == 0).any():
-        raise Irregular  # frames that share a time have no order
     later_keys = packets.keyframes[1:, 0]
     if (np.maximum.accumulate(packets.pts)[later_keys - 1] > packets.pts[later_keys]).any():
         raise Irregular  # the clock jumps back, as where recordings were joined

@@ -1,9 +1,9 @@
 """Decode wanted frames with PyAV: by plan where the packets allow one, else from the start."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, zip_longest
 
 import av
 
@@ -43,32 +43,34 @@ class PyAVReader:
         yield from self._by_counting(indices[done:])
 
     def _by_plan(self, plan: Plan, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
-        packet_numbers = plan.packet_of_frame[indices].tolist()
-        wanted, expected = set(packet_numbers), iter(packet_numbers)
-        for run in plan.runs(indices):
-            for frame in self._decode_run(run, wanted):
+        needed, wanted = plan.with_ties(indices), set(indices)
+        time_of_packet = dict(zip(plan.packet_of_frame[needed].tolist(), plan.pts[needed], strict=True))
+        frames = chain.from_iterable(self._decode_run(run, time_of_packet) for run in plan.runs(needed))
+        for index, frame in zip_longest(needed, frames):
+            if index is None or frame is None or time_of_packet[frame.pts] != plan.pts[index]:
+                raise Irregular
+            if index in wanted:
+                yield frame
+
+    def _decode_run(self, run: Run, needed: Container[int | None]) -> Iterator[av.VideoFrame]:
+        """The frames of the `needed` packets, each with its packet's number for `pts`."""
+        for packet in chain(self._numbered_packets(run), [None]):
+            decoder = self.source.decoder
+            if packet is not None and decoder.name in _CAN_SKIP_NON_REFERENCE:
+                decoder.skip_frame = "DEFAULT" if packet.pts in needed else "NONREF"
+            for frame in decoder.decode(packet):
                 if frame.is_corrupt:
                     raise Irregular  # how damage is concealed depends on what was decoded before
-                if frame.pts in wanted:
-                    if frame.pts != next(expected, None):
-                        raise Irregular
+                if frame.pts in needed:
                     yield frame
-        if next(expected, None) is not None:
-            raise Irregular
 
-    def _decode_run(self, run: Run, wanted: set[int]) -> Iterator[av.VideoFrame]:
-        """Frames whose `pts` is the number of the packet that they came from."""
+    def _numbered_packets(self, run: Run) -> Iterator[av.Packet]:
         packets = self.source.packets_from(run.key)
-        decoder = self.source.decoder
-        if decoder.name == "mpeg4":
+        if self.source.decoder.name == "mpeg4":
             packets = mpeg4.unpacked(packets)
-        can_skip = decoder.name in _CAN_SKIP_NON_REFERENCE
-        for number, packet in enumerate(islice(packets, run.stop - run.key.number), run.key.number):
-            if can_skip:
-                decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
+        for number, packet in zip(range(run.key.number, run.stop), packets, strict=False):
             packet.pts = number
-            yield from decoder.decode(packet)
-        yield from decoder.decode(None)
+            yield packet
 
     def _abandon_plan(self) -> None:
         """Go on without the plan, provided that the frames keep the numbers which the caller knows."""

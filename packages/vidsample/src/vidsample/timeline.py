@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from vidsample.errors import Unreadable
 
 _DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
+_MAX_REORDERING = 16  # frames; AVI timestamps come in decoding order
 _TOLERANCE = 1e-6  # seconds; 0.3 and 3 * 0.1 are the same instant
 
 
@@ -21,13 +22,12 @@ class Timeline:
 
     @classmethod
     def of(cls, stream: av.VideoStream, pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
-        """From one timestamp a frame. If they aren't all different, the stream's stated rate is used."""
+        """From each frame's timestamp, or from the stated rate if the clock stands still or restarts."""
         stated_fps = float(stream.guessed_rate or _DEFAULT_FPS)
-        ticks = np.sort(pts)
-        if not np.diff(ticks).all() or not stream.time_base:
+        tick = float(stream.time_base or 0)
+        times = (np.sort(pts) - np.min(pts)) * tick
+        if times[-1] == 0 or -np.diff(pts).min() * tick * stated_fps > _MAX_REORDERING:
             return cls(np.arange(len(pts)) / stated_fps, stated_fps)
-        tick = float(stream.time_base)
-        times = (ticks - ticks[0]) * tick
         duration = float(times[-1]) + (max(last_duration, 0) * tick or 1 / stated_fps)
         # Rounded timestamps and a single placeholder packet don't make a rate variable.
         is_constant = abs(duration * stated_fps - len(times)) < 1.5
