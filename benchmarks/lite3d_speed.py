@@ -73,9 +73,8 @@ def main() -> None:
     print("| model | training, clips/s | ratio | inference, clips/s | ratio |")
     print("|---|--:|--:|--:|--:|")
     for name, train, infer in zip(rows, training, inference, strict=True):
-        print(
-            f"| {name} | {train:.1f} | {train / training[0]:.1f}x | {infer:.1f} | {infer / inference[0]:.1f}x |"
-        )
+        train_ratio, infer_ratio = train / training[0], infer / inference[0]
+        print(f"| {name} | {train:.1f} | {train_ratio:.1f}x | {infer:.1f} | {infer_ratio:.1f}x |")
 
 
 if __name__ == "__main__":

@@ -1,22 +1,23 @@
 """What describes a set of clips: one tensor, or several by name. The first axis is always the clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+import torch
 from torch import Tensor
 
 Features: TypeAlias = Tensor | dict[str, Tensor]
 
 
 def parts(features: Features) -> list[Tensor]:
-    """Every tensor of `features`."""
-    return list(features.values()) if isinstance(features, dict) else [features]
+    """Every tensor of `features`, by name."""
+    return [features[name] for name in sorted(features)] if isinstance(features, dict) else [features]
 
 
 def apply(function: Callable[[Tensor], Tensor], features: Features) -> Features:
     """`function` of each tensor, under the same names."""
     if isinstance(features, dict):
-        return {name: function(part) for name, part in features.items()}
+        return {name: function(features[name]) for name in sorted(features)}
     return function(features)
 
 
@@ -30,6 +31,14 @@ def take(features: Features, index: Tensor | slice) -> Features:
     if isinstance(index, slice):
         return apply(lambda part: part[index], features)
     return apply(lambda part: part.index_select(0, index.to(part.device, non_blocking=True)), features)
+
+
+def stack(batches: Sequence[Features]) -> Features:
+    """The clips of all batches, as one."""
+    if not batches:
+        return torch.empty(0)
+    joined = map(torch.cat, zip(*map(parts, batches), strict=True))
+    return apply(lambda _: next(joined), batches[0])
 
 
 def map_clips(function: Callable[[Features], Features], features: Features, chunk: int = 64) -> Features:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from torch import nn
 
+from lite3d.augmentation import augment
 from lite3d.c3d import C3D
 from lite3d.clips import CLIP_SHAPE
+from lite3d.improved import LiteMotionCNN
 from lite3d.paper import Lite3DCNN, Lite3DCNNBiLSTM, Lite3DCNNLSTM, Lite3DCNNPlain
 
 MODELS: dict[str, Callable[[int], nn.Module]] = {
@@ -14,7 +16,18 @@ MODELS: dict[str, Callable[[int], nn.Module]] = {
     "lstm": Lite3DCNNLSTM,
     "bilstm": Lite3DCNNBiLSTM,
     "c3d": C3D,
+    "improved": LiteMotionCNN,
 }
 """Each model by name. Call one with the number of classes."""
 
-__all__ = ["C3D", "CLIP_SHAPE", "MODELS", "Lite3DCNN", "Lite3DCNNBiLSTM", "Lite3DCNNLSTM", "Lite3DCNNPlain"]
+__all__ = [
+    "C3D",
+    "CLIP_SHAPE",
+    "MODELS",
+    "Lite3DCNN",
+    "Lite3DCNNBiLSTM",
+    "Lite3DCNNLSTM",
+    "Lite3DCNNPlain",
+    "LiteMotionCNN",
+    "augment",
+]

@@ -1,0 +1,1 @@
+"""fewmotion's wiring: params, datasets, training, evaluation, reports and the command line."""

@@ -1,0 +1,59 @@
+"""The records that describe a dataset."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from runner.files import digest
+
+Part = Literal["train", "val", "test"]
+PARTS: tuple[Part, ...] = ("train", "val", "test")
+PART_NAMES: dict[str, Part] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A video file, or a folder of frames."""
+
+    path: Path
+    name: str  # as the user knows it: the path within the dataset
+    label: str
+    source: str | None = None  # the recording or person it comes from, where known
+    part: Part | None = None
+    digest: str = ""  # of the content
+
+    @property
+    def group(self) -> str:
+        """Clips of one group must not be on both sides of a fair test."""
+        return self.source or self.digest
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    clips: tuple[Clip, ...]
+    synthetic: bool = False
+    published_split: str | None = None  # "ucf101" or "hmdb51", if these are that benchmark's clips
+    skipped: dict[str, str] = field(default_factory=dict)  # unreadable clips left out: name -> cause
+    missing: tuple[str, ...] = ()  # listed, but not there
+    unlisted: tuple[str, ...] = ()  # there, but in no list or no class
+    empty_classes: tuple[str, ...] = ()
+
+    @property
+    def has_sources(self) -> bool:
+        return any(clip.source for clip in self.clips)
+
+
+def classes_of(clips: Iterable[Clip]) -> list[str]:
+    """In alphabetical order, whatever the case."""
+    return sorted({clip.label for clip in clips}, key=lambda label: (label.casefold(), label))
+
+
+def fingerprint(clips: Iterable[Clip]) -> str:
+    """Changes with any clip's content, label, source or part, and not with where the files lie."""
+    return digest([(clip.digest, clip.label, clip.source, clip.part) for clip in clips])

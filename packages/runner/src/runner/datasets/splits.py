@@ -1,0 +1,132 @@
+"""Dividing a dataset: by class for few-shot learning, and within each class for supervised learning."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+
+from natsort import natsorted
+
+from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of
+from runner.errors import UserError, some
+from runner.files import digest
+
+_SHARES: dict[Part, float] = {"test": 0.2, "val": 0.15}
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Clip]
+    val: list[Clip]
+    test: list[Clip]
+    method: str
+
+    def without(self, names: Container[str]) -> "Split":
+        train, val, test = (
+            [c for c in part if c.name not in names] for part in (self.train, self.val, self.test)
+        )
+        return Split(train, val, test, self.method)
+
+    @property
+    def leaks(self) -> bool:
+        """Whether some test clip has its source, or a copy of itself, in training."""
+        seen = {mark for clip in self.train for mark in (clip.group, clip.digest)}
+        return any(clip.group in seen or clip.digest in seen for clip in self.test)
+
+
+def split_classes(dataset: Dataset, way: int) -> Split:
+    """The dataset's own split or, without one, a fixed draw of a fifth of the classes each for val and test."""
+    if any(clip.part for clip in dataset.clips):
+        if shared := crossing(dataset.clips, lambda clip: clip.label):
+            raise UserError(f"few-shot splits may not share a class, but these share {some(shared)}")
+        return _split(dataset.clips, lambda clip: clip.part, "listed")
+    classes = sorted(classes_of(dataset.clips), key=digest)
+    if len(classes) < 3 * way:
+        raise UserError(
+            f"{way}-way training needs {3 * way} classes, {way} each to train, validate and test, but "
+            f"{dataset.name} has {len(classes)}. Lower `way`, or use `runner predict`, which needs no training"
+        )
+    held = max(way, len(classes) // 5)
+    parts: dict[str, Part] = {
+        label: "test" if n < held else "val" for n, label in enumerate(classes[: 2 * held])
+    }
+    return _split(dataset.clips, lambda clip: parts.get(clip.label, "train"), "drawn")
+
+
+def split_clips(dataset: Dataset, method: str | None = None, classes: int | None = None) -> Split:
+    """The first `classes` classes, each divided by `sources`, by `clips`, or as `listed`.
+
+    With no method, a dataset that divides its classes' clips itself is taken at its word.
+    """
+    labels = classes_of(dataset.clips)
+    if len(labels) < (classes or 2):
+        raise UserError(f"{classes or 2} classes are needed, but {dataset.name} has {len(labels)}")
+    chosen = set(labels[:classes])
+    clips = [clip for clip in dataset.clips if clip.label in chosen]
+    divides_classes = bool(crossing(clips, lambda clip: clip.label))
+    method = method or ("listed" if divides_classes else "sources")
+    if method == "listed" and not divides_classes:
+        raise UserError(
+            "split is `listed`, but the dataset has no lists or folders that divide a class's clips"
+        )
+    unit = (lambda clip: digest(clip.name)) if method == "clips" else _source_units(clips)
+    if method == "listed":
+        shares = {part: share for part, share in _SHARES.items() if all(clip.part != part for clip in clips)}
+        parts = _divide([clip for clip in clips if clip.part == "train"], unit, shares)
+        split = _split(clips, lambda clip: parts[unit(clip)] if clip.part == "train" else clip.part, method)
+    else:
+        parts = _divide(clips, unit, _SHARES)
+        split = _split(clips, lambda clip: parts[unit(clip)], method)
+    if untrained := chosen - set(classes_of(split.train)):
+        raise UserError(
+            f"every class needs training clips, but the split leaves none for {some(sorted(untrained))}"
+        )
+    return split
+
+
+def crossing(clips: Iterable[Clip], key: Callable[[Clip], str]) -> list[str]:
+    """The values of `key` that are found in more than one part."""
+    parts = defaultdict(set)
+    for clip in clips:
+        parts[key(clip)].add(clip.part)
+    return [value for value, found in parts.items() if len(found) > 1]
+
+
+def _source_units(clips: Sequence[Clip]) -> Callable[[Clip], str]:
+    """Names what must stay together: a source, and any other source that holds a copy of one of its clips."""
+    leader = {clip.group: clip.group for clip in clips}
+
+    def unit(clip: Clip) -> str:
+        group = clip.group
+        while leader[group] != group:
+            group = leader[group]
+        return group
+
+    first: dict[str, Clip] = {}
+    for clip in clips:
+        low, high = sorted((unit(clip), unit(first.setdefault(clip.digest, clip))))
+        leader[high] = low
+    return unit
+
+
+def _divide(clips: Sequence[Clip], unit: Callable[[Clip], str], shares: dict[Part, float]) -> dict[str, Part]:
+    """Gives each class's first units to test and the next to val. One that classes share is placed once."""
+    units = defaultdict(set)
+    for clip in clips:
+        units[clip.label].add(unit(clip))
+    if few := [f"{label} ({len(found)})" for label, found in units.items() if len(found) <= len(shares)]:
+        raise UserError(f"a class needs {len(shares) + 1} sources to be split; too few in: {some(few)}")
+    parts: dict[str, Part] = {}
+    for found in sorted(units.values(), key=len):
+        free = natsorted(found - parts.keys())
+        for part, share in shares.items():
+            lacking = max(1, round(share * len(found))) - sum(parts.get(name) == part for name in found)
+            for name in free[: max(0, lacking)]:
+                parts[name] = part
+                free.remove(name)
+        parts |= dict.fromkeys(free, "train")
+    return parts
+
+
+def _split(clips: Sequence[Clip], part_of: Callable[[Clip], Part | None], method: str) -> Split:
+    train, val, test = ([clip for clip in clips if part_of(clip) == part] for part in PARTS)
+    return Split(train, val, test, method)

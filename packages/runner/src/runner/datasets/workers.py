@@ -1,0 +1,70 @@
+"""Decoding in other processes, so that a decoder that hangs or crashes costs one file."""
+
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from multiprocessing import parent_process
+from typing import TypeVar
+
+from pebble import ProcessExpired, ProcessPool
+
+J = TypeVar("J")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    cause: str
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def decode_each(
+    function: Callable[[J], R], jobs: Sequence[J], *, timeout: float, workers: int | None = None
+) -> Iterator[R | Unreadable]:
+    """`function` of each job, in order. Only a few results wait at a time, however many jobs there are."""
+    if not jobs:
+        return
+    workers = min(workers or cores(), len(jobs))
+    pool = ProcessPool(workers, initializer=_end_with_parent)
+    waiting: deque[Future[R]] = deque()
+    try:
+        for job in jobs:
+            waiting.append(pool.schedule(function, args=[job], timeout=timeout))
+            if len(waiting) > 4 * workers:
+                yield _outcome(waiting.popleft(), timeout)
+        while waiting:
+            yield _outcome(waiting.popleft(), timeout)
+    finally:
+        pool.stop()
+        pool.join()
+
+
+def _outcome(future: "Future[R]", timeout: float) -> R | Unreadable:
+    from vidsample import VideoError
+
+    try:
+        return future.result()
+    except VideoError as error:
+        return Unreadable(str(error))
+    except TimeoutError:
+        return Unreadable(f"the decoder gave no answer in {timeout:g} s")
+    except ProcessExpired as error:
+        return Unreadable(f"the decoder crashed with exit code {error.exitcode}")
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would otherwise wait for jobs for ever."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,13 @@
+"""The one exception that users are meant to read."""
+
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Bad input. The message names the value and the rule; the CLI prints it without a traceback."""
+
+
+def some(names: Iterable[object], most: int = 8) -> str:
+    """A list short enough for a message: "a, b, c and 40 more"."""
+    every = [str(name) for name in names]
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")

@@ -1,0 +1,1 @@
+"""Networks as params describe them, their checkpoints, and the one path from a video to features."""

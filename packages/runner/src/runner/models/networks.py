@@ -1,0 +1,97 @@
+"""Building the network that a model's settings describe."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+import fewshot
+import lite3d
+import motionexcite
+from runner.errors import UserError
+from runner.models.plugins import load_class
+from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
+from runner.params.schema import Backbone, Network
+
+HEADS: dict[str, Callable[..., fewshot.Head]] = {
+    "hme": partial(fewshot.TRX, softmax="per_shot"),
+    "trx": partial(fewshot.TRX, softmax="joint"),
+    "prototypes": fewshot.Prototypes,
+    "otam": fewshot.OTAM,
+    "bimhm": fewshot.BiMHM,
+}
+
+
+class FewShotNet(nn.Module):
+    """With `start`, the backbone gets the weights that training starts from; without, a checkpoint fills it."""
+
+    def __init__(self, model: FewShotModel, *, start: bool = True) -> None:
+        super().__init__()
+        self.backbone = build_backbone(model.network, start=start)
+        self.head = _build_head(model.network, self.backbone, model.input)
+
+
+class Lite3DNet(nn.Module):
+    """(B, T, 3, H, W), as every network here takes it -> logits."""
+
+    def __init__(self, model: SupervisedModel, classes: int) -> None:
+        super().__init__()
+        self.network = lite3d.MODELS[model.architecture](classes)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.network(clips.transpose(1, 2))
+
+
+class PretrainNet(nn.Module):
+    """HME-Net's pre-training: the mean of the frames' features, and one linear layer."""
+
+    def __init__(self, model: Pretrain, classes: int, *, start: bool = True) -> None:
+        super().__init__()
+        self.backbone = build_backbone(model.network, start=start)
+        self.classifier = nn.Linear(_feature_size(self.backbone, model.input), classes)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.classifier(self.backbone(clips).mean(dim=1))
+
+
+def build_backbone(network: Backbone, *, start: bool = True) -> nn.Module:
+    try:
+        if ":" in network.backbone:
+            return load_class(network.backbone, nn.Module)(**network.backbone_options)
+        weights = network.weights if start and not starts_from_checkpoint(network) else None
+        resnet = motionexcite.load_resnet(network.backbone, weights)
+        backbone = motionexcite.HMEResNet(
+            resnet, network.reduction, me=network.me, ifme=network.ifme, **network.backbone_options
+        )
+    except (motionexcite.WeightsError, ValueError, TypeError) as error:
+        raise UserError(f"backbone {network.backbone}: {error}") from error
+    return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def starts_from_checkpoint(network: Backbone) -> bool:
+    """Whether `weights` names the pre-training stage's output, or another checkpoint folder."""
+    return network.weights is not None and (network.weights == "pretrained" or Path(network.weights).is_dir())
+
+
+def _build_head(network: Network, backbone: nn.Module, input: Input) -> fewshot.Head:
+    """A head is told `dim` and `frames` if it asks for them."""
+    if ":" not in network.head and network.head not in HEADS:
+        raise UserError(f"head must be one of {', '.join(HEADS)} or module:Class, got {network.head!r}")
+    head = HEADS.get(network.head) or load_class(network.head, fewshot.Head)  # type: ignore[type-abstract]
+    accepted = inspect.signature(head).parameters
+    sizes = {"dim": _feature_size(backbone, input)} if "dim" in accepted else {}
+    sizes |= {"frames": input.frames} if "frames" in accepted else {}
+    try:
+        return head(**sizes | network.head_options)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"head {network.head}: {error}; its options are: {', '.join(accepted)}") from error
+
+
+def _feature_size(backbone: nn.Module, input: Input) -> int:
+    if isinstance(dim := getattr(backbone, "dim", None), int):
+        return dim
+    with torch.no_grad():
+        return backbone.eval()(torch.zeros(1, input.frames, 3, input.crop, input.crop)).shape[-1]

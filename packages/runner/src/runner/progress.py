@@ -1,0 +1,27 @@
+"""Progress and notices. They go to standard error, so standard output holds results alone."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+T = TypeVar("T")
+
+# Of several processes, only the first speaks. Markup is off, since file names may hold [brackets].
+console = Console(
+    stderr=True, markup=False, emoji=False, highlight=False, quiet=os.environ.get("RANK", "0") != "0"
+)
+
+
+def say(message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:
+    """Yields `items` under a progress bar, which is left out where there is no terminal or nothing to do."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
+    hidden = done == total or not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
+        yield from bar.track(items, total=total, completed=done, description=description)

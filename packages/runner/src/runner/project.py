@@ -1,0 +1,28 @@
+"""Where a project keeps things, relative to the folder that holds params.yaml. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+from runner.params import Model, Pretrain, SupervisedModel
+
+MODELS = Path("models")
+PRETRAINED = Path("pretrained")
+RESULTS = Path("results")
+REPORT = Path("report")
+PLOTS = Path("plots")
+METRICS = Path("metrics.json")
+
+WORK = Path("work")  # all of it can be rebuilt
+PLAN = WORK / "plan"
+FRAMES = WORK / "frames"
+SKIPPED = WORK / "skipped.json"
+ACTIVATIONS = WORK / "activations"
+RESUME = WORK / "resume"
+
+
+def training_code(model: Model | Pretrain) -> list[str]:
+    """The modules whose change makes a trained model out of date."""
+    shared = ["runner.training", "runner.models.networks", "runner.models.pixels", "runner.datasets.prepared"]
+    if isinstance(model, SupervisedModel):
+        return [*shared, "lite3d"]
+    named = (model.network.backbone, getattr(model.network, "head", ""))
+    return [*shared, "motionexcite", "fewshot", *(path.partition(":")[0] for path in named if ":" in path)]

@@ -1,0 +1,86 @@
+"""Plain classification: Lite-3DCNN and its variants, and the pre-training of HME-Net's backbone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.data import Dataset
+
+import lite3d
+from fewshot.features import parts
+from runner.datasets.clips import Clip, classes_of
+from runner.datasets.prepared import FrameStore
+from runner.datasets.splits import Split
+from runner.errors import UserError
+from runner.machine import Machine
+from runner.models.networks import PretrainNet
+from runner.models.pixels import View, to_input
+from runner.params.schema import Lite3DTraining, SupervisedTraining
+from runner.training.task import Sample, Task, Timetable, fit_to_machine
+from runner.training.validation import encode_prepared
+
+
+@dataclass(frozen=True)
+class Batches(Dataset[Sample]):
+    """Each epoch shuffles the clips anew, and leaves out those too few for a last batch."""
+
+    clips: list[Clip]
+    labels: Tensor
+    store: FrameStore
+    settings: SupervisedTraining
+    parts: int
+
+    @property
+    def per_epoch(self) -> int:
+        return max(1, len(self.clips) // self.settings.batch_size)
+
+    def __getitem__(self, key: tuple[int, int]) -> Sample:
+        settings, (epoch, batch) = self.settings, divmod(key[0], self.per_epoch)
+        order = np.random.default_rng([settings.seed, epoch]).permutation(len(self.clips))
+        chosen = order[batch * settings.batch_size :][: settings.batch_size][key[1] :: self.parts]
+        rng = np.random.default_rng([settings.seed, *key, 1])
+        frames = torch.from_numpy(np.stack([self.store.read(self.clips[index], rng) for index in chosen]))
+        flip = settings.flip and not isinstance(settings, Lite3DTraining)  # there, `augment` does it
+        return Sample(
+            frames, [View.random(self.store.input, rng, flip=flip) for _ in chosen], self.labels[chosen]
+        )
+
+
+class SupervisedTask(Task):
+    samples: Batches
+
+    def __init__(
+        self, net: nn.Module, split: Split, store: FrameStore, settings: SupervisedTraining, machine: Machine
+    ) -> None:
+        super().__init__()
+        if settings.batch_size < 2 * machine.world:
+            raise UserError(f"{machine.world} processes need a batch_size of {2 * machine.world} or more")
+        self.net, self.val, self.store, self.settings, self.machine = net, split.val, store, settings, machine
+        numbers = {label: number for number, label in enumerate(classes_of(split.train))}
+        labels, self._val_labels = (
+            torch.tensor([numbers[c.label] for c in p]) for p in (split.train, split.val)
+        )
+        self.samples = Batches(split.train, labels, store, settings, machine.world)
+        per_epoch = self.samples.per_epoch
+        self.timetable = Timetable(
+            settings.epochs * per_epoch, machine.world, per_epoch, "epoch", 1 / per_epoch
+        )
+        if isinstance(net, PretrainNet):
+            fit_to_machine(net.backbone, settings.batch_size // machine.world, store.input, machine)
+
+    def forward(self, sample: Sample) -> Tensor:
+        clips = to_input(sample.clips, self.store.input, sample.views)
+        if isinstance(self.settings, Lite3DTraining) and self.settings.augment:
+            clips = lite3d.augment(clips.transpose(1, 2), flip=self.settings.flip).transpose(1, 2)
+        truth = sample.labels.to(clips.device, non_blocking=True)
+        return F.cross_entropy(self.net(clips), truth, label_smoothing=self.settings.label_smoothing)
+
+    def validate(self) -> float:
+        (logits,) = parts(encode_prepared(self.net, self.val, self.store, self.machine))
+        return 100 * (logits.argmax(dim=1).cpu() == self._val_labels).double().mean().item()
+
+    def name_sample(self, step: int, part: int) -> str:
+        epoch, batch = divmod(step, self.samples.per_epoch)
+        return f"epoch {epoch + 1}, batch {batch + 1}"
