@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models import ResNet
 
+from motionexcite.convs import use_matmul
 from motionexcite.excitation import IntervalFrameMotionExcitation, MotionExcitation
 from motionexcite.recompute import recomputed
 
@@ -22,6 +23,7 @@ class HMEResNet(nn.Module):
 
     def __init__(self, resnet: ResNet, reduction: int = 16, *, me: bool = True, ifme: bool = True) -> None:
         super().__init__()
+        use_matmul(resnet)
         self.dim: int = resnet.layer4[0].downsample[0].out_channels
         self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.relu, resnet.maxpool)
         self.layer1, self.layer2, self.layer3 = resnet.layer1, resnet.layer2, resnet.layer3

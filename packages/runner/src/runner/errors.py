@@ -1,10 +1,15 @@
 """The one exception that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class UserError(Exception):
     """Bad input. The message names the value and the rule; the CLI prints it without a traceback."""
+
+
+def listing(causes: Mapping[str, str]) -> str:
+    """Every name with its cause, a line each."""
+    return "".join(f"\n  {name}: {cause}" for name, cause in causes.items())
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

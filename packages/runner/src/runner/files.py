@@ -69,3 +69,8 @@ def code_digest(*modules: str) -> str:
 def cache_dir() -> Path:
     """Where features and file digests are kept between runs. It may be deleted at any time."""
     return Path(os.environ.get("FEWMOTION_CACHE") or platformdirs.user_cache_dir("fewmotion"))
+
+
+def as_text(cell: str) -> str:
+    """A user's text for a CSV cell. A spreadsheet would run what starts like a formula, so that gets a quote."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

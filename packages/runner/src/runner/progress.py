@@ -1,7 +1,9 @@
 """Progress and notices. They go to standard error, so standard output holds results alone."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
@@ -19,9 +21,18 @@ def say(message: str) -> None:
     console.print(message, soft_wrap=True)
 
 
-def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:
-    """Yields `items` under a progress bar, which is left out where there is no terminal or nothing to do."""
+@contextmanager
+def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+    """Gives the function that advances it. It is left out where there is no terminal or nothing to do."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     hidden = done == total or not console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
-        yield from bar.track(items, total=total, completed=done, description=description)
+        yield partial(bar.advance, bar.add_task(description, total=total, completed=done))
+
+
+def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:
+    """Yields `items` under a progress bar."""
+    with progress_bar(description, total, done) as advance:
+        for item in items:
+            yield item
+            advance()

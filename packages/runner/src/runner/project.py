@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from runner.params import Model, Pretrain, SupervisedModel
+from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
 
 MODELS = Path("models")
 PRETRAINED = Path("pretrained")
 RESULTS = Path("results")
+RESULT, TSNE_MAP, GRADCAM = "result.json", "tsne.json", "gradcam.png"  # in results/NAME
 REPORT = Path("report")
 PLOTS = Path("plots")
 METRICS = Path("metrics.json")
@@ -14,9 +15,15 @@ METRICS = Path("metrics.json")
 WORK = Path("work")  # all of it can be rebuilt
 PLAN = WORK / "plan"
 FRAMES = WORK / "frames"
+VETTED = WORK / "vetted"
 SKIPPED = WORK / "skipped.json"
 ACTIVATIONS = WORK / "activations"
 RESUME = WORK / "resume"
+
+
+def trains(model: Model | Pretrain) -> bool:
+    """A few-shot model of no episodes is used as it starts."""
+    return not isinstance(model, FewShotModel) or model.train.episodes > 0
 
 
 def training_code(model: Model | Pretrain) -> list[str]:

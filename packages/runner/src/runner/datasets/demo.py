@@ -1,8 +1,7 @@
 """The synthetic demo: videos of a disc whose class is how it moves, and nothing else.
 
-A class is a direction of travel, a bend and a change of size. Each clip draws its own colours, background
-and speed. The picture wraps around at its edges and the size swings round a cycle, both from a random start,
-so any one frame looks the same in every class.
+A class says whether the disc goes left or right, up or down, and nearer or further. Each clip draws its own
+colours, background and speed, and its own place and size at half time: there, all classes look the same.
 """
 
 from itertools import product
@@ -20,8 +19,7 @@ NAME = "builtin:demo"
 FOLDER = Path("data/demo")
 MARKER = "SYNTHETIC.txt"
 
-DIRECTIONS = ("east", "southeast", "south", "southwest", "west", "northwest", "north", "northeast")
-TURNS = {"straight": 0, "turn-right": 1, "turn-left": -1, "return": 2}
+AXES = (("up", "", "down"), ("left", "", "right"), ("away", "", "closer"))
 CLIPS, FRAMES, SIZE = 24, 32, 72
 
 
@@ -36,30 +34,28 @@ def ensure_written(folder: Path = FOLDER) -> Path:
 def write_demo(folder: Path, clips: int = CLIPS) -> None:
     import numpy as np
 
-    classes = sorted(product(DIRECTIONS, TURNS), key=digest)
+    classes = sorted(product((-1, 0, 1), repeat=3), key=digest)
     with atomic(folder) as scratch:
-        for number, (direction, turn) in enumerate(track(classes, "Drawing the demo", len(classes))):
-            part = "test" if number < 8 else "val" if number < 13 else "train"
+        for number, motion in enumerate(track(classes, "Drawing the demo", len(classes))):
+            part = "test" if number < 6 else "val" if number < 11 else "train"
+            words = (names[step + 1] for names, step in zip(AXES, motion, strict=True))
+            label = "-".join(filter(None, words)) or "still"
             for index in range(clips):
-                frames = _draw(
-                    DIRECTIONS.index(direction), TURNS[turn], np.random.default_rng([number, index])
-                )
-                _write_video(scratch / part / f"{direction}-{turn}" / f"{index:02}.mp4", frames)
+                frames = _draw(motion, np.random.default_rng([number, index]))
+                _write_video(scratch / part / label / f"{index:02}.mp4", frames)
         (scratch / MARKER).write_text("These videos are synthetic: fewmotion drew them for its demo.\n")
 
 
-def _draw(direction: int, turn: int, rng: "np.random.Generator") -> "np.ndarray":
+def _draw(motion: tuple[int, ...], rng: "np.random.Generator") -> "np.ndarray":
     import numpy as np
 
-    time = np.arange(FRAMES) / FRAMES
-    heading = direction * np.pi / 4 + rng.normal(0, 0.05) + (time >= 0.5) * turn * np.pi / 2
-    steps = np.stack([np.sin(heading), np.cos(heading)], axis=1) * rng.uniform(1.2, 1.6)
-    centres = rng.uniform(0, SIZE, 2) + steps.cumsum(axis=0)  # (T, 2)
-    offsets = (np.arange(SIZE) - centres[..., None] + SIZE / 2) % SIZE - SIZE / 2  # (T, 2, SIZE)
-    distance = np.hypot(offsets[:, 0, :, None], offsets[:, 1, None, :])
-    cover = np.clip(rng.uniform(7, 10) - distance, 0, 1)[..., None]
-    background = rng.uniform(0, 90, (9, 9, 3)).repeat(SIZE // 9, axis=0).repeat(SIZE // 9, axis=1)
-    return (background + cover * (rng.uniform(140, 255, 3) - background)).astype(np.uint8)
+    travel = np.array(motion) * (24, 24, 7) * rng.uniform(0.85, 1.15)  # row, column and radius, in pixels
+    halfway = rng.uniform((20, 20, 7), (52, 52, 13))
+    row, column, radius = (halfway + np.linspace(-0.5, 0.5, FRAMES)[:, None] * travel).T[..., None, None]
+    pixel = np.arange(SIZE)
+    cover = np.clip(radius - np.hypot(pixel[:, None] - row, pixel - column), 0, 1)[..., None]  # (T, H, W, 1)
+    background = rng.uniform(0, 50, (9, 9, 3)).repeat(SIZE // 9, axis=0).repeat(SIZE // 9, axis=1)
+    return (background + cover * (rng.uniform(170, 255, 3) - background)).astype(np.uint8)
 
 
 def _write_video(path: Path, frames: "np.ndarray") -> None:

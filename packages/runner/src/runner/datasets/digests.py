@@ -1,30 +1,27 @@
 """Content digests of clips, remembered so that an unchanged file is read once."""
 
 import os
-import sqlite3
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 from runner.datasets.folders import frame_files
-from runner.files import cache_dir, digest, file_digest
+from runner.datasets.memo import open_memo
+from runner.files import digest, file_digest
 from runner.progress import track
 
 
 def content_digests(paths: Sequence[Path]) -> list[str]:
     """A file that can't be opened gets a digest of its path; decoding it then reports the cause."""
     stamps = [_stamp(path) for path in paths]
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache_dir() / "digests.sqlite", timeout=60)) as database, database:
-        database.execute("CREATE TABLE IF NOT EXISTS digests (stamp TEXT PRIMARY KEY, digest TEXT)")
-        lookup = "SELECT stamp, digest FROM digests WHERE stamp = ?"
-        known = dict(row for stamp in stamps for row in database.execute(lookup, (stamp,)))
+    with open_memo() as memo, ThreadPoolExecutor() as pool:
+        known = memo.recall(stamps)
         new = {stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in known}
-        with ThreadPoolExecutor() as pool:
-            found = dict(zip(new, track(pool.map(_content, new.values()), "Indexing", len(new)), strict=True))
-        database.executemany("INSERT OR REPLACE INTO digests VALUES (?, ?)", found.items())
-    known |= found
+        for stamp, found in zip(
+            new, track(pool.map(_content, new.values()), "Indexing", len(new)), strict=True
+        ):
+            known[stamp] = found
+            memo.keep(stamp, found)
     return [known[stamp] for stamp in stamps]
 
 

@@ -16,7 +16,7 @@ from safetensors.numpy import save
 from runner.datasets.clips import Clip
 from runner.errors import UserError
 from runner.files import atomic, code_digest, digest
-from runner.params import Data, Input
+from runner.params import Decoding, Input
 from runner.progress import track
 
 CHOICES = 4
@@ -39,12 +39,12 @@ class FrameStore:
     def choices(self) -> int:
         return CHOICES if self.input.sampling == "tsn" else 1
 
-    def prepare(self, clips: Sequence[Clip], data: Data, workers: int | None = None) -> dict[str, str]:
+    def prepare(self, clips: Sequence[Clip], data: Decoding, workers: int | None = None) -> dict[str, str]:
         """Decodes the clips that aren't there yet. Returns those that can't be read: name -> cause."""
         from runner.datasets.workers import Unreadable, decode_each
 
         new = list({clip.digest: clip for clip in clips if not self._file(clip).exists()}.values())
-        jobs = [(clip, data.decoder) for clip in new]
+        jobs = [(clip, data) for clip in new]
         outcomes = decode_each(self._write, jobs, timeout=data.timeout, workers=workers)
         tracked = zip(new, track(outcomes, "Preparing", len(new)), strict=True)
         causes = {clip.digest: outcome.cause for clip, outcome in tracked if isinstance(outcome, Unreadable)}
@@ -67,13 +67,13 @@ class FrameStore:
                 simplejpeg.decode_jpeg(stored.get_tensor(str(index)), fastupsample=True, buffer=frame)
         return pixels
 
-    def _write(self, job: tuple[Clip, str]) -> None:
+    def _write(self, job: tuple[Clip, Decoding]) -> None:
         from runner.datasets.reading import read_input
 
-        clip, decoder = job
+        clip, decoding = job
         dense = self.input.model_copy(update={"frames": self.input.frames * self.choices})
         with atomic(self._file(clip)) as scratch:
-            scratch.write_bytes(_packed(read_input(clip.path, dense, decoder)))
+            scratch.write_bytes(_packed(read_input(clip.path, dense, decoding.decoder)))
 
     def _file(self, clip: Clip) -> Path:
         return self.folder / f"{clip.digest}.safetensors"

@@ -9,8 +9,10 @@ import vidsample
 from runner.datasets.folders import frame_files
 from runner.params import Input
 
+_MOST_CHECKED = 3000  # frames; of a longer video, only a sample is
 
-def read_input(path: Path, input: Input, decoder: str = "pyav") -> np.ndarray:
+
+def read_input(path: Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
     """The frames that `input` chooses, without randomness: uint8 (T, size, size, 3)."""
     sampler = vidsample.TSN(input.frames) if input.sampling == "tsn" else vidsample.FrameSkip(input.frames)
     size = (input.size, input.size)
@@ -23,22 +25,21 @@ def read_input(path: Path, input: Input, decoder: str = "pyav") -> np.ndarray:
     )
 
 
-def describe(path: Path, decoder: str = "pyav") -> vidsample.VideoInfo:
-    """Decodes a few frames too, since a sound header proves little. A folder of frames has no rate: NaN."""
+def describe(path: Path, decoder: vidsample.Decoder = "pyav") -> vidsample.VideoInfo:
+    """Decodes the frames too, since a sound header proves little. A folder of frames has no rate: NaN."""
     if path.is_dir():
-        files = _frames(path)
-        width, height = _open(files[0]).size
-        read_input(path, Input())
-        return vidsample.VideoInfo(len(files), width, height, float("nan"))
+        (width, height), *others = (_open(file).size for file in _frames(path))
+        return vidsample.VideoInfo(1 + len(others), width, height, float("nan"))
     with vidsample.Video(path, decoder) as video:
-        video.read_clip(vidsample.TSN(8), (32, 32))
+        whole = video.info.num_frames <= _MOST_CHECKED
+        video.read_clip(vidsample.FrameSkip(video.info.num_frames if whole else 64), (2, 2))
         return video.info
 
 
 def _frames(folder: Path) -> list[Path]:
     if files := frame_files(folder):
         return files
-    raise vidsample.VideoError(f"{folder}: the folder holds no frames")
+    raise vidsample.VideoError(folder, "the folder holds no frames")
 
 
 def _open(file: Path) -> Image.Image:
@@ -46,4 +47,4 @@ def _open(file: Path) -> Image.Image:
         with Image.open(file) as image:
             return ImageOps.exif_transpose(image).convert("RGB")
     except (OSError, Image.DecompressionBombError) as error:
-        raise vidsample.VideoError(f"{file}: {error}") from error
+        raise vidsample.VideoError(file.parent, f"{file.name}: {error}") from error

@@ -52,10 +52,13 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     return _split(dataset.clips, lambda clip: parts.get(clip.label, "train"), "drawn")
 
 
-def split_clips(dataset: Dataset, method: str | None = None, classes: int | None = None) -> Split:
+def split_clips(
+    dataset: Dataset, method: str | None = None, classes: int | None = None, *, test: bool = True
+) -> Split:
     """The first `classes` classes, each divided by `sources`, by `clips`, or as `listed`.
 
-    With no method, a dataset that divides its classes' clips itself is taken at its word.
+    With no method, a dataset that divides its classes' clips itself is taken at its word. Without `test`, no
+    clips are set aside for testing.
     """
     labels = classes_of(dataset.clips)
     if len(labels) < (classes or 2):
@@ -68,13 +71,14 @@ def split_clips(dataset: Dataset, method: str | None = None, classes: int | None
         raise UserError(
             "split is `listed`, but the dataset has no lists or folders that divide a class's clips"
         )
-    unit = (lambda clip: digest(clip.name)) if method == "clips" else _source_units(clips)
+    unit = (lambda clip: digest(clip.name)) if method == "clips" else source_units(clips)
+    shares = {part: share for part, share in _SHARES.items() if test or part != "test"}
     if method == "listed":
-        shares = {part: share for part, share in _SHARES.items() if all(clip.part != part for clip in clips)}
+        shares = {part: share for part, share in shares.items() if all(clip.part != part for clip in clips)}
         parts = _divide([clip for clip in clips if clip.part == "train"], unit, shares)
         split = _split(clips, lambda clip: parts[unit(clip)] if clip.part == "train" else clip.part, method)
     else:
-        parts = _divide(clips, unit, _SHARES)
+        parts = _divide(clips, unit, shares)
         split = _split(clips, lambda clip: parts[unit(clip)], method)
     if untrained := chosen - set(classes_of(split.train)):
         raise UserError(
@@ -91,7 +95,7 @@ def crossing(clips: Iterable[Clip], key: Callable[[Clip], str]) -> list[str]:
     return [value for value, found in parts.items() if len(found) > 1]
 
 
-def _source_units(clips: Sequence[Clip]) -> Callable[[Clip], str]:
+def source_units(clips: Sequence[Clip]) -> Callable[[Clip], str]:
     """Names what must stay together: a source, and any other source that holds a copy of one of its clips."""
     leader = {clip.group: clip.group for clip in clips}
 

@@ -4,13 +4,16 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from multiprocessing import parent_process
 from typing import TypeVar
 
 from pebble import ProcessExpired, ProcessPool
+
+from runner.errors import UserError, listing
+from runner.params import Decoding
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -19,6 +22,14 @@ R = TypeVar("R")
 @dataclass(frozen=True)
 class Unreadable:
     cause: str
+
+
+def refuse_unreadable(causes: Mapping[str, str], decoding: Decoding) -> None:
+    if causes and not decoding.skip_unreadable:
+        raise UserError(
+            f"these clips can't be read:{listing(causes)}\n"
+            "Mend or remove them, or leave them out with `skip_unreadable: true` or --skip-unreadable"
+        )
 
 
 def cores() -> int:
@@ -52,7 +63,7 @@ def _outcome(future: "Future[R]", timeout: float) -> R | Unreadable:
     try:
         return future.result()
     except VideoError as error:
-        return Unreadable(str(error))
+        return Unreadable(error.cause)
     except TimeoutError:
         return Unreadable(f"the decoder gave no answer in {timeout:g} s")
     except ProcessExpired as error:

@@ -1,12 +1,9 @@
 """A checkpoint is a folder: weights in model.safetensors, and all else in model.json. Nothing is pickled."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -14,27 +11,21 @@ from torch import Tensor, nn
 from runner.errors import UserError
 from runner.files import atomic, file_digest, write_json
 from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet
-from runner.params import FewShotModel, Input, Pretrain, SupervisedModel, parse
-
-FORMAT = 1
-
-
-class Record(BaseModel):
-    """model.json."""
-
-    format: int = FORMAT
-    name: str
-    model: Annotated[FewShotModel | SupervisedModel | Pretrain, Field(discriminator="task")]
-    input: Input
-    classes: list[str] = []  # those it was trained on, in the order of a classifier's logits
-    training: dict[str, Any] = {}  # the learning curve, the step that was kept, and where it ran
-    weights_digest: str = ""
+from runner.models.record import FORMAT, Record
+from runner.params import FewShotModel, Pretrain, read_stored
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     record: Record
     net: nn.Module
+
+    def few_shot(self) -> FewShotNet:
+        if not isinstance(self.net, FewShotNet):
+            raise UserError(
+                f"{self.record.name} is a classifier with classes of its own, not a few-shot model"
+            )
+        return self.net
 
     def save(self, folder: Path) -> None:
         with atomic(folder / "model.safetensors") as scratch:
@@ -44,7 +35,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, folder: Path) -> "Checkpoint":
-        record, weights = _read_record(folder / "model.json"), folder / "model.safetensors"
+        record, weights = read_stored(Record, folder / "model.json", FORMAT), folder / "model.safetensors"
         net = _empty_network(record)
         try:
             load_weights(net, load_file(weights), folder)
@@ -70,16 +61,6 @@ def load_weights(net: nn.Module, weights: Mapping[str, Tensor], origin: Path) ->
     except RuntimeError as error:
         cause = str(error).splitlines()[1].strip()[:200]
         raise UserError(f"the weights in {origin} don't fit the network: {cause}") from error
-
-
-def _read_record(path: Path) -> Record:
-    try:
-        given = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path.parent} is not a checkpoint: {error}") from error
-    if isinstance(given, dict) and given.get("format") != FORMAT:
-        raise UserError(f"{path} has format {given.get('format')}; this version of fewmotion reads {FORMAT}")
-    return parse(Record, given, str(path))
 
 
 def _empty_network(record: Record) -> nn.Module:

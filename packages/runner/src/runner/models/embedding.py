@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,7 @@ from fewshot import Features
 from fewshot.features import apply, stack, take
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import DECODING_CODE
-from runner.datasets.workers import Unreadable, decode_each
+from runner.datasets.workers import Unreadable, decode_each, refuse_unreadable
 from runner.files import atomic, cache_dir, code_digest, digest
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint, save_tensors
@@ -57,6 +58,13 @@ class Encoder:
             yield from (clip if isinstance(clip, Unreadable) else next(rows) for clip in batch)
 
 
+@dataclass(frozen=True)
+class Embedded:
+    clips: list[Clip]
+    features: Features
+    unreadable: dict[str, str]  # the clips left out: name -> cause
+
+
 class Embedder:
     """Embeds each video once, and keeps its features under a key that changes with all they depend on."""
 
@@ -69,14 +77,20 @@ class Embedder:
     def encoder(self) -> Encoder:
         return Encoder(self._network, self.record.input, self.machine)
 
-    def features(self, clips: Sequence[Clip]) -> tuple[Features, dict[str, str]]:
-        """The features of the clips that can be read, in order, and the others: name -> cause."""
+    def each(self, clips: Sequence[Clip]) -> list[Features | Unreadable]:
+        """The features of each clip, as a batch of one. Processes share the clips."""
         distinct = list({clip.digest: clip for clip in clips}.values())
         own = self._embed(distinct[self.machine.rank :: self.machine.world])
         found = {key: value for share in self.machine.gather(own) for key, value in share.items()}
-        outcomes = [(clip, found[clip.digest]) for clip in clips]
+        return [found[clip.digest] for clip in clips]
+
+    def embed(self, clips: Sequence[Clip]) -> Embedded:
+        """An unreadable clip is an error, unless the settings skip it."""
+        outcomes = list(zip(clips, self.each(clips), strict=True))
         unreadable = {clip.name: one.cause for clip, one in outcomes if isinstance(one, Unreadable)}
-        return stack([one for _, one in outcomes if not isinstance(one, Unreadable)]), unreadable
+        refuse_unreadable(unreadable, self.decoding)
+        readable = [(clip, one) for clip, one in outcomes if not isinstance(one, Unreadable)]
+        return Embedded([clip for clip, _ in readable], stack([one for _, one in readable]), unreadable)
 
     def _embed(self, clips: Sequence[Clip]) -> dict[str, Features | Unreadable]:
         found: dict[str, Features | Unreadable] = {

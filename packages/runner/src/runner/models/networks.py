@@ -31,7 +31,7 @@ class FewShotNet(nn.Module):
     def __init__(self, model: FewShotModel, *, start: bool = True) -> None:
         super().__init__()
         self.backbone = build_backbone(model.network, start=start)
-        self.head = _build_head(model.network, self.backbone, model.input)
+        self.head = build_head(model.network, self.backbone, model.input)
 
 
 class Lite3DNet(nn.Module):
@@ -76,7 +76,7 @@ def starts_from_checkpoint(network: Backbone) -> bool:
     return network.weights is not None and (network.weights == "pretrained" or Path(network.weights).is_dir())
 
 
-def _build_head(network: Network, backbone: nn.Module, input: Input) -> fewshot.Head:
+def build_head(network: Network, backbone: nn.Module, input: Input) -> fewshot.Head:
     """A head is told `dim` and `frames` if it asks for them."""
     if ":" not in network.head and network.head not in HEADS:
         raise UserError(f"head must be one of {', '.join(HEADS)} or module:Class, got {network.head!r}")

@@ -1,6 +1,6 @@
 """params.yaml: what it may hold, and reading it."""
 
-from runner.params.loading import load_params, parse
+from runner.params.loading import load_params, override, parse, read_stored
 from runner.params.schema import (
     Data,
     Decoding,
@@ -28,5 +28,7 @@ __all__ = [
     "Pretrain",
     "SupervisedModel",
     "load_params",
+    "override",
     "parse",
+    "read_stored",
 ]

@@ -1,5 +1,6 @@
 """Reading settings, with errors that name the key, the value and the rule."""
 
+import json
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,23 @@ def load_params(path: Path = Path("params.yaml")) -> Params:
     except YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     return parse(Params, given, str(path))
+
+
+def read_stored(kind: type[S], path: Path, format: int) -> S:
+    """A JSON file that fewmotion wrote, with its format's number in it."""
+    try:
+        given = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} can't be read: {error}") from error
+    if isinstance(given, dict) and given.get("format") != format:
+        raise UserError(f"{path} has format {given.get('format')}; this version of fewmotion reads {format}")
+    return parse(kind, given, str(path))
+
+
+def override(section: S, **options: Any) -> S:
+    """`section` with those options that were given, checked as if they stood in params.yaml."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return parse(type(section), section.model_dump() | given, "an option")
 
 
 def parse(section: type[S], given: Any, where: str) -> S:

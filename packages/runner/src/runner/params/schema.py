@@ -27,13 +27,13 @@ class Section(BaseModel):
 class Decoding(Section):
     decoder: Literal["pyav", "decord"] = "pyav"
     timeout: float = Field(300, gt=0)
+    skip_unreadable: bool = False
 
 
 class Data(Decoding):
     videos: str
     splits: str | None = None
     fold: Count | None = None
-    skip_unreadable: bool = False
 
 
 class Hardware(Section):
@@ -45,6 +45,7 @@ class Hardware(Section):
     processes: Count = 1
     nodes: Count = 1
     rendezvous: str | None = None
+    launcher: tuple[str, ...] = ()
     save_every: float = Field(120, ge=0)
 
     @model_validator(mode="after")
@@ -134,7 +135,7 @@ class FewShotModel(Section):
     input: Input = Input()
     network: Network = Network()
     train: EpisodicTraining = EpisodicTraining()
-    tables: dict[str, tuple[str, str]] = {}
+    tables: dict[str, tuple[str, str]] = {}  # a table's title -> the row and column that this model fills
 
 
 class SupervisedModel(Section):

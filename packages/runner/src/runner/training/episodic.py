@@ -38,6 +38,13 @@ def samplers(split: Split, settings: EpisodicTraining) -> list[fewshot.EpisodeSa
     return found
 
 
+def check_freezing(net: FewShotNet, settings: EpisodicTraining) -> None:
+    if settings.freeze and not isinstance(net.backbone, motionexcite.HMEResNet):
+        raise UserError(f"freeze names a ResNet's stage, but the backbone is a {type(net.backbone).__name__}")
+    if not any(weight.requires_grad for weight in net.parameters()):
+        raise UserError("neither the backbone nor the head has anything to learn; set `episodes: 0`")
+
+
 @dataclass(frozen=True)
 class Episodes(Dataset[Sample]):
     """Each sample holds an episode's support, then its queries."""
@@ -134,10 +141,10 @@ class EpisodicTask(Task):
 
     def _freeze(self, split: Split) -> FrozenMaps | None:
         backbone, settings = self.net.backbone, self.settings
+        check_freezing(self.net, settings)
         if not settings.freeze:
             return None
-        if not isinstance(backbone, motionexcite.HMEResNet):
-            raise UserError(f"freeze names a ResNet's stage, but the backbone is a {type(backbone).__name__}")
+        assert isinstance(backbone, motionexcite.HMEResNet)
         backbone.freeze(settings.freeze)
         if not settings.cached_views:
             return None

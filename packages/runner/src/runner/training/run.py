@@ -12,11 +12,12 @@ from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.files import code_digest, digest
 from runner.machine import Machine
-from runner.models.checkpoint import Checkpoint, Record, load_weights
+from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.embedding import weights_digest
 from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, starts_from_checkpoint
+from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
-from runner.project import RESUME, training_code
+from runner.project import RESUME, training_code, trains
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
 from runner.training.supervised import SupervisedTask
@@ -34,14 +35,14 @@ def train_model(
 ) -> Checkpoint:
     """Continues an interrupted run of the same settings, data, code and starting weights. `notes` are recorded."""
     torch.manual_seed(model.train.seed)
-    untrained = isinstance(model, FewShotModel) and model.train.episodes == 0
+    untrained = not trains(model)
     classes = [] if untrained else classes_of(split.train)
-    net, origin = _starting_network(model, len(classes))
+    net, origin = starting_network(model, len(classes))
     notes |= {"started_from": origin}
     resume = RESUME / folder
     if not untrained:
         store.require([*split.train, *split.val])
-        data = [fingerprint(split.train), fingerprint(split.val)]
+        data = {"train": fingerprint(split.train), "val": fingerprint(split.val)}
         settings = model.model_dump(mode="json", exclude={"tables"})
         key = digest(
             settings, data, store.folder.name, weights_digest(net), code_digest(*training_code(model))
@@ -54,17 +55,19 @@ def train_model(
             "kept": log.kept,
             "seconds": round(log.seconds),
         }
-        notes |= {"clips": len(split.train), "fingerprint": digest(data), **machine.describe()}
-    checkpoint = Checkpoint(
-        Record(name=name, model=model, input=model.input, classes=classes, training=notes), net
+        notes |= {"clips": len(split.train), "fingerprints": data, **machine.describe()}
+    size = sum(weight.numel() for weight in net.parameters())
+    record = Record(
+        name=name, model=model, input=model.input, classes=classes, parameters=size, training=notes
     )
+    checkpoint = Checkpoint(record, net)
     if machine.rank == 0:
         checkpoint.save(folder)
         shutil.rmtree(resume, ignore_errors=True)
     return checkpoint
 
 
-def _starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, object]:
+def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, object]:
     """The network before training, and what its weights came from."""
     if isinstance(model, SupervisedModel):
         return Lite3DNet(model, classes), None

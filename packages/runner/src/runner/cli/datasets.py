@@ -1,0 +1,51 @@
+"""Commands that start from a dataset: looking into it, and making a project for it."""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from runner.cli import options
+
+
+def check(
+    videos: Annotated[str, Argument(metavar="DIR", help="Class folders, or a CSV of path and label.")],
+    splits: options.Splits = None,
+    fold: options.Fold = None,
+    decoder: options.Decode = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what is in a dataset, and what is wrong with it."""
+    from runner.cli.printing import print_findings
+    from runner.datasets.check import check_dataset
+    from runner.datasets.loading import load_dataset
+    from runner.params import Data, override
+
+    data = override(Data(videos=videos), splits=splits, fold=fold, decoder=decoder)
+    findings = check_dataset(load_dataset(data, complete=False), data)
+    if as_json:
+        print(json.dumps(asdict(findings), indent=1))
+    else:
+        print_findings(findings)
+    raise typer.Exit(0 if findings.sound else 1)
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the project goes.")],
+    recipe: Annotated[
+        str, Option(help="`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, or `lite3d`.")
+    ] = "demo",
+    videos: Annotated[
+        str | None, Option(metavar="DIR", help="Class folders, or a CSV of path and label.")
+    ] = None,
+    splits: options.Splits = None,
+) -> None:
+    """Make a DVC project from a recipe."""
+    from runner.pipeline.scaffold import init_project
+
+    init_project(folder, recipe, videos, splits)
+    print(f"Made {folder / 'params.yaml'}. Next: cd {shlex.quote(str(folder))} && dvc repro")

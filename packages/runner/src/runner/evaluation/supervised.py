@@ -1,0 +1,50 @@
+"""Scoring a classifier on its test clips."""
+
+import math
+
+import numpy as np
+
+from fewshot.features import parts
+from runner.datasets.clips import Dataset, fingerprint
+from runner.datasets.splits import Split
+from runner.errors import UserError, some
+from runner.evaluation.results import Result, Score, Tested
+from runner.machine import Machine
+from runner.models.checkpoint import Checkpoint
+from runner.models.embedding import Embedder
+from runner.params import Decoding
+
+
+def evaluate_classifier(
+    checkpoint: Checkpoint, dataset: Dataset, split: Split, machine: Machine, decoding: Decoding | None = None
+) -> Result:
+    """The interval treats clips as independent, so it is too narrow where several share a source."""
+    record, classes = checkpoint.record, checkpoint.record.classes
+    if unknown := sorted({clip.label for clip in split.test} - set(classes)):
+        raise UserError(f"{record.name} knows the classes {some(classes)}, and not {some(unknown)}")
+    embedded = Embedder(checkpoint, machine, decoding).embed(split.test)
+    (logits,) = parts(embedded.features)
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(
+        confusion, ([classes.index(clip.label) for clip in embedded.clips], logits.argmax(1).numpy()), 1
+    )
+    right = confusion.trace() / confusion.sum()
+    score = Score(
+        way=len(classes),
+        protocol=split.method,
+        accuracy=100 * right,
+        ci95=196 * math.sqrt(right * (1 - right) / confusion.sum()),
+        per_class={classes[n]: 100 * row[n] / row.sum() for n, row in enumerate(confusion) if row.any()},
+        confusion=confusion.tolist(),
+    )
+    warnings = ["This split leaks: test clips share their source videos with training clips."] * split.leaks
+    if fingerprint(split.train) != record.training.get("fingerprints", {}).get("train"):
+        warnings.append("The model was trained on another split or dataset, which may include these clips.")
+    return Result(
+        model=record.name,
+        results=[score],
+        warnings=warnings,
+        data=Tested.of(dataset, embedded.clips, embedded.unreadable).model_copy(update={"classes": classes}),
+        machine=machine.describe(),
+        checkpoint=record,
+    )

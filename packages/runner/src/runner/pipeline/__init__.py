@@ -1,0 +1,1 @@
+"""A project's stages, as dvc.yaml runs them, and making a new project."""

@@ -1,0 +1,90 @@
+"""A project's params, with the clips and the frames that each of its models gets."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from runner.datasets.clips import Dataset, classes_of
+from runner.datasets.loading import load_dataset
+from runner.datasets.prepared import FrameStore
+from runner.datasets.splits import Split, split_classes, split_clips
+from runner.datasets.text import loosely
+from runner.errors import UserError, some
+from runner.params import Data, FewShotModel, Model, Params, Pretrain, SupervisedModel
+from runner.project import FRAMES, SKIPPED
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model to train. Its split is made before unreadable clips leave, so they move no other clip."""
+
+    name: str
+    model: Model | Pretrain
+    data: Data
+    dataset: Dataset
+    split: Split
+    shared_classes: Sequence[str] = ()  # of pre-training: those that few-shot models are tested on
+
+    @property
+    def store(self) -> FrameStore:
+        return FrameStore.under(FRAMES, self.model.input, self.data.decoder)
+
+    def readable(self) -> "Job":
+        """Without the clips that preprocessing skipped."""
+        known = json.loads(SKIPPED.read_bytes()) if SKIPPED.exists() and self.data.skip_unreadable else {}
+        skipped = {clip.name: known[clip.digest] for clip in self.dataset.clips if clip.digest in known}
+        return replace(
+            self, dataset=replace(self.dataset, skipped=skipped), split=self.split.without(skipped)
+        )
+
+
+@dataclass(frozen=True)
+class Workspace:
+    params: Params
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return load_dataset(self.params.data)
+
+    @cached_property
+    def pretraining(self) -> Job | None:
+        if not (model := self.params.pretrain):
+            return None
+        dataset = load_dataset(model.data)
+        tested = (job.split.test for job in self.jobs() if isinstance(job.model, FewShotModel))
+        test_classes = {_bare(label) for clips in tested for label in classes_of(clips)}
+        shared = [label for label in classes_of(dataset.clips) if _bare(label) in test_classes]
+        if shared and model.test_classes == "refuse":
+            raise UserError(
+                f"pre-training would see classes that few-shot models are tested on: {some(shared, 30)}. "
+                "Set pretrain.test_classes to drop or keep"
+            )
+        dropped = shared if model.test_classes == "drop" else []
+        clips = tuple(clip for clip in dataset.clips if clip.label not in dropped)
+        split = split_clips(replace(dataset, clips=clips), test=False)
+        return Job("pretrained", model, model.data, dataset, split, shared)
+
+    def jobs(self, names: Sequence[str] = ()) -> list[Job]:
+        """Those of the models with these names, or of all."""
+        if unknown := [name for name in names if name not in self.params.models]:
+            raise UserError(f"params.yaml has no model {unknown[0]}; it has {', '.join(self.params.models)}")
+        return [self.job(name, self.params.models[name]) for name in names or self.params.models]
+
+    def job(self, name: str, model: Model) -> Job:
+        if isinstance(model, SupervisedModel):
+            split = split_clips(self.dataset, model.split, model.classes)
+        else:  # one split for all few-shot models, so that they can be compared
+            ways = (
+                other.train.way for other in self.params.models.values() if isinstance(other, FewShotModel)
+            )
+            split = split_classes(self.dataset, max(ways, default=model.train.way))
+        return Job(name, model, self.params.data, self.dataset, split)
+
+    def all_jobs(self) -> list[Job]:
+        return [*filter(None, [self.pretraining]), *self.jobs()]
+
+
+def _bare(label: str) -> str:
+    """Kinetics' `golf driving` would be `GolfDriving` in UCF101."""
+    return loosely(label).replace(" ", "").replace("-", "")
