@@ -6,7 +6,9 @@ from fewshot.features import Features
 from fewshot.heads.alignment import OTAM, BiMHM
 from fewshot.heads.base import Head
 from fewshot.heads.prototypes import Prototypes
+from fewshot.heads.ridge import Ridge
 from fewshot.heads.trx import TRX
+from fewshot.support import SupportSet, Verdicts
 
 __all__ = [
     "OTAM",
@@ -20,5 +22,8 @@ __all__ = [
     "Features",
     "Head",
     "Prototypes",
+    "Ridge",
+    "SupportSet",
+    "Verdicts",
     "evaluate",
 ]

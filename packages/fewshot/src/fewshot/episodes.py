@@ -47,10 +47,10 @@ class EpisodeSampler:
         if groups is not None and len(groups) != len(labels):
             raise EpisodeError(f"got {len(labels)} labels but {len(groups)} groups; each clip needs both")
         self.way, self.shot, self.queries, self.seed = way, shot, queries, seed
-        self.classes, class_of = _number(labels)
+        self.classes, class_of = number(labels)
         self.num_clips = len(class_of)
         self._members = [np.flatnonzero(class_of == n) for n in range(len(self.classes))]
-        self._source = None if groups is None else _number(groups)[1]
+        self._source = None if groups is None else number(groups)[1]
         self._check_feasible()
 
     def __getitem__(self, index: int) -> Episode:
@@ -99,7 +99,7 @@ class EpisodeSampler:
         return any(self.queries <= total <= len(sources) - self.shot for total in totals)
 
 
-def _number(labels: Labels) -> tuple[list, np.ndarray]:
+def number(labels: Labels) -> tuple[list, np.ndarray]:
     """The sorted distinct labels, and each clip's position among them."""
     names, positions = np.unique(labels.cpu() if isinstance(labels, Tensor) else labels, return_inverse=True)
     return names.tolist(), positions

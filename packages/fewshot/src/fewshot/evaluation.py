@@ -1,8 +1,7 @@
 """Score a head over many episodes, encoding each clip once."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 
 from fewshot.episodes import EpisodeSampler, Labels
 from fewshot.features import Features, count, map_clips, parts, take
-from fewshot.heads.base import Head
+from fewshot.heads.base import Head, inference
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Evaluator:
         if not all(part.isfinite().all() for part in parts(features)):
             raise ValueError("features must be finite, got NaN or infinity")
         self._head = head
-        with _inference(head):
+        with inference(head):
             self._encoded = map_clips(head.encode, features)
 
     def run(
@@ -86,7 +85,7 @@ class Evaluator:
         labels = torch.arange(way).repeat_interleave(shot)
         device = parts(self._encoded)[0].device
         supports, queries = (torch.from_numpy(clips).flatten(1).to(device) for clips in (support, query))
-        with _inference(self._head):
+        with inference(self._head):
             rows = torch.empty_like(queries)
             for index, (known, asked) in enumerate(zip(supports, queries, strict=True)):
                 logits = self._head.compare(take(self._encoded, known), labels, take(self._encoded, asked))
@@ -110,15 +109,3 @@ def evaluate(
     """Score `head` on episodes of the given clips. With `groups`, they are source-disjoint."""
     sampler = EpisodeSampler(labels, way=way, shot=shot, queries=queries, seed=seed, groups=groups)
     return Evaluator(head, features).run(sampler, episodes)
-
-
-@contextmanager
-def _inference(head: Head) -> Iterator[None]:
-    """No dropout and no gradients; the head is then handed back in the mode it came in."""
-    was_training = head.training
-    head.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        head.train(was_training)

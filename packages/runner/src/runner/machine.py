@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
+from runner.allocator import tune_allocator
 from runner.datasets.workers import cores
 from runner.errors import UserError
 from runner.params import Hardware
@@ -29,6 +30,7 @@ class Machine:
     @classmethod
     def choose(cls, settings: Hardware | None = None) -> "Machine":
         """Under torchrun, this also joins the other processes."""
+        tune_allocator()
         settings = settings or Hardware()
         device = _device(settings.device)
         dtype = _fastest_dtype(device) if settings.precision == "auto" else getattr(torch, settings.precision)

@@ -28,7 +28,13 @@ def trains(model: Model | Pretrain) -> bool:
 
 def training_code(model: Model | Pretrain) -> list[str]:
     """The modules whose change makes a trained model out of date."""
-    shared = ["runner.training", "runner.models.networks", "runner.models.pixels", "runner.datasets.prepared"]
+    shared = [
+        "runner.training",
+        "runner.models.networks",
+        "runner.models.pixels",
+        "runner.models.image_backbone",
+        "runner.datasets.prepared",
+    ]
     if isinstance(model, SupervisedModel):
         return [*shared, "lite3d"]
     named = (model.network.backbone, getattr(model.network, "head", ""))

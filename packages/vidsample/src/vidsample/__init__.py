@@ -2,7 +2,7 @@
 
 from vidsample.errors import VideoError
 from vidsample.render import Fit
-from vidsample.samplers import TSN, FrameSkip, Sampler
+from vidsample.samplers import TSN, FrameSkip, Pairs, Sampler
 from vidsample.video import Decoder, Video, VideoInfo, probe, read_clip, read_frames
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Decoder",
     "Fit",
     "FrameSkip",
+    "Pairs",
     "Sampler",
     "Video",
     "VideoError",

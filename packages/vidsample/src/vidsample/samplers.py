@@ -47,6 +47,23 @@ class FrameSkip:
         return _even_steps(num_frames, self.length)
 
 
+@dataclass(frozen=True)
+class Pairs:
+    """`count` evenly spaced frames, each followed by the one `gap` frames later, for optical flow."""
+
+    count: int = 16
+    gap: int = 2
+
+    def __post_init__(self) -> None:
+        _check_clip_length("count", self.count)
+        _check_clip_length("gap", self.gap)
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """A pair that would overhang the end moves back: 3 of 6, with gap 2 -> [0, 2, 2, 4, 3, 5]."""
+        ends = [min(start + self.gap, num_frames - 1) for start in _even_steps(num_frames, self.count)]
+        return [index for end in ends for index in (max(0, end - self.gap), end)]
+
+
 def _even_steps(num_frames: int, count: int) -> list[int]:
     num_frames = operator.index(num_frames)
     if num_frames < 1:

@@ -102,9 +102,13 @@ class Video:
         end: float | None = None,
     ) -> Pixels:
         """The frames that `sampler` picks among those on screen from `start` to `end`, in seconds."""
-        with blaming(self.path):
-            span = self._timeline.between(start, end)
+        span = self.between(start, end)
         return self.read_frames([span[i] for i in sampler.indices(len(span), rng)], size, fit=fit)
+
+    def between(self, start: float | None = None, end: float | None = None) -> range:
+        """The frames that are on screen from `start` up to `end`, in seconds."""
+        with blaming(self.path):
+            return self._timeline.between(start, end)
 
     def _slots(self, indices: Indices) -> dict[int, list[int]]:
         """For each wanted frame, its places in the clip."""

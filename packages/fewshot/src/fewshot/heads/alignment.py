@@ -26,7 +26,7 @@ class FrameMatching(Head):
 
 
 class BiMHM(FrameMatching):
-    """Bidirectional mean Hausdorff metric (Wang et al., 2022): each frame takes its nearest, in any order."""
+    """Bidirectional mean Hausdorff metric (Wang et al., 2022): each frame takes its nearest."""
 
     def one_way(self, cost: Tensor) -> Tensor:
         return cost.amin(dim=-2).sum(dim=-1)

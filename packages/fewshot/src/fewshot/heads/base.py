@@ -1,6 +1,8 @@
 """What every head is, and the grouping by class that they share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,6 +17,8 @@ class Head(nn.Module, ABC):
     Evaluation calls `encode` once a clip, however many episodes draw it.
     """
 
+    calibrated = False  # whether the softmax of its logits can be taken for probabilities as it is
+
     def encode(self, features: Any) -> Features:
         """Features of some clips -> what `compare` needs of each. No clip may affect another."""
         return features
@@ -25,6 +29,18 @@ class Head(nn.Module, ABC):
 
     def forward(self, support: Features, support_labels: Tensor, query: Features) -> Tensor:
         return self.compare(self.encode(support), support_labels, self.encode(query))
+
+
+@contextmanager
+def inference(head: Head) -> Iterator[None]:
+    """No dropout and no gradients; the head is then handed back in the mode it came in."""
+    was_training = head.training
+    head.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        head.train(was_training)
 
 
 class Shots:

@@ -8,6 +8,11 @@ from torch.nn import functional as F
 from fewshot.heads.base import Head, Shots
 
 
+def pool_frames(features: Tensor) -> Tensor:
+    """(B, T, D) -> (B, D): the mean of unit-length frames, made unit length."""
+    return F.normalize(F.normalize(features, dim=-1).mean(dim=1), dim=-1)
+
+
 class Prototypes(Head):
     """The logit is minus the squared distance, or the cosine, to the mean of a class's clips.
 
@@ -23,9 +28,7 @@ class Prototypes(Head):
         self.distance, self.normalize = distance, normalize
 
     def encode(self, features: Tensor) -> Tensor:
-        if not self.normalize:
-            return features.mean(dim=1)
-        return F.normalize(F.normalize(features, dim=-1).mean(dim=1), dim=-1)
+        return pool_frames(features) if self.normalize else features.mean(dim=1)
 
     def compare(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         prototypes = Shots(support_labels, support.device).mean(support)  # (N, D)

@@ -1,11 +1,11 @@
 """The command line. It parses, calls and prints; each command imports what it needs, so --help is quick."""
 
-import os
 import sys
 
 import typer
 
-from runner.cli import datasets, models, stages
+from runner.allocator import tune_allocator
+from runner.cli import datasets, models, stages, videos
 from runner.errors import UserError
 
 app = typer.Typer(
@@ -15,14 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (models.predict, models.eval_, models.explain, models.export, datasets.check, datasets.init):
+for command in (videos.predict, models.eval_, videos.explain, models.export, datasets.check, datasets.init):
     app.command(command.__name__.rstrip("_"))(command)
 for stage in (stages.plan, stages.preprocess, stages.pretrain, stages.train, stages.evaluate, stages.report):
     app.command(rich_help_panel="Stages, as dvc repro runs them")(stage)
 
 
 def main() -> None:
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large tensors then cost few page faults
+    tune_allocator()
     try:
         app(prog_name="runner")
     except (UserError, OSError) as error:

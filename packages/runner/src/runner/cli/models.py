@@ -1,4 +1,4 @@
-"""Commands that use a model."""
+"""Commands that score or export a model."""
 
 import sys
 from pathlib import Path
@@ -51,14 +51,6 @@ def eval_(
     result = score(data, model, settings, machine, head=head, project=params, export=export)
     if machine.rank == 0:
         print_result(result, as_json=as_json)
-
-
-def predict() -> None:
-    """Label videos."""
-
-
-def explain() -> None:
-    """Draw."""
 
 
 def export(

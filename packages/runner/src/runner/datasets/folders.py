@@ -1,7 +1,7 @@
-"""Finding clips in folders: `<class>/<video>` or `<class>/<clip>/<frames>`, perhaps under `train/` and so on."""
+"""Finding clips in folders: `<class>/<video>` or `<class>/<clip>/<frames>`, perhaps under `train/`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from natsort import natsorted
@@ -44,6 +44,13 @@ def find_clips(folder: Path, depth: int = 0) -> Iterator[Path]:
     yield from _videos(files)
     for inner in folders:
         yield from [inner] if _is_frame_folder(inner) else find_clips(inner, depth + 1)
+
+
+def videos_at(places: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """Each place, or the clips below it. One that holds none is kept, so that reading it says so."""
+    paths = (Path(place) for place in places)
+    below = ((path, list(find_clips(path)) if path.is_dir() else []) for path in paths)
+    return [clip for path, clips in below for clip in clips or [path]]
 
 
 def frame_files(folder: Path) -> list[Path]:

@@ -1,13 +1,15 @@
 """One way in for every layout."""
 
+import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from runner.datasets import demo
 from runner.datasets.clips import PARTS, Clip, Dataset
 from runner.datasets.digests import content_digests
-from runner.datasets.folders import scan
+from runner.datasets.folders import scan, videos_at
 from runner.datasets.lists import BUILT_IN, apply_lists
 from runner.datasets.manifest import read_manifest
 from runner.datasets.sources import recognised_source
@@ -37,6 +39,15 @@ def load_dataset(data: Data, *, complete: bool = True) -> Dataset:
     )
     synthetic = (path / demo.MARKER).is_file()
     return replace(dataset, clips=clips, synthetic=synthetic, published_split=_published_split(clips))
+
+
+def load_videos(places: Iterable[str | os.PathLike[str]]) -> list[Clip]:
+    """Clips with no label: these files, and what these folders hold."""
+    paths = videos_at(places)
+    return [
+        Clip(path, str(path), "", digest=digest)
+        for path, digest in zip(paths, content_digests(paths), strict=True)
+    ]
 
 
 def _published_split(clips: tuple[Clip, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """Frames of a clip, be it a video or a folder of images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +10,27 @@ import vidsample
 from runner.datasets.folders import frame_files
 from runner.params import Input
 
+_PAIR_SECONDS = 1 / 15
 _MOST_CHECKED = 3000  # frames; of a longer video, only a sample is
 
 
 def read_input(path: Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
     """The frames that `input` chooses, without randomness: uint8 (T, size, size, 3)."""
-    sampler = vidsample.TSN(input.frames) if input.sampling == "tsn" else vidsample.FrameSkip(input.frames)
-    size = (input.size, input.size)
     if not path.is_dir():
-        return vidsample.read_clip(path, sampler, size, decoder=decoder, fit=input.fit)
-    files = _frames(path)
+        with vidsample.Video(path, decoder) as video:
+            return read_spans(video, input, [range(video.info.num_frames)])[0]
+    files, size = _frames(path), (input.size, input.size)
     fit = ImageOps.pad if input.fit == "pad" else Image.Image.resize
-    return np.stack(
-        [fit(_open(files[i]), size, Image.Resampling.BILINEAR) for i in sampler.indices(len(files))]
-    )
+    chosen = _sampler(input, fps=30).indices(len(files))
+    return np.stack([fit(_open(files[index]), size, Image.Resampling.BILINEAR) for index in chosen])
+
+
+def read_spans(video: vidsample.Video, input: Input, spans: Sequence[range]) -> np.ndarray:
+    """A clip from each span of frames, in one pass of the decoder: uint8 (B, T, size, size, 3)."""
+    sampler = _sampler(input, video.info.fps)
+    chosen = [span[index] for span in spans for index in sampler.indices(len(span))]
+    frames = video.read_frames(chosen, (input.size, input.size), fit=input.fit)
+    return frames.reshape(len(spans), input.frames, *frames.shape[1:])
 
 
 def describe(path: Path, decoder: vidsample.Decoder = "pyav") -> vidsample.VideoInfo:
@@ -36,10 +44,16 @@ def describe(path: Path, decoder: vidsample.Decoder = "pyav") -> vidsample.Video
         return video.info
 
 
+def _sampler(input: Input, fps: float) -> vidsample.Sampler:
+    if input.sampling == "pairs":
+        return vidsample.Pairs(input.frames // 2, gap=max(1, round(fps * _PAIR_SECONDS)))
+    return vidsample.TSN(input.frames) if input.sampling == "tsn" else vidsample.FrameSkip(input.frames)
+
+
 def _frames(folder: Path) -> list[Path]:
     if files := frame_files(folder):
         return files
-    raise vidsample.VideoError(folder, "the folder holds no frames")
+    raise vidsample.VideoError(folder, "the folder holds no videos and no frames")
 
 
 def _open(file: Path) -> Image.Image:

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from multiprocessing import parent_process
-from typing import TypeVar
+from multiprocessing import get_context, parent_process
+from typing import Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
@@ -17,6 +18,9 @@ from runner.params import Decoding
 
 J = TypeVar("J")
 R = TypeVar("R")
+
+# Forked workers start at once, and don't run the caller's script again.
+_CONTEXT: Any = get_context("fork" if sys.platform == "linux" else "spawn")
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,23 @@ def cores() -> int:
 
 
 def decode_each(
-    function: Callable[[J], R], jobs: Sequence[J], *, timeout: float, workers: int | None = None
+    function: Callable[[J], R],
+    jobs: Sequence[J],
+    *,
+    timeout: float,
+    workers: int | None = None,
+    ahead: int = 4,
 ) -> Iterator[R | Unreadable]:
-    """`function` of each job, in order. Only a few results wait at a time, however many jobs there are."""
+    """`function` of each job, in order. Only `ahead` results a worker wait at a time."""
     if not jobs:
         return
     workers = min(workers or cores(), len(jobs))
-    pool = ProcessPool(workers, initializer=_end_with_parent)
+    pool = ProcessPool(workers, context=_CONTEXT, initializer=_end_with_parent)
     waiting: deque[Future[R]] = deque()
     try:
         for job in jobs:
             waiting.append(pool.schedule(function, args=[job], timeout=timeout))
-            if len(waiting) > 4 * workers:
+            if len(waiting) > ahead * workers:
                 yield _outcome(waiting.popleft(), timeout)
         while waiting:
             yield _outcome(waiting.popleft(), timeout)

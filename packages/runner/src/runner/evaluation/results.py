@@ -56,6 +56,7 @@ class Result(BaseModel):
     model: str
     results: list[Score]
     warnings: list[str] = []  # what a reader must know before comparing these figures
+    leaks: bool = False  # of a classifier: whether test clips share their sources with training clips
     data: Tested
     seed: int | None = None
     machine: dict[str, Any]
@@ -70,4 +71,5 @@ class Result(BaseModel):
         """The warnings, and what the data itself calls for."""
         synthetic = ["The videos are synthetic."] if self.data.synthetic else []
         skipped = [f"Unreadable clips left out: {len(self.data.skipped)}."] if self.data.skipped else []
-        return [*synthetic, *skipped, *self.warnings]
+        leaks = ["The split leaks: test and training clips share source videos."] if self.leaks else []
+        return [*synthetic, *skipped, *leaks, *self.warnings]

@@ -37,13 +37,14 @@ def evaluate_classifier(
         per_class={classes[n]: 100 * row[n] / row.sum() for n, row in enumerate(confusion) if row.any()},
         confusion=confusion.tolist(),
     )
-    warnings = ["This split leaks: test clips share their source videos with training clips."] * split.leaks
+    warnings = []
     if fingerprint(split.train) != record.training.get("fingerprints", {}).get("train"):
         warnings.append("The model was trained on another split or dataset, which may include these clips.")
     return Result(
         model=record.name,
         results=[score],
         warnings=warnings,
+        leaks=split.leaks,
         data=Tested.of(dataset, embedded.clips, embedded.unreadable).model_copy(update={"classes": classes}),
         machine=machine.describe(),
         checkpoint=record,

@@ -5,15 +5,26 @@ from typing import Any
 
 from runner.errors import UserError
 from runner.models.checkpoint import Checkpoint
+from runner.models.image_backbone import PREFIX
 from runner.models.networks import FewShotNet, build_head
 from runner.models.record import Record
 from runner.params import FewShotModel
 from runner.project import MODELS
 
-BUILT_IN: dict[str, dict[str, Any]] = {
-    "resnet50-prototypes": {"network": {"me": False, "ifme": False, "head": "prototypes"}},
+DEFAULT, BASELINE = "default", "resnet50-prototypes"
+_WHOLE_FRAME = {"size": 224, "crop": 224}  # squashed, not cropped, so that an upright person stays whole
+
+
+def _with_motion(backbone: str, frames: int) -> dict[str, Any]:
+    network = {"backbone": PREFIX + backbone, "backbone_options": {"motion_frames": frames}, "head": "ridge"}
+    return {"input": {"sampling": "pairs", "frames": 32, **_WHOLE_FRAME}, "network": network}
+
+
+BUILT_IN = {
+    DEFAULT: _with_motion("vit_base_patch14_dinov2.lvd142m", 8),
+    "fast": _with_motion("vit_small_patch14_dinov2.lvd142m", 4),
+    BASELINE: {"network": {"me": False, "ifme": False, "head": "prototypes"}},
 }
-DEFAULT = "resnet50-prototypes"
 
 
 def open_model(name: str | Path = DEFAULT, head: str | None = None) -> Checkpoint:
@@ -37,13 +48,14 @@ def _open(name: str | Path) -> Checkpoint:
         folder = path.parent if path.name in ("model.json", "model.safetensors") else path
         if (folder / "model.json").exists():
             return Checkpoint.load(folder)
-    if str(name) not in BUILT_IN:
+    any_timm = {"input": _WHOLE_FRAME, "network": {"backbone": str(name), "head": "ridge"}}
+    if not (settings := any_timm if str(name).startswith(PREFIX) else BUILT_IN.get(str(name))):
         trained = sorted(file.parent.name for file in MODELS.glob("*/model.json"))
         raise UserError(
             f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
-            f"one of: {', '.join([*trained, *BUILT_IN])}"
+            f"one of: {', '.join([*trained, *BUILT_IN])}, timm/NAME"
         )
-    model = FewShotModel.model_validate(BUILT_IN[str(name)] | {"train": {"episodes": 0}})
+    model = FewShotModel.model_validate(settings | {"train": {"episodes": 0}})
     origin = {"started_from": model.network.weights}
     return Checkpoint(
         Record(name=str(name), model=model, input=model.input, training=origin), FewShotNet(model).eval()

@@ -22,6 +22,7 @@ from runner.datasets.workers import Unreadable, decode_each, refuse_unreadable
 from runner.files import atomic, cache_dir, code_digest, digest
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint, save_tensors
+from runner.models.image_backbone import ImageBackbone
 from runner.models.networks import FewShotNet
 from runner.models.pixels import to_input
 from runner.params import Decoding, FewShotModel, Input
@@ -36,7 +37,8 @@ class Encoder:
         if isinstance(network, motionexcite.HMEResNet):
             self.network: nn.Module = motionexcite.fold_batchnorm(network).to(machine.device, machine.dtype)
         else:
-            self.network = deepcopy(network).eval().to(machine.device)
+            dtype = machine.dtype if isinstance(network, ImageBackbone) else None  # others rely on autocast
+            self.network = deepcopy(network).eval().to(machine.device, dtype)
         # A CPU is quickest on what fits its cache, and a GPU on much at once.
         pixels = 400_000 if machine.device.type == "cpu" else 12_000_000
         self.batch = max(1, pixels // (input.frames * input.crop**2))

@@ -12,6 +12,7 @@ import fewshot
 import lite3d
 import motionexcite
 from runner.errors import UserError
+from runner.models.image_backbone import PREFIX, ImageBackbone
 from runner.models.plugins import load_class
 from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
 from runner.params.schema import Backbone, Network
@@ -20,17 +21,18 @@ HEADS: dict[str, Callable[..., fewshot.Head]] = {
     "hme": partial(fewshot.TRX, softmax="per_shot"),
     "trx": partial(fewshot.TRX, softmax="joint"),
     "prototypes": fewshot.Prototypes,
+    "ridge": fewshot.Ridge,
     "otam": fewshot.OTAM,
     "bimhm": fewshot.BiMHM,
 }
 
 
 class FewShotNet(nn.Module):
-    """With `start`, the backbone gets the weights that training starts from; without, a checkpoint fills it."""
+    """With `start`, the backbone gets its starting weights; without, a checkpoint will fill it."""
 
     def __init__(self, model: FewShotModel, *, start: bool = True) -> None:
         super().__init__()
-        self.backbone = build_backbone(model.network, start=start)
+        self.backbone = build_backbone(model.network, model.input, start=start)
         self.head = build_head(model.network, self.backbone, model.input)
 
 
@@ -50,18 +52,20 @@ class PretrainNet(nn.Module):
 
     def __init__(self, model: Pretrain, classes: int, *, start: bool = True) -> None:
         super().__init__()
-        self.backbone = build_backbone(model.network, start=start)
+        self.backbone = build_backbone(model.network, model.input, start=start)
         self.classifier = nn.Linear(_feature_size(self.backbone, model.input), classes)
 
     def forward(self, clips: Tensor) -> Tensor:
         return self.classifier(self.backbone(clips).mean(dim=1))
 
 
-def build_backbone(network: Backbone, *, start: bool = True) -> nn.Module:
+def build_backbone(network: Backbone, input: Input, *, start: bool = True) -> nn.Module:
     try:
         if ":" in network.backbone:
             return load_class(network.backbone, nn.Module)(**network.backbone_options)
         weights = network.weights if start and not starts_from_checkpoint(network) else None
+        if network.backbone.startswith(PREFIX):
+            return ImageBackbone(network.backbone, weights, input, **network.backbone_options)
         resnet = motionexcite.load_resnet(network.backbone, weights)
         backbone = motionexcite.HMEResNet(
             resnet, network.reduction, me=network.me, ifme=network.ifme, **network.backbone_options
@@ -80,6 +84,8 @@ def build_head(network: Network, backbone: nn.Module, input: Input) -> fewshot.H
     """A head is told `dim` and `frames` if it asks for them."""
     if ":" not in network.head and network.head not in HEADS:
         raise UserError(f"head must be one of {', '.join(HEADS)} or module:Class, got {network.head!r}")
+    if getattr(backbone, "motion_frames", None) and network.head in HEADS.keys() - {"ridge"}:
+        raise UserError(f"motion descriptors need the ridge head, got {network.head}; try `timm/NAME` alone")
     head = HEADS.get(network.head) or load_class(network.head, fewshot.Head)  # type: ignore[type-abstract]
     accepted = inspect.signature(head).parameters
     sizes = {"dim": _feature_size(backbone, input)} if "dim" in accepted else {}

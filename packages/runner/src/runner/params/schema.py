@@ -58,7 +58,7 @@ class Hardware(Section):
 class Input(Section):
     """How a video becomes what a network sees. A checkpoint carries its own."""
 
-    sampling: Literal["tsn", "frame_skip"] = "tsn"
+    sampling: Literal["tsn", "frame_skip", "pairs"] = "tsn"
     frames: int = Field(8, ge=1, le=64)
     size: Pixels = 256
     crop: Pixels = 224
@@ -70,6 +70,8 @@ class Input(Section):
     def _fits(self) -> Self:
         if self.crop > self.size:
             raise ValueError(f"crop must be at most size ({self.size}), got {self.crop}")
+        if self.sampling == "pairs" and self.frames % 2:
+            raise ValueError(f"pairs need an even number of frames, got {self.frames}")
         if min(self.std) <= 0:
             raise ValueError(f"std must be above 0, got {list(self.std)}")
         return self
@@ -82,6 +84,15 @@ class Backbone(Section):
     me: bool = True
     ifme: bool = True
     reduction: Count = 16
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_weights(cls, given: Any) -> Any:
+        """Unless told otherwise, a backbone starts from the weights that were published with it."""
+        if not isinstance(given, dict) or not isinstance(name := given.get("backbone"), str):
+            return given
+        published = None if ":" in name else name if name.startswith("timm/") else f"timm/{name}.tv_in1k"
+        return {"weights": published} | given
 
 
 class Network(Backbone):

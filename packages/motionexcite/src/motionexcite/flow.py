@@ -1,0 +1,58 @@
+"""Dense optical flow by coarse-to-fine Lucas-Kanade, and its part that the camera doesn't explain."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+_COARSEST = 12  # pixels a side
+_DAMPING = 2e-4  # where the picture is flat, this keeps the flow that the coarser level found
+
+
+def optical_flow(first: Tensor, second: Tensor) -> Tensor:
+    """Grey images (B, 1, H, W) in [0, 1] -> where each pixel of the first moves, (B, 2, H, W): x, y in pixels."""
+    if min(first.shape[-2:]) < 2 * _COARSEST:
+        flow = first.new_zeros(len(first), 2, *first.shape[-2:])
+    else:
+        coarse = optical_flow(*(F.avg_pool2d(smooth(image), 2) for image in (first, second)))
+        flow = 2 * F.interpolate(coarse, first.shape[-2:], mode="bilinear")
+    dy, dx = torch.gradient(first, dim=(2, 3))
+    xx, xy, yy = _window(dx * dx) + _DAMPING, _window(dx * dy), _window(dy * dy) + _DAMPING
+    for _ in range(2):
+        # Linearised about each pixel's own flow, so that a window's pixels solve for one flow together.
+        error = first - _warped(second, flow) + dx * flow[:, :1] + dy * flow[:, 1:]
+        x, y = (_window(torch.cat([dx, dy], dim=1) * error) + _DAMPING * flow).split(1, dim=1)
+        flow = torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / (xx * yy - xy * xy)
+    return flow
+
+
+def without_camera(flow: Tensor) -> Tensor:
+    """`flow` less the pan, zoom and roll that most of the picture follows: a robust affine fit."""
+    basis = F.pad(pixel_grid(flow).flatten(0, 1), (0, 1), value=1)  # (H W, 3)
+    vectors = flow.flatten(2).mT  # (B, H W, 2)
+    residual = vectors - vectors.median(dim=1, keepdim=True).values
+    for _ in range(3):
+        weighted = (basis / (0.01 + residual.square().sum(-1, keepdim=True))).mT  # (B, 3, H W)
+        residual = vectors - basis @ torch.linalg.solve(weighted @ basis, weighted @ vectors)
+    return residual.mT.reshape(flow.shape)
+
+
+def pixel_grid(like: Tensor) -> Tensor:
+    """(H, W, 2): x and y of each pixel's centre, where the picture spans -1 to 1."""
+    rows, columns = ((2 * torch.arange(n).to(like) + 1) / n - 1 for n in like.shape[-2:])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
+
+
+def _warped(image: Tensor, flow: Tensor) -> Tensor:
+    grid = pixel_grid(image) + flow.movedim(1, -1) * 2 / flow.new_tensor(image.shape[:1:-1])
+    return F.grid_sample(image, grid, padding_mode="border", align_corners=False)
+
+
+def smooth(x: Tensor) -> Tensor:
+    """The 3x3 binomial filter."""
+    x = F.pad(x, (1, 1, 1, 1), mode="replicate")
+    x = (x[..., :-2, :] + x[..., 2:, :]).add_(x[..., 1:-1, :], alpha=2)
+    return (x[..., :-2] + x[..., 2:]).add_(x[..., 1:-1], alpha=2).div_(16)
+
+
+def _window(x: Tensor) -> Tensor:
+    return smooth(smooth(smooth(x)))

@@ -1,0 +1,1 @@
+"""Labels for a user's own videos."""
