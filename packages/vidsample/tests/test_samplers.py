@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidsample import TSN, FrameSkip
+from vidsample import TSN, FrameSkip, Pairs
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 lengths, counts = st.integers(1, 100_000) | st.integers(1, 40), st.integers(1, 32)
@@ -47,3 +47,8 @@ def test_impossible_counts_are_refused(kind):
             kind(count)
     with pytest.raises(ValueError, match="num_frames must be at least 1"):
         kind(8).indices(0)
+
+
+def test_pairs_keep_their_gap_unless_the_video_is_shorter():
+    assert Pairs(3, gap=2).indices(6) == [0, 2, 2, 4, 3, 5]
+    assert Pairs(2, gap=5).indices(3) == [0, 2, 0, 2]

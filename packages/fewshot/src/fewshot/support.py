@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewshot.episodes import Labels, number
-from fewshot.features import Features, count, map_clips, parts, take
+from fewshot.features import Features, count, map_clips, take
 from fewshot.heads.base import Head, Shots, inference
-from fewshot.heads.ridge import Ridge, Space
+from fewshot.heads.ridge import Ridge
 
 _MOST_FOLDS = 100
 
@@ -39,15 +39,16 @@ class SupportSet:
         self._sources = torch.arange(len(class_of)) if groups is None else torch.from_numpy(number(groups)[1])
         with inference(head):
             self._encoded = map_clips(head.encode, features)
-        described, shots = Ridge().encode(features), Shots(self._labels, parts(features)[0].device)
-        self._space = Space.fit(described, shots)
+        self._ridge = head if isinstance(head, Ridge) else Ridge()  # likeness is judged in its space
+        described = self._ridge.encode(features)
+        self._space = self._ridge.space(described, self._labels)
         self._points = self._space(described)
-        self._means = shots.mean(self._points)
+        self._means = Shots(self._labels, self._points.device).mean(self._points)
 
     def classify(self, features: Features) -> Verdicts:
         with inference(self._head):
             logits = self._logits(self._encoded, self._labels, map_clips(self._head.encode, features))
-        points = self._space(Ridge().encode(features))
+        points = self._space(self._ridge.encode(features))
         return Verdicts(
             probabilities=(self._scale * logits).softmax(dim=1),
             similarity=(F.normalize(points) @ F.normalize(self._points).T).cpu(),
@@ -57,7 +58,8 @@ class SupportSet:
     def held_out_confusion(self) -> Tensor:
         """(N, N): how many clips of the row's class get the column's, when their own source is left out.
 
-        A class with one source can't be checked, and has an empty row. Over 100 sources are left out in 100 sets.
+        A class with one source can't be checked, and has an empty row. Where there are over 100
+        sources, they are left out in 100 sets.
         """
         logits, truth = self._held_out
         size = len(self.classes)
@@ -89,7 +91,7 @@ class SupportSet:
 
     @cached_property
     def _reach(self) -> float:
-        """How far nearly all clips lie from their class's other sources; failing that, classes from each other."""
+        """How far nearly all clips lie from their class's other sources, or else classes from each other."""
         peers = (self._labels[:, None] == self._labels) & (self._sources[:, None] != self._sources)
         if not (checked := peers.any(dim=1)).any():
             return max(float(torch.pdist(self._means.cpu()).max()), 1e-6)

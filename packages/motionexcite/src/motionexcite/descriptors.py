@@ -66,9 +66,7 @@ def moving_parts(tokens: Tensor, motion: Motion) -> Tensor:
     ways = torch.stack([left + right, down, up], dim=1) * weight
     shares = F.adaptive_avg_pool2d(torch.cat([ways * lower, ways * (1 - lower)], dim=1), tokens.shape[1:3])
     patches = F.normalize(tokens.float().flatten(1, 2), dim=-1)  # (F, P, D)
-    novelty = (patches - patches.mean(0)).square().sum(
-        -1
-    ) + 1e-6  # how far each is from its own mean over time
+    novelty = (patches - patches.mean(0)).square().sum(-1) + 1e-6  # deviation from its mean over time
     pooled = ((shares.flatten(2) * novelty[:, None] + 1e-20) @ patches).sum(0)  # (6, D)
     pooled = pooled / pooled.abs().max()
     return F.normalize((pooled / (pooled.norm(dim=1, keepdim=True) + 1e-12).sqrt()).flatten(), dim=0)
@@ -77,7 +75,7 @@ def moving_parts(tokens: Tensor, motion: Motion) -> Tensor:
 def flow_histograms(motion: Motion) -> tuple[Tensor, Tensor]:
     """Which way each part of the actor moves: by speed, by third of the clip, and against the whole body.
 
-    The first result is the same for a clip and its mirror image, and has unit length. The second changes sign.
+    The first result has unit length, and is the same for a clip's mirror image. The second changes sign.
     """
     flow, weight = motion.flow, motion.weight
     rows = _soft_bins(motion.place[:, 1, :, 0], (-1.5, -0.5, 0.5, 1.5), 0.6)  # (T, H, 4)
@@ -112,7 +110,7 @@ def _directions(flow: Tensor, count: int) -> Tensor:
 
 
 def _soft_bins(values: Tensor, centres: tuple[float, ...], width: float) -> Tensor:
-    """(...) -> (..., bins), summing to 1. The floor keeps the weights from becoming denormal, which is slow."""
+    """(...) -> (..., bins), summing to 1. The floor keeps out denormal numbers, which are slow."""
     nearness = -((values[..., None] - values.new_tensor(centres)) / width).square() / 2
     return (nearness - nearness.amax(-1, keepdim=True)).clamp(min=-12).softmax(-1)
 

@@ -9,7 +9,7 @@ _DAMPING = 2e-4  # where the picture is flat, this keeps the flow that the coars
 
 
 def optical_flow(first: Tensor, second: Tensor) -> Tensor:
-    """Grey images (B, 1, H, W) in [0, 1] -> where each pixel of the first moves, (B, 2, H, W): x, y in pixels."""
+    """Grey images (B, 1, H, W) in [0, 1] -> how far each pixel moves in x and y, (B, 2, H, W)."""
     if min(first.shape[-2:]) < 2 * _COARSEST:
         flow = first.new_zeros(len(first), 2, *first.shape[-2:])
     else:

@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next tensor. A page fresh from the kernel can cost more than its arithmetic."""
+"""Keeping freed memory for the next tensor. A fresh page can cost more than the arithmetic on it."""
 
 import ctypes
 import os

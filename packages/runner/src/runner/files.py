@@ -72,5 +72,5 @@ def cache_dir() -> Path:
 
 
 def as_text(cell: str) -> str:
-    """A user's text for a CSV cell. A spreadsheet would run what starts like a formula, so that gets a quote."""
+    """A user's text as a CSV cell. What a spreadsheet would run as a formula gets a leading quote."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,4 +1,4 @@
-"""Where a project keeps things, relative to the folder that holds params.yaml. dvc.yaml names the same paths."""
+"""Where a project keeps things, relative to params.yaml. dvc.yaml names the same paths."""
 
 from pathlib import Path
 

@@ -33,7 +33,7 @@ class BiMHM(FrameMatching):
 
 
 class OTAM(FrameMatching):
-    """Ordered temporal alignment (Cao et al., 2020): a soft minimum over paths that keep the frames' order."""
+    """Ordered temporal alignment (Cao et al., 2020): a soft minimum over paths that go forward."""
 
     def __init__(self, smoothing: float = 0.1) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 """Ridge regression on the support set, in closed form, over one descriptor or several."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -11,57 +11,73 @@ from fewshot.features import Features, apply, parts
 from fewshot.heads.base import Head, Shots
 from fewshot.heads.prototypes import pool_frames
 
+_UNPROVEN = 0.09  # the share of its weight that a doubted descriptor keeps in any case
+
 
 @dataclass(frozen=True)
 class Space:
-    """Descriptors side by side, centred on a support set and weighed by it.
-
-    Each counts by the square of how far its class means spread. So where all classes share a scene,
-    appearance drops out and motion decides; where scenes differ, appearance takes over. A descriptor's own
-    scale is its prior weight.
-    """
+    """Places clips as one vector each: their descriptors side by side, centred and scaled."""
 
     centres: list[Tensor]
     scales: Tensor
 
-    @classmethod
-    def fit(cls, support: Features, shots: Shots) -> Self:
-        means = [shots.mean(part) for part in parts(support)]
-        centres = [mean.mean(dim=0) for mean in means]
-        spread = torch.stack(
-            [(mean - centre).square().sum() for mean, centre in zip(means, centres, strict=True)]
-        )
-        return cls(centres, (spread + 1e-12) / (spread.max() + 1e-12))
-
     def __call__(self, clips: Features) -> Tensor:
-        """(B, the descriptors' total length)."""
         placed = zip(parts(clips), self.centres, self.scales, strict=True)
         return torch.cat([(part - centre) * scale for part, centre, scale in placed], dim=1)
 
 
 class Ridge(Head):
-    """Regresses one-hot labels in the support's `Space`. A descriptor is (B, D), or (B, T, D) over frames.
+    """Regresses one-hot labels on descriptors, each (B, D), or (B, T, D) over frames.
 
     `penalty` is relative to the support's mean squared length. `scale` turns the fit into calibrated logits.
+    `doubted` names descriptors that are often beside the point, such as which way the actor faces.
     """
 
     calibrated = True
 
-    def __init__(self, penalty: float = 0.03, scale: float = 10) -> None:
+    def __init__(self, penalty: float = 0.03, scale: float = 10, doubted: Collection[str] = ()) -> None:
         super().__init__()
         if penalty <= 0 or scale <= 0:
             raise ValueError(f"penalty and scale must be above 0, got {penalty} and {scale}")
-        self.penalty, self.scale = penalty, scale
+        self.penalty, self.scale, self.doubted = penalty, scale, doubted
 
     def encode(self, features: Features) -> Features:
         return apply(lambda part: pool_frames(part) if part.ndim == 3 else part, features)
 
     def compare(self, support: Features, support_labels: Tensor, query: Features) -> Tensor:
-        device = parts(support)[0].device
-        space = Space.fit(support, Shots(support_labels, device))
+        space = self.space(support, support_labels)
         known = space(support)
         kernel = known @ known.T
-        ridge = (self.penalty * kernel.diagonal().mean() + 1e-12) * torch.eye(len(kernel), device=device)
+        ridge = (self.penalty * kernel.diagonal().mean() + 1e-12) * torch.eye(len(known), device=known.device)
         targets = F.one_hot(support_labels).to(kernel)
         coefficients, _ = torch.linalg.solve_ex(kernel + ridge, targets - 1 / targets.shape[1])
         return self.scale * (space(query) @ known.T) @ coefficients
+
+    def space(self, support: Features, labels: Tensor) -> Space:
+        """Scales each descriptor by the variance of its class means. Its own length is its prior weight.
+
+        So where all classes share a scene, appearance drops out and motion decides; where scenes differ,
+        appearance takes over. A doubted descriptor counts in full only if each class's clips agree on it.
+        """
+        named = support if isinstance(support, dict) else {"": support}
+        shots = Shots(labels, parts(support)[0].device)
+        centres, spreads = [], []
+        for name, part in sorted(named.items()):
+            means = shots.mean(part)
+            centres.append(means.mean(dim=0))
+            spread = (means - centres[-1]).square().sum() / (len(means) - 1) + 1e-12
+            if name in self.doubted:
+                agreement = _agreement(part - means[labels], labels, spread)
+                spread = spread * (_UNPROVEN + (1 - _UNPROVEN) * agreement)
+            spreads.append(spread)
+        scales = torch.stack(spreads)
+        return Space(centres, scales / scales.max())
+
+
+def _agreement(residuals: Tensor, labels: Tensor, spread: Tensor) -> Tensor | float:
+    """Near 1 if little of the class means' `spread` is chance; 0 if single clips can't tell."""
+    counts = labels.bincount()
+    if not (freedom := len(labels) - len(counts)):
+        return 0.0
+    chance = residuals.square().sum() / freedom * (1 / counts).mean()
+    return (1 - chance / spread).clamp(min=0) ** 6

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from runner.cli.printing import print_table
 from runner.errors import some
@@ -22,21 +24,33 @@ def print_labels(rows: Sequence[Prediction | Segment], form: str) -> None:
         writer.writeheader()
         writer.writerows(cells)
     else:
-        cells = [_table_cells(row) for row in rows]
+        folder = _shared_folder(rows)
+        cells = [
+            {"video": row.video.removeprefix(folder and folder + os.sep)} | _table_cells(row) for row in rows
+        ]
         shown = [name for name in cells[0] if any(row[name] for row in cells)]
-        print_table(f"Labels by {rows[0].model}", shown, ([row[name] for name in shown] for row in cells))
+        print_table(
+            f"Labels by {rows[0].model}" + (folder and f", in {folder}"),
+            shown,
+            ([row[name] for name in shown] for row in cells),
+        )
 
 
 def print_trust(trust: Trust) -> None:
     if trust.accuracy is not None:
-        unit = "source" if trust.knows_sources else "clip"
-        say(
-            f"Leaving out one {unit} at a time, the support labels {trust.accuracy:.0f}% of {trust.clips} clips right."
-        )
+        unit = "each one's source" if trust.knows_sources else "each one in turn"
+        say(f"{trust.accuracy:.0f}% of {trust.clips} support clips get their label with {unit} left out.")
     if trust.confusions:
-        say(f"It takes {some(f'{true} for {given} ({times})' for true, given, times in trust.confusions)}.")
+        say(f"Confused: {some(f'{true} as {given} ({times})' for true, given, times in trust.confusions)}.")
     if trust.unchecked:
         say(f"It takes clips from two sources to check a class; not checked: {some(trust.unchecked)}.")
+
+
+def _shared_folder(rows: Sequence[Prediction | Segment]) -> str:
+    folders = (str(folder) for folder in Path(rows[0].video).parents)
+    return next(
+        (folder for folder in folders if all(row.video.startswith(folder + os.sep) for row in rows)), ""
+    )
 
 
 def _csv_cells(row: Prediction | Segment) -> dict[str, object]:
@@ -47,7 +61,7 @@ def _csv_cells(row: Prediction | Segment) -> dict[str, object]:
 
 
 def _table_cells(row: Prediction | Segment) -> dict[str, object]:
-    cells: dict[str, object] = {"video": row.video}
+    cells: dict[str, object] = {}
     if isinstance(row, Segment):
         cells |= {"start": _clock(row.start), "end": _clock(row.end)}
     known = row.probability is not None and row.label != UNKNOWN

@@ -38,7 +38,7 @@ def apply_lists(dataset: Dataset, splits: str, fold: int | None = None) -> Datas
 
 
 def _list_files(folder: Path, fold: int | None) -> dict[Part, Path]:
-    """`train.txt` and so on, or one fold of `trainlist01.txt` and so on: the lowest, unless one is asked for."""
+    """`train.txt` and so on, or one fold of `trainlist01.txt` and so on: by default the lowest."""
     if not folder.is_dir():
         raise UserError(
             f"splits must be ucf101, hmdb51 or a folder of lists, and there is no folder {folder}"

@@ -34,7 +34,7 @@ class Split:
 
 
 def split_classes(dataset: Dataset, way: int) -> Split:
-    """The dataset's own split or, without one, a fixed draw of a fifth of the classes each for val and test."""
+    """The dataset's own split, or else a fixed draw of a fifth of the classes each for val and test."""
     if any(clip.part for clip in dataset.clips):
         if shared := crossing(dataset.clips, lambda clip: clip.label):
             raise UserError(f"few-shot splits may not share a class, but these share {some(shared)}")
@@ -43,7 +43,7 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     if len(classes) < 3 * way:
         raise UserError(
             f"{way}-way training needs {3 * way} classes, {way} each to train, validate and test, but "
-            f"{dataset.name} has {len(classes)}. Lower `way`, or use `runner predict`, which needs no training"
+            f"{dataset.name} has {len(classes)}. Lower `way`, or use `runner predict`, which trains nothing"
         )
     held = max(way, len(classes) // 5)
     parts: dict[str, Part] = {

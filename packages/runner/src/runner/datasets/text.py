@@ -19,5 +19,5 @@ def read_lines(path: Path) -> list[str]:
 
 
 def loosely(name: str) -> str:
-    """A name without what differs between a list and its folders: case, `_` for a space, and accents' form."""
+    """A name without what differs between a list and its folders: case, `_` for a space, accents' form."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())

@@ -16,8 +16,9 @@ _WHOLE_FRAME = {"size": 224, "crop": 224}  # squashed, not cropped, so that an u
 
 
 def _with_motion(backbone: str, frames: int) -> dict[str, Any]:
-    network = {"backbone": PREFIX + backbone, "backbone_options": {"motion_frames": frames}, "head": "ridge"}
-    return {"input": {"sampling": "pairs", "frames": 32, **_WHOLE_FRAME}, "network": network}
+    network = {"backbone": PREFIX + backbone, "backbone_options": {"motion_frames": frames}}
+    head = {"head": "ridge", "head_options": {"doubted": ["direction"]}}
+    return {"input": {"sampling": "pairs", "frames": 32, **_WHOLE_FRAME}, "network": network | head}
 
 
 BUILT_IN = {
@@ -34,6 +35,8 @@ def open_model(name: str | Path = DEFAULT, head: str | None = None) -> Checkpoin
         return checkpoint
     net, record = checkpoint.few_shot(), checkpoint.record
     assert isinstance(record.model, FewShotModel)
+    if head == record.model.network.head:
+        return checkpoint
     network = record.model.network.model_copy(update={"head": head, "head_options": {}})
     net.head = build_head(network, net.backbone, record.input).eval()
     if any(weight.requires_grad for weight in net.head.parameters()):

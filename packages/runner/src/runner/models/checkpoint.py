@@ -47,10 +47,13 @@ class Checkpoint:
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    path.touch()
+    usual = path.stat().st_mode  # safetensors would leave the file to its owner alone
     try:
         save_file(
             {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata
         )
+        path.chmod(usual)
     except SafetensorError as error:
         raise OSError(f"can't write to {path.parent}: {error}") from error
 

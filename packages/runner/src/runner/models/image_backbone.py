@@ -14,7 +14,7 @@ from runner.params import Input
 
 PREFIX = "timm/"
 # Each descriptor's squared length, which is its prior weight in the ridge head. See docs/results.md.
-DESCRIPTORS = {"scene": 0.8, "parts": 1.0, "flow": 5.5, "direction": 0.4}
+DESCRIPTORS = {"scene": 0.8, "parts": 1.0, "flow": 5.5, "direction": 2.0}
 
 
 class ImageBackbone(nn.Module):

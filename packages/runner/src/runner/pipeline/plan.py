@@ -1,7 +1,7 @@
 """The stage that always runs: it refuses bad input, and writes down what each later stage depends on.
 
 DVC deletes a stage's outputs before running it, so whatever can be known to fail must fail here. And since
-stages depend on these files rather than on params.yaml, the videos and the code as a whole, only what a change
+stages depend on these files rather than on all of params.yaml, the videos and the code, only what a change
 affects runs again.
 """
 

@@ -13,7 +13,7 @@ from runner.training.run import starting_network
 
 
 def vet(workspace: Workspace) -> None:
-    """Episodes can be filled, the device is there, and each network can be built with its starting weights."""
+    """Episodes can be filled, the device is there, and each network can be built with its weights."""
     Machine.choose(workspace.params.hardware)
     built: set[str] = set()
     for job in workspace.all_jobs():

@@ -34,7 +34,7 @@ class Trainer:
         self.state = State(task.net, optimizer, scaler)
 
     def fit(self, resume_file: Path) -> Log:
-        """Trains from `resume_file`, if it exists, and leaves the network with the weights that validated best."""
+        """Goes on from `resume_file`, if there is one. The network ends with its best validated weights."""
         state, timetable = self.state, self.task.timetable
         if resume_file.exists():
             state.load(resume_file)

@@ -33,7 +33,7 @@ def train_model(
     folder: Path,
     **notes: object,
 ) -> Checkpoint:
-    """Continues an interrupted run of the same settings, data, code and starting weights. `notes` are recorded."""
+    """Continues an interrupted run of the same settings, data, code and weights. `notes` are recorded."""
     torch.manual_seed(model.train.seed)
     untrained = not trains(model)
     classes = [] if untrained else classes_of(split.train)

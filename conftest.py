@@ -1,0 +1,66 @@
+"""Fixtures for the runner's tests and the whole project's. Nothing here is imported until one is used."""
+
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def demo_videos(tmp_path_factory):
+    """The demo's 27 classes in train, val and test folders, with 4 clips each. Tests must not change it."""
+    from runner.datasets.demo import write_demo
+
+    write_demo(folder := tmp_path_factory.mktemp("shared") / "demo", clips=4)
+    return folder
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty current folder, and an empty cache."""
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("FEWMOTION_CACHE", str(tmp_path / "cache"))
+    return folder
+
+
+@pytest.fixture
+def videos(here, demo_videos):
+    """Three class folders of four clips, which a test may change."""
+    for label in ("left", "right", "still"):
+        shutil.copytree(next(demo_videos.glob(f"*/{label}")), here / "videos" / label)
+    return here / "videos"
+
+
+@pytest.fixture
+def cli(here, monkeypatch, capsys):
+    """Runs `runner` in this process, expects an exit status, and gives what it printed."""
+    from runner.cli import main
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr("sys.argv", ["runner", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.out + printed.err
+        return printed
+
+    return call
+
+
+@pytest.fixture
+def small_default(monkeypatch):
+    """The built-in models with small networks of random weights, so that nothing is downloaded."""
+    import torch
+
+    from runner.models import catalog
+
+    for name, settings in catalog.BUILT_IN.items():
+        baseline = name == catalog.BASELINE
+        network = settings["network"] | {
+            "backbone": "resnet18" if baseline else "timm/test_vit",
+            "weights": None,
+        }
+        sizes = settings.get("input", {}) | {"size": 64, "crop": 64}
+        monkeypatch.setitem(catalog.BUILT_IN, name, {"network": network, "input": sizes})
+    torch.manual_seed(0)

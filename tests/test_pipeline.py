@@ -1,0 +1,41 @@
+"""`dvc repro` in a new project, as users run it."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from runner.pipeline.scaffold import init_project
+from tiny_project import run, write_params
+
+
+def repro():
+    return re.findall(r"Running stage '(.+)'", run("dvc", "repro").stdout)
+
+
+def test_only_what_a_change_affects_runs_again(here, demo_videos):
+    init_project(here)
+    models = {"hme": {}, "lite": {"task": "supervised", "classes": 2, "train": {"epochs": 1}}}
+    write_params(demo_videos, models=models)
+    assert len(repro()) == 8
+    assert list(json.loads(Path("metrics.json").read_text())) == ["hme", "lite"]
+    assert repro() == ["plan"]
+
+    write_params(demo_videos, models=models, evaluate={"episodes": 30}, hardware={"workers": 1})
+    assert repro() == ["plan", "evaluate@hme", "report"]
+
+    page = Path("report/index.html").read_bytes()
+    write_params(demo_videos, models=models, fewshot={"train": {"shot": 9}})
+    failed = run("dvc", "repro", status=255)
+    assert "9-shot episodes need 10 clips" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    assert Path("report/index.html").read_bytes() == page
+    assert Path("models/hme/model.json").exists()
+
+
+def test_help_and_errors_in_params_need_no_torch(here):
+    Path("params.yaml").write_text("modles: {}")
+    for arguments, status in ((["--help"], 0), (["train"], 1), (["eval"], 1)):
+        imports = run(sys.executable, "-X", "importtime", "-m", "runner", *arguments, status=status).stderr
+        assert not re.search(r"\| +(torch|av|matplotlib)$", imports, re.MULTILINE)
+        assert ("unknown key 'modles'" in imports) == bool(status)
