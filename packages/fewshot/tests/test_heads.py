@@ -91,3 +91,11 @@ def test_bad_input_names_the_value_and_the_rule():
         TRX(4, width=4).encode(torch.rand(2, 7, 4))
     with pytest.raises(ValueError, match="'per_shot' or 'joint', got 'both'"):
         TRX(4, "both")
+
+
+def test_trx_with_a_length_sees_rescaled_frames():
+    torch.manual_seed(0)
+    head, features, labels = TRX(6, width=4, length=3).eval(), torch.randn(3, 8, 6), torch.arange(2)
+    rescaled = 3 * features / features.norm(dim=-1, keepdim=True)
+    expected = textbook_trx(head, rescaled[:2], labels, rescaled[2:])
+    torch.testing.assert_close(head(features[:2], labels, features[2:]), expected)

@@ -25,6 +25,7 @@ class TRX(Head):
     """`softmax="per_shot"` attends within each support clip (HME-Net, Eq. 12-14), `"joint"` across a class's.
 
     It computes in its weights' type even under autocast: distances from dot products cancel badly in 16 bits.
+    `length`, which is in neither paper, rescales each frame's features. It helps where training is short.
     """
 
     position: Tensor
@@ -38,6 +39,7 @@ class TRX(Head):
         width: int = 1152,
         cardinalities: Sequence[int] = (2, 3),
         dropout: float = 0.1,
+        length: float | None = None,
     ) -> None:
         super().__init__()
         if softmax not in ("per_shot", "joint"):
@@ -45,15 +47,17 @@ class TRX(Head):
         if not cardinalities or not all(1 <= size <= frames for size in cardinalities):
             raise ValueError(f"cardinalities must lie in 1..{frames}, the frames, got {list(cardinalities)}")
         self.register_buffer("position", 0.1 * position_code(frames, dim), persistent=False)
+        self.length = length
         self.dropout = nn.Dropout(dropout)
         self.branches = nn.ModuleList(_Branch(dim, width, frames, size, softmax) for size in cardinalities)
 
     def encode(self, features: Tensor) -> dict[str, Tensor]:
         if features.shape[1:] != self.position.shape:
-            frames, dim = self.position.shape
-            raise ValueError(f"features must be (clips, {frames}, {dim}), got {tuple(features.shape)}")
+            count, dim = self.position.shape
+            raise ValueError(f"features must be (clips, {count}, {dim}), got {tuple(features.shape)}")
         with torch.autocast(features.device.type, enabled=False):
-            placed = features.to(self.position.dtype) + self.position
+            frames = features.to(self.position.dtype)
+            placed = (self.length * F.normalize(frames, dim=-1) if self.length else frames) + self.position
             return {
                 name: part
                 for branch in self._branches()
