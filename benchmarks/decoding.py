@@ -54,12 +54,12 @@ def footage(paths: list[Path]) -> Iterator[av.VideoFrame]:
             yield from container.decode(video=0)
 
 
-def make_h264(path: Path, sources: list[Path], height: int) -> Path:
-    """Ten seconds at 30 fps, with B-frames and a keyframe every two seconds, as streaming sites encode."""
+def make_h264(path: Path, sources: list[Path], height: int, seconds: int = 10) -> Path:
+    """At 30 fps, with B-frames and a keyframe every two seconds, as streaming sites encode."""
     with av.open(str(path), "w") as container:
         options = {"preset": "superfast", "g": "60", "sc_threshold": "0"}
         stream = container.add_stream("libx264", 30, options, width=height * 16 // 9, height=height)
-        for frame in islice(footage(sources), 300):
+        for frame in islice(footage(sources), 30 * seconds):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(), frame.format.name)))
         container.mux(stream.encode())
     return path

@@ -4,18 +4,17 @@ python benchmarks/lite3d_speed.py
 """
 
 import statistics
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
+from measuring import print_table
+
+# isort: split
 import torch
 import torch.nn.functional as F
 from torch import nn
 
 import lite3d
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "packages/lite3d/tests"))
 from lite3d_oracle import plain_port
 
 BATCH_SIZE = 32
@@ -70,11 +69,19 @@ def main() -> None:
     training = clips_per_second([train for train, _ in rows.values()])
     inference = clips_per_second([infer for _, infer in rows.values()])
 
-    print("| model | training, clips/s | ratio | inference, clips/s | ratio |")
-    print("|---|--:|--:|--:|--:|")
-    for name, train, infer in zip(rows, training, inference, strict=True):
-        train_ratio, infer_ratio = train / training[0], infer / inference[0]
-        print(f"| {name} | {train:.1f} | {train_ratio:.1f}x | {infer:.1f} | {infer_ratio:.1f}x |")
+    print_table(
+        ["model", "training, clips/s", "ratio", "inference, clips/s", "ratio"],
+        (
+            [
+                name,
+                f"{train:.0f}",
+                f"{train / training[0]:.1f}x",
+                f"{infer:.0f}",
+                f"{infer / inference[0]:.1f}x",
+            ]
+            for name, train, infer in zip(rows, training, inference, strict=True)
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -101,5 +101,7 @@ class EpisodeSampler:
 
 def number(labels: Labels) -> tuple[list, np.ndarray]:
     """The sorted distinct labels, and each clip's position among them."""
-    names, positions = np.unique(labels.cpu() if isinstance(labels, Tensor) else labels, return_inverse=True)
+    names, positions = np.unique(
+        np.asarray(labels.cpu() if isinstance(labels, Tensor) else labels), return_inverse=True
+    )
     return names.tolist(), positions

@@ -59,12 +59,13 @@ def moving_parts(tokens: Tensor, motion: Motion) -> Tensor:
     `tokens` is (F, rows, columns, D), an image model's patch features. Its frames start the middle pair of
     each of F equal runs of pairs: of 16 pairs and 8 frames, pairs 1, 3, 5 and so on.
     """
-    every = len(motion.flow) // len(tokens)
+    frames, rows, columns, _ = tokens.shape
+    every = len(motion.flow) // frames
     flow, weight, place = (x[every // 2 :: every] for x in (motion.flow, motion.weight, motion.place))
     right, down, left, up = _directions(flow, 4).unbind(1)
     lower = torch.sigmoid(2 * place[:, 1:])
     ways = torch.stack([left + right, down, up], dim=1) * weight
-    shares = F.adaptive_avg_pool2d(torch.cat([ways * lower, ways * (1 - lower)], dim=1), tokens.shape[1:3])
+    shares = F.adaptive_avg_pool2d(torch.cat([ways * lower, ways * (1 - lower)], dim=1), (rows, columns))
     patches = F.normalize(tokens.float().flatten(1, 2), dim=-1)  # (F, P, D)
     novelty = (patches - patches.mean(0)).square().sum(-1) + 1e-6  # deviation from its mean over time
     pooled = ((shares.flatten(2) * novelty[:, None] + 1e-20) @ patches).sum(0)  # (6, D)

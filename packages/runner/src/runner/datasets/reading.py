@@ -22,7 +22,7 @@ def read_input(path: Path, input: Input, decoder: vidsample.Decoder = "pyav") ->
     files, size = _frames(path), (input.size, input.size)
     fit = ImageOps.pad if input.fit == "pad" else Image.Image.resize
     chosen = _sampler(input, fps=30).indices(len(files))
-    return np.stack([fit(_open(files[index]), size, Image.Resampling.BILINEAR) for index in chosen])
+    return np.array([fit(_open(files[index]), size, Image.Resampling.BILINEAR) for index in chosen])
 
 
 def read_spans(video: vidsample.Video, input: Input, spans: Sequence[range]) -> np.ndarray:

@@ -25,9 +25,8 @@ def evaluate_classifier(
     embedded = Embedder(checkpoint, machine, decoding).embed(split.test)
     (logits,) = parts(embedded.features)
     confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(
-        confusion, ([classes.index(clip.label) for clip in embedded.clips], logits.argmax(1).numpy()), 1
-    )
+    for clip, chosen in zip(embedded.clips, logits.argmax(dim=1).tolist(), strict=True):
+        confusion[classes.index(clip.label), chosen] += 1
     right = confusion.trace() / confusion.sum()
     score = Score(
         way=len(classes),

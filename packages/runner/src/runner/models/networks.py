@@ -72,7 +72,7 @@ def build_backbone(network: Backbone, input: Input, *, start: bool = True) -> nn
         )
     except (motionexcite.WeightsError, ValueError, TypeError) as error:
         raise UserError(f"backbone {network.backbone}: {error}") from error
-    return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return backbone.to(memory_format=torch.channels_last)
 
 
 def starts_from_checkpoint(network: Backbone) -> bool:

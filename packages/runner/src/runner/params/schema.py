@@ -26,7 +26,7 @@ class Section(BaseModel):
 
 class Decoding(Section):
     decoder: Literal["pyav", "decord"] = "pyav"
-    timeout: float = Field(300, gt=0)
+    timeout: float = Field(default=300, gt=0)
     skip_unreadable: bool = False
 
 
@@ -37,7 +37,7 @@ class Data(Decoding):
 
 
 class Hardware(Section):
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     workers: Count | None = None
     checkpointing: bool | None = None
@@ -46,7 +46,7 @@ class Hardware(Section):
     nodes: Count = 1
     rendezvous: str | None = None
     launcher: tuple[str, ...] = ()
-    save_every: float = Field(120, ge=0)
+    save_every: float = Field(default=120, ge=0)
 
     @model_validator(mode="after")
     def _can_meet(self) -> Self:
@@ -59,7 +59,7 @@ class Input(Section):
     """How a video becomes what a network sees. A checkpoint carries its own."""
 
     sampling: Literal["tsn", "frame_skip", "pairs"] = "tsn"
-    frames: int = Field(8, ge=1, le=64)
+    frames: int = Field(default=8, ge=1, le=64)
     size: Pixels = 256
     crop: Pixels = 224
     fit: Literal["stretch", "pad"] = "stretch"
@@ -103,9 +103,9 @@ class Network(Backbone):
 class Training(Section):
     seed: Seed = 0
     optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
-    lr: float = Field(0.001, gt=0)
+    lr: float = Field(default=0.001, gt=0)
     momentum: Fraction = 0
-    weight_decay: float = Field(0, ge=0)
+    weight_decay: float = Field(default=0, ge=0)
     schedule: Literal["constant", "cosine"] = "constant"
     label_smoothing: Fraction = 0
     flip: bool = True
@@ -117,7 +117,7 @@ class EpisodicTraining(Training):
     way: Way = 5
     shot: Count = 5
     queries: Count = 5
-    backbone_lr: float | None = Field(None, gt=0)
+    backbone_lr: float | None = Field(default=None, gt=0)
     freeze: Literal["stem", "layer1", "layer2", "layer3"] | None = None
     freeze_batchnorm: bool = False
     cached_views: Count | None = None
@@ -134,7 +134,7 @@ class EpisodicTraining(Training):
 class SupervisedTraining(Training):
     optimizer: Literal["sgd", "adam", "adamw"] = "adam"
     epochs: Count = 80
-    batch_size: int = Field(32, ge=2)
+    batch_size: int = Field(default=32, ge=2)
 
 
 class Lite3DTraining(SupervisedTraining):
@@ -173,8 +173,8 @@ class Pretrain(Section):
 
 class Evaluate(Section):
     way: Way = 5
-    shots: tuple[Count, ...] = Field((1, 5), min_length=1)
-    episodes: int = Field(10_000, ge=1, le=10_000_000)
+    shots: tuple[Count, ...] = Field(default=(1, 5), min_length=1)
+    episodes: int = Field(default=10_000, ge=1, le=10_000_000)
     seed: Seed = 0
 
 

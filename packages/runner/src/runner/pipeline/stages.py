@@ -18,7 +18,8 @@ def preprocess(workspace: Workspace) -> None:
     """Checks every clip, and decodes those that training reads. It does all it can before it fails."""
     from runner.datasets.check import check_dataset
 
-    workers, jobs, skipped = workspace.params.hardware.workers, workspace.all_jobs(), {}
+    workers, jobs = workspace.params.hardware.workers, workspace.all_jobs()
+    skipped: dict[str, str] = {}
     for data, dataset in {job.data: job.dataset for job in jobs}.items():
         findings = check_dataset(dataset, data, workers)
         unreadable = dict(findings.unreadable)

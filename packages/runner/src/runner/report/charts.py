@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib as mpl
 import numpy as np
@@ -17,7 +17,7 @@ from runner.evaluation.results import Result, Score
 
 P = ParamSpec("P")
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fewmotion",
     "text.parse_math": False,
@@ -103,7 +103,8 @@ def tsne_maps(maps: Mapping[str, Mapping[str, list[list[float]]]]) -> Figure:
     for number, (model, classes) in enumerate(maps.items(), 1):
         axes = figure.add_subplot(rows, columns, number, title=model, xticks=[], yticks=[])
         for label, points in classes.items():
-            axes.scatter(*np.transpose(points), s=9, linewidths=0, label=label)
+            x, y = np.transpose(points)
+            axes.scatter(x, y, s=9, linewidths=0, label=label)
         if number == columns:
             _legend(axes)
     return figure
@@ -111,7 +112,8 @@ def tsne_maps(maps: Mapping[str, Mapping[str, list[list[float]]]]) -> Figure:
 
 def _legend(axes: Axes) -> None:
     """Given outright, since matplotlib would drop a name that starts with an underscore."""
-    drawn = axes.containers or axes.collections or [line for line in axes.lines if line.get_marker() != "o"]
+    lines = [line for line in axes.lines if line.get_marker() != "o"]
+    drawn: Sequence[Any] = axes.containers or axes.collections or lines
     names = [str(one.get_label()) for one in drawn]
     axes.legend(drawn, names, loc="upper left", bbox_to_anchor=(1, 1), ncols=math.ceil(len(names) / 14))
 

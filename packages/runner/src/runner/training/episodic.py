@@ -132,11 +132,15 @@ class EpisodicTask(Task):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """`backbone_lr` is for what came with the backbone; ME, IFME and the head are new."""
-        old, new = [], []
+        old: list[Tensor] = []
+        new: list[Tensor] = []
         for name, weight in self.net.named_parameters():
             if weight.requires_grad:
                 (new if name.startswith(("head.", "backbone.me.", "backbone.ifme.")) else old).append(weight)
-        groups = [{"params": old, "lr": self.settings.backbone_lr or self.settings.lr}, {"params": new}]
+        groups: list[dict[str, Any]] = [
+            {"params": old, "lr": self.settings.backbone_lr or self.settings.lr},
+            {"params": new},
+        ]
         return [group for group in groups if group["params"]]
 
     def _freeze(self, split: Split) -> FrozenMaps | None:
