@@ -15,7 +15,7 @@ from runner.params import Hardware
 
 
 def row(name: str, machine: Machine, peak: float) -> list[object]:
-    """The baseline is the bare image model, on as many frames, with no preprocessing or motion descriptors."""
+    """The baseline is the bare image model, on as many frames, without preprocessing or descriptors."""
     embedder = Embedder(open_model(name), machine)
     network = embedder.record.model.network
     clip = read_input(min(data_folder().glob("originals/ucf101/*/*.avi")), embedder.record.input)[None]

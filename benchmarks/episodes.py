@@ -1,6 +1,6 @@
 """`runner eval` of HME-Net on ucf30's test classes, from the files with a cold cache, on all cores.
 
-The baselines are timed on a few episodes, and scaled to as many as the command ran: 10,000 under each protocol.
+The baselines are timed on a few episodes, and scaled to the command's: 10,000 under each protocol.
 """
 
 import json

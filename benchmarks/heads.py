@@ -1,4 +1,4 @@
-"""Test episodes through `fewshot.evaluate`'s path, on synthetic features of ResNet-50's size, on one thread."""
+"""Test episodes through `fewshot.Evaluator`, on synthetic features of ResNet-50's size, on one thread."""
 
 from collections.abc import Iterator
 
