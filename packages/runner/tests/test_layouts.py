@@ -69,7 +69,7 @@ MANIFEST = "path,label,source,split\nv/a b.mp4,sit,ann,train\nv/c.mp4,run,,test\
         MANIFEST.replace(",", ";"),
         MANIFEST.replace(",", ", ").replace("path", "Path").replace("label", "LABEL"),
         "My clips,,,\n\n" + MANIFEST + ",,,\n",
-        MANIFEST.replace("v/", "v\\").replace("test", "Test"),
+        MANIFEST.replace("v/", "v\\").replace("test", "Test").replace("ann", "Ann"),
     ],
 )
 def test_a_manifest_as_people_save_it(here, text):
@@ -129,3 +129,6 @@ def test_what_is_missing_or_empty_is_named(here):
         found()
     with pytest.raises(UserError, match="listed, but not found"):
         found(splits="hmdb51")
+    Path("d/test.txt").write_text("\n")
+    with pytest.raises(UserError, match=r"test\.txt is empty"):
+        found(splits="d")

@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -131,6 +132,18 @@ def test_two_ranks_make_the_update_of_one_and_share_its_evaluation(here, demo_vi
     (result,) = stages.evaluate(write_params(demo_videos, models=models), ["hme"])
     assert shared["machine"]["processes"] == 2
     assert shared["results"] == result.model_dump()["results"]
+
+
+def test_a_launcher_starts_every_node(here, demo_videos, monkeypatch):
+    monkeypatch.setenv("PET_LOCAL_ADDR", "127.0.0.1")  # torchrun's --local-addr
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        rendezvous = f"127.0.0.1:{free.getsockname()[1]}"
+    twice = ["sh", "-c", '"$@" & "$@" && wait $!', "sh"]
+    stages.preprocess(
+        write_params(demo_videos, hardware={"nodes": 2, "rendezvous": rendezvous, "launcher": twice})
+    )
+    run("runner", "train")
+    assert log()["processes"] == 2
 
 
 def test_the_checkpoint_is_chosen_on_validation(here, demo_videos, monkeypatch):

@@ -37,7 +37,10 @@ def check(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the project goes.")],
     recipe: Annotated[
-        str, Option(help="`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, or `lite3d`.")
+        str,
+        Option(
+            help="`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, `ablation` or `lite3d`."
+        ),
     ] = "demo",
     videos: Annotated[
         str | None, Option(metavar="DIR", help="Class folders, or a CSV of path and label.")

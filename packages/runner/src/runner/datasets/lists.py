@@ -18,7 +18,9 @@ def apply_lists(dataset: Dataset, splits: str, fold: int | None = None) -> Datas
     folder = BUILT_IN / splits if splits in ("ucf101", "hmdb51") else Path(splits).expanduser()
     listed: dict[str, tuple[Part, str]] = {}
     for part, file in _list_files(folder, fold).items():
-        for line in read_lines(file):
+        if not (lines := read_lines(file)):
+            raise UserError(f"{file} is empty; fill it or remove it")
+        for line in lines:
             if (other := listed.setdefault(_key(line), (part, line))[0]) != part:
                 raise UserError(f"{folder}: {line} is listed for both {other} and {part}; it may be in one")
     kept, unlisted, used = [], [], set()

@@ -24,9 +24,8 @@ def read_manifest(path: Path) -> Dataset:
         if (first := spellings.setdefault(loosely(label), label)) != label:
             raise UserError(f"{where}: the label {label!r} was spelled {first!r} before; use one spelling")
         file = path.parent / Path(name).expanduser()
-        clip = Clip(
-            file, name, label, row.get("source") or None, PART_NAMES.get(row.get("split", "").lower())
-        )
+        source = loosely(row.get("source", "")) or None  # two spellings taken for two sources would leak
+        clip = Clip(file, name, label, source, PART_NAMES.get(row.get("split", "").lower()))
         if clips.setdefault(file, clip) != clip:
             raise UserError(f"{where}: {name} is listed before with another label, source or split")
     if not clips:
