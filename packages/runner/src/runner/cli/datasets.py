@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 from runner.cli import options
 
+_RECIPES = "`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, `ablation` or `lite3d`."
+
 
 def check(
     videos: Annotated[str, Argument(metavar="DIR", help="Class folders, or a CSV of path and label.")],
@@ -36,12 +38,7 @@ def check(
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the project goes.")],
-    recipe: Annotated[
-        str,
-        Option(
-            help="`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, `ablation` or `lite3d`."
-        ),
-    ] = "demo",
+    recipe: Annotated[str, Option(help=_RECIPES)] = "demo",
     videos: Annotated[
         str | None, Option(metavar="DIR", help="Class folders, or a CSV of path and label.")
     ] = None,
