@@ -58,6 +58,7 @@ def test_prototypes_by_hand():
     support = torch.tensor([[[0.0, 0], [2, 0]], [[3, 0], [3, 0]], [[0, 4], [0, 2]]])
     query, labels = torch.tensor([[[2.0, 0], [2, 2]]]), torch.tensor([0, 0, 1])
     assert Prototypes(normalize=False)(support, labels, query).tolist() == [[-1, -8]]
+    assert Prototypes(normalize=False, scale=3)(support, labels, query).tolist() == [[-3, -24]]
     cosines = Prototypes("cosine", normalize=False)(support, labels, query)
     assert cosines[0].tolist() == pytest.approx([2 / 5**0.5, 1 / 5**0.5])
 

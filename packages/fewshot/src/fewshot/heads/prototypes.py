@@ -16,16 +16,19 @@ def pool_frames(features: Tensor) -> Tensor:
 class Prototypes(Head):
     """The logit is minus the squared distance, or the cosine, to the mean of a class's clips.
 
-    `normalize` gives unit length to each frame and to their mean, which suits frozen features.
+    `normalize` gives unit length to each frame and to their mean, which suits frozen features. `scale`
+    multiplies the logits: it changes no label, but decides how well a backbone trains under this head.
     """
 
     def __init__(
-        self, distance: Literal["euclidean", "cosine"] = "euclidean", normalize: bool = True
+        self, distance: Literal["euclidean", "cosine"] = "euclidean", normalize: bool = True, scale: float = 1
     ) -> None:
         super().__init__()
         if distance not in ("euclidean", "cosine"):
             raise ValueError(f"distance must be 'euclidean' or 'cosine', got {distance!r}")
-        self.distance, self.normalize = distance, normalize
+        if scale <= 0:
+            raise ValueError(f"scale must be above 0, got {scale}")
+        self.distance, self.normalize, self.scale = distance, normalize, scale
 
     def encode(self, features: Tensor) -> Tensor:
         return pool_frames(features) if self.normalize else features.mean(dim=1)
@@ -33,5 +36,5 @@ class Prototypes(Head):
     def compare(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         prototypes = Shots(support_labels, support.device).mean(support)  # (N, D)
         if self.distance == "cosine":
-            return F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).T
-        return -(query[:, None] - prototypes).square().sum(dim=-1)
+            return self.scale * F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).T
+        return -self.scale * (query[:, None] - prototypes).square().sum(dim=-1)

@@ -9,7 +9,7 @@ fewshot:
     weights: null
     reduction: 8
     head: prototypes
-    head_options: {normalize: false}
+    head_options: {scale: 10} # raw distances start out so large that 200 episodes go on shrinking them
   train:
     seed: 0
     episodes: 1000
@@ -17,7 +17,8 @@ fewshot:
     shot: 2
     queries: 1
     optimizer: adam
-    lr: 0.0005
+    lr: 0.01 # for ME and IFME, whose gates start at zero
+    backbone_lr: 0.0005
     schedule: cosine
     flip: false # left and right tell the demo's classes apart
     validate_every: 100
