@@ -11,7 +11,7 @@ models:
   plain-10: {task: supervised, architecture: plain, classes: 10}
   lstm-10: {task: supervised, architecture: lstm, classes: 10}
   bilstm-10: {task: supervised, architecture: bilstm, classes: 10}
-  c3d-10: {task: supervised, architecture: c3d, classes: 10}
+  c3d-10: {task: supervised, architecture: c3d, classes: 10, train: {lr: 0.0001}} # at 0.001 it stays at chance
   improved-10:
     task: supervised
     architecture: improved
@@ -21,7 +21,7 @@ models:
   plain-20: {task: supervised, architecture: plain, classes: 20}
   lstm-20: {task: supervised, architecture: lstm, classes: 20}
   bilstm-20: {task: supervised, architecture: bilstm, classes: 20}
-  c3d-20: {task: supervised, architecture: c3d, classes: 20}
+  c3d-20: {task: supervised, architecture: c3d, classes: 20, train: {lr: 0.0001}}
   improved-20:
     task: supervised
     architecture: improved
@@ -31,7 +31,7 @@ models:
   plain-30: {task: supervised, architecture: plain, classes: 30}
   lstm-30: {task: supervised, architecture: lstm, classes: 30}
   bilstm-30: {task: supervised, architecture: bilstm, classes: 30}
-  c3d-30: {task: supervised, architecture: c3d, classes: 30}
+  c3d-30: {task: supervised, architecture: c3d, classes: 30, train: {lr: 0.0001}}
   improved-30:
     task: supervised
     architecture: improved
