@@ -1,8 +1,12 @@
 """Fixtures for the runner's tests and the whole project's. Nothing here is imported until one is used."""
 
+import os
 import shutil
 
 import pytest
+
+# The tests' tensors are tiny, and on a busy machine threads would spend minutes waiting for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
