@@ -35,8 +35,11 @@ def edited_bytes(path, edit, **settings):
     return path
 
 
-def cut_short(data):
-    return data[: len(data) * 9 // 10]
+def cut_short(path, **settings):
+    """In the middle of a packet: between two, the file would only be shorter, and not damaged."""
+    data, packet = pv.write(path, **settings).read_bytes(), pv.payloads(path)[-4]
+    path.write_bytes(data[: data.rindex(packet) + len(packet) // 2])
+    return path
 
 
 # Files whose frames are 0 to 39, and that can be indexed without decoding.
@@ -78,9 +81,9 @@ EDITED = {
     "starts_mid_gop.ts": partial(copied, drop_packets=5),
     "starts_in_open_gop.mkv": partial(copied, codec="libx265", drop_packets=9),
     "joined.ts": partial(edited_bytes, edit=lambda data: data + data),
-    "cut.mp4": partial(edited_bytes, edit=cut_short, container_options={"movflags": "faststart"}),
-    "cut.mkv": partial(edited_bytes, edit=cut_short),
-    "cut.avi": partial(edited_bytes, edit=cut_short, codec="mpeg4"),
+    "cut.mp4": partial(cut_short, container_options={"movflags": "faststart"}),
+    "cut.mkv": cut_short,
+    "cut.avi": partial(cut_short, codec="mpeg4"),
     "ends_packed.avi": partial(edited_mpeg4, edit=lambda p: pv.pack_like_divx(p)[:-2]),
     "ends_in_placeholder.avi": partial(edited_mpeg4, edit=lambda p: [*p, pv.PLACEHOLDER], options={}),
     "packed_still.avi": partial(edited_mpeg4, edit=pv.pack_like_divx, frames=[pv.paint(5) * 0] * 40),

@@ -1,4 +1,4 @@
-# HME-Net on your own class folders, within 45 minutes on 2 cores, beside a baseline that needs no training.
+# HME-Net on your own class folders, in about an hour of one core, beside a baseline that needs no training.
 # It takes 15 classes, five each to train, validate and test. With fewer, lower both `way` settings.
 data:
   videos: data/videos
