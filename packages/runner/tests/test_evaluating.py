@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 import vidsample
 from runner import UserError
@@ -113,8 +115,21 @@ def test_a_checkpoint_can_be_read_by_whoever_can_read_the_project(project):
     assert len({file.stat().st_mode for file in Path("models/hme").iterdir()}) == 1
 
 
+def write_format_1(folder):
+    """The stored record, and tensors of the stored names and shapes. No code of the runner's takes part."""
+    tensors = {}
+    for name, shape in json.loads((STORED / "shapes.json").read_text()).items():
+        values = (torch.arange(torch.Size(shape).numel()) ** 2 + len(tensors)) % 23 / 23 - 0.5
+        tensors[name] = (values + name.endswith("running_var")).view(shape)
+    save_file(tensors, weights := folder / "model.safetensors")
+    record = json.loads((STORED / "model.json").read_text())
+    record["weights_digest"] = hashlib.sha256(weights.read_bytes()).hexdigest()[:24]
+    (folder / "model.json").write_text(json.dumps(record))
+    return folder
+
+
 def test_format_1_still_opens_whole(here):
-    checkpoint = open_model(STORED)
+    checkpoint = open_model(write_format_1(here))
     clip = torch.linspace(-1, 1, 4 * 3 * 16 * 16).view(1, 4, 3, 16, 16)
     features = checkpoint.net.backbone(torch.cat([clip, clip.flip(1), -clip]))
     logits = checkpoint.net.head(features[:2], torch.arange(2), features[2:])
