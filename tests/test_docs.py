@@ -9,10 +9,15 @@ from ruamel.yaml import YAML
 
 from documented import PAGES, ROOT, blocks, lay_out_examples, read
 from runner.cli import app
-from runner.params import Params, parse, schema
+from runner.params import Params, parse
+from runner.params.section import Section
 from tiny_project import merged
 
 COMMANDS = typer.main.get_command(app).commands
+
+
+def descendants(base):
+    return [one for child in base.__subclasses__() for one in (child, *descendants(child))]
 
 
 def with_blocks(language):
@@ -59,10 +64,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_names_every_setting_command_and_option():
-    sections = [
-        one for one in vars(schema).values() if isinstance(one, type) and issubclass(one, schema.Section)
-    ]
-    keys = {key for section in sections for key in section.model_fields}
+    keys = {key for section in descendants(Section) for key in section.model_fields}
     assert keys - set(re.findall(r"(?:`|## |^)(\w+)", read("docs/params.md"), re.MULTILINE)) == set()
     options = {name for command in COMMANDS.values() for option in command.params for name in option.opts}
     words = {*COMMANDS, *(name for name in options if name.startswith("--"))}

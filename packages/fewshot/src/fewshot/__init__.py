@@ -1,29 +1,6 @@
 """Few-shot episodes, heads and evaluation, on features that any backbone made."""
 
-from fewshot.episodes import Episode, EpisodeError, EpisodeSampler
-from fewshot.evaluation import Evaluation, Evaluator, evaluate
-from fewshot.features import Features
-from fewshot.heads.alignment import OTAM, BiMHM
-from fewshot.heads.base import Head
-from fewshot.heads.prototypes import Prototypes
-from fewshot.heads.ridge import Ridge
-from fewshot.heads.trx import TRX
-from fewshot.support import SupportSet, Verdicts
+import lazy_loader
 
-__all__ = [
-    "OTAM",
-    "TRX",
-    "BiMHM",
-    "Episode",
-    "EpisodeError",
-    "EpisodeSampler",
-    "Evaluation",
-    "Evaluator",
-    "Features",
-    "Head",
-    "Prototypes",
-    "Ridge",
-    "SupportSet",
-    "Verdicts",
-    "evaluate",
-]
+# The public names are in __init__.pyi. Each is imported on first use, since torch takes seconds to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

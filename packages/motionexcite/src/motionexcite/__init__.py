@@ -1,20 +1,6 @@
 """Motion excitation modules, HME-Net's backbone over any torchvision ResNet, and motion descriptors."""
 
-from motionexcite.backbone import HMEResNet
-from motionexcite.descriptors import Motion, flow_histograms, moving_parts
-from motionexcite.excitation import IntervalFrameMotionExcitation, MotionExcitation
-from motionexcite.folding import fold_batchnorm
-from motionexcite.weights import WeightsError, find_weights, load_resnet
+import lazy_loader
 
-__all__ = [
-    "HMEResNet",
-    "IntervalFrameMotionExcitation",
-    "Motion",
-    "MotionExcitation",
-    "WeightsError",
-    "find_weights",
-    "flow_histograms",
-    "fold_batchnorm",
-    "load_resnet",
-    "moving_parts",
-]
+# The public names are in __init__.pyi. Each is imported on first use, since torch takes seconds to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from runner.files import digest
 
+Region = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the picture
 Part = Literal["train", "val", "test"]
 PARTS: tuple[Part, ...] = ("train", "val", "test")
 PART_NAMES: dict[str, Part] = {
@@ -18,14 +19,23 @@ PART_NAMES: dict[str, Part] = {
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A video file, or a folder of frames."""
+    """A stretch of a video file or of a folder of frames: by default, all of it."""
 
     path: Path
     name: str  # as the user knows it: the path within the dataset
     label: str
     source: str | None = None  # the recording or person it comes from, where known
     part: Part | None = None
-    digest: str = ""  # of the content
+    digest: str = ""  # of the whole file's content
+    start: float | None = None  # in seconds from the first frame
+    end: float | None = None
+    region: Region | None = None
+
+    @property
+    def key(self) -> str:
+        """Equal for two clips exactly when they show the same frames."""
+        stretch = (self.start, self.end, self.region)
+        return self.digest if stretch == (None, None, None) else digest(self.digest, *stretch)
 
     @property
     def group(self) -> str:

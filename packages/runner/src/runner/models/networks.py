@@ -15,7 +15,7 @@ from runner.errors import UserError
 from runner.models.image_backbone import PREFIX, ImageBackbone
 from runner.models.plugins import load_class
 from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
-from runner.params.schema import Backbone, Network
+from runner.params.network import Backbone, Network
 
 HEADS: dict[str, Callable[..., fewshot.Head]] = {
     "hme": partial(fewshot.TRX, softmax="per_shot"),

@@ -1,144 +1,15 @@
-"""Every setting, with its type, range and default. docs/params.md explains them."""
+"""params.yaml as a whole: its models, and what they inherit. docs/params.md explains each setting."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
-Count = Annotated[int, Field(ge=1, strict=True)]
-Seed = Annotated[int, Field(ge=0, strict=True)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Pixels = Annotated[int, Field(ge=16, le=1024)]
-Way = Annotated[int, Field(ge=2)]
-ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        given = {} if given is None else given  # a heading with nothing under it
-        if isinstance(given, dict) and (unknown := [key for key in given if key not in cls.model_fields]):
-            raise ValueError(f"unknown key {unknown[0]!r}; allowed: {', '.join(cls.model_fields)}")
-        return given
-
-
-class Decoding(Section):
-    decoder: Literal["pyav", "decord"] = "pyav"
-    timeout: float = Field(default=300, gt=0)
-    skip_unreadable: bool = False
-
-
-class Data(Decoding):
-    videos: str
-    splits: str | None = None
-    fold: Count | None = None
-
-
-class Hardware(Section):
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    workers: Count | None = None
-    checkpointing: bool | None = None
-    compile: bool = False
-    processes: Count = 1
-    nodes: Count = 1
-    rendezvous: str | None = None
-    launcher: tuple[str, ...] = ()
-    save_every: float = Field(default=120, ge=0)
-
-    @model_validator(mode="after")
-    def _can_meet(self) -> Self:
-        if self.nodes > 1 and not self.rendezvous:
-            raise ValueError(f"{self.nodes} nodes need rendezvous, the HOST:PORT of one of them")
-        return self
-
-
-class Input(Section):
-    """How a video becomes what a network sees. A checkpoint carries its own."""
-
-    sampling: Literal["tsn", "frame_skip", "pairs"] = "tsn"
-    frames: int = Field(default=8, ge=1, le=64)
-    size: Pixels = 256
-    crop: Pixels = 224
-    fit: Literal["stretch", "pad"] = "stretch"
-    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
-    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
-
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
-        if self.crop > self.size:
-            raise ValueError(f"crop must be at most size ({self.size}), got {self.crop}")
-        if self.sampling == "pairs" and self.frames % 2:
-            raise ValueError(f"pairs need an even number of frames, got {self.frames}")
-        if min(self.std) <= 0:
-            raise ValueError(f"std must be above 0, got {list(self.std)}")
-        return self
-
-
-class Backbone(Section):
-    backbone: str = "resnet50"
-    backbone_options: dict[str, Any] = {}
-    weights: str | None = "timm/resnet50.tv_in1k"
-    me: bool = True
-    ifme: bool = True
-    reduction: Count = 16
-
-    @model_validator(mode="before")
-    @classmethod
-    def _own_weights(cls, given: Any) -> Any:
-        """Unless told otherwise, a backbone starts from the weights that were published with it."""
-        if not isinstance(given, dict) or not isinstance(name := given.get("backbone"), str):
-            return given
-        published = None if ":" in name else name if name.startswith("timm/") else f"timm/{name}.tv_in1k"
-        return {"weights": published} | given
-
-
-class Network(Backbone):
-    head: str = "hme"
-    head_options: dict[str, Any] = {}
-
-
-class Training(Section):
-    seed: Seed = 0
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
-    lr: float = Field(default=0.001, gt=0)
-    momentum: Fraction = 0
-    weight_decay: float = Field(default=0, ge=0)
-    schedule: Literal["constant", "cosine"] = "constant"
-    label_smoothing: Fraction = 0
-    flip: bool = True
-
-
-class EpisodicTraining(Training):
-    episodes: Seed = 100_000
-    episodes_per_step: Count = 16
-    way: Way = 5
-    shot: Count = 5
-    queries: Count = 5
-    backbone_lr: float | None = Field(default=None, gt=0)
-    freeze: Literal["stem", "layer1", "layer2", "layer3"] | None = None
-    freeze_batchnorm: bool = False
-    cached_views: Count | None = None
-    validate_every: Count = 5000
-    validation_episodes: Count = 1000
-
-    @model_validator(mode="after")
-    def _has_something_to_cache(self) -> Self:
-        if self.cached_views and not self.freeze:
-            raise ValueError("cached_views caches the output of frozen stages, so it needs freeze")
-        return self
-
-
-class SupervisedTraining(Training):
-    optimizer: Literal["sgd", "adam", "adamw"] = "adam"
-    epochs: Count = 80
-    batch_size: int = Field(default=32, ge=2)
-
-
-class Lite3DTraining(SupervisedTraining):
-    augment: bool = False
+from runner.params.data import Data
+from runner.params.hardware import Hardware
+from runner.params.input import Input
+from runner.params.network import Backbone, Network
+from runner.params.section import Count, ModelName, Section, Seed, Way
+from runner.params.training import EpisodicTraining, Lite3DTraining, SupervisedTraining
 
 
 class FewShotModel(Section):

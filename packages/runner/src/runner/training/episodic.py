@@ -20,7 +20,7 @@ from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
 from runner.models.pixels import View, to_input
-from runner.params.schema import EpisodicTraining
+from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
 from runner.training.task import Sample, Task, Timetable, fit_to_machine
 from runner.training.validation import encode_prepared

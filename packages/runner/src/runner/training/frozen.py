@@ -18,7 +18,7 @@ from runner.machine import Machine
 from runner.models.checkpoint import save_tensors
 from runner.models.embedding import weights_digest
 from runner.models.pixels import View, to_input
-from runner.params.schema import EpisodicTraining
+from runner.params.training import EpisodicTraining
 from runner.progress import track
 from runner.project import ACTIVATIONS
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from runner.errors import UserError
 from runner.machine import Machine
-from runner.params.schema import Training
+from runner.params.training import Training
 from runner.progress import say, track
 from runner.training.optimizer import build_optimizer, set_rate
 from runner.training.state import Log, State

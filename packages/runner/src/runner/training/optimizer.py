@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from runner.params.schema import Training
+from runner.params.training import Training
 
 
 def build_optimizer(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Optimizer:

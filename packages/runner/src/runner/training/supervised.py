@@ -17,7 +17,7 @@ from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import PretrainNet
 from runner.models.pixels import View, to_input
-from runner.params.schema import Lite3DTraining, SupervisedTraining
+from runner.params.training import Lite3DTraining, SupervisedTraining
 from runner.training.task import Sample, Task, Timetable, fit_to_machine
 from runner.training.validation import encode_prepared
 

@@ -1,0 +1,15 @@
+from .episodes import Episode as Episode
+from .episodes import EpisodeError as EpisodeError
+from .episodes import EpisodeSampler as EpisodeSampler
+from .evaluation import Evaluation as Evaluation
+from .evaluation import Evaluator as Evaluator
+from .evaluation import evaluate as evaluate
+from .features import Features as Features
+from .heads.alignment import OTAM as OTAM
+from .heads.alignment import BiMHM as BiMHM
+from .heads.base import Head as Head
+from .heads.prototypes import Prototypes as Prototypes
+from .heads.ridge import Ridge as Ridge
+from .heads.trx import TRX as TRX
+from .support import SupportSet as SupportSet
+from .support import Verdicts as Verdicts

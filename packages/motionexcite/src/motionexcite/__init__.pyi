@@ -1,0 +1,10 @@
+from .backbone import HMEResNet as HMEResNet
+from .descriptors import Motion as Motion
+from .descriptors import flow_histograms as flow_histograms
+from .descriptors import moving_parts as moving_parts
+from .excitation import IntervalFrameMotionExcitation as IntervalFrameMotionExcitation
+from .excitation import MotionExcitation as MotionExcitation
+from .folding import fold_batchnorm as fold_batchnorm
+from .weights import WeightsError as WeightsError
+from .weights import find_weights as find_weights
+from .weights import load_resnet as load_resnet
