@@ -1,6 +1,6 @@
 """Ridge regression on the support set, in closed form, over one descriptor or several."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import torch
@@ -35,11 +35,19 @@ class Ridge(Head):
 
     calibrated = True
 
-    def __init__(self, penalty: float = 0.03, scale: float = 10, doubted: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        penalty: float = 0.03,
+        scale: float = 10,
+        doubted: Collection[str] = (),
+        *,
+        weights: Mapping[str, float] | None = None,
+    ) -> None:
         super().__init__()
         if penalty <= 0 or scale <= 0:
             raise ValueError(f"penalty and scale must be above 0, got {penalty} and {scale}")
         self.penalty, self.scale, self.doubted = penalty, scale, doubted
+        self.weights = dict(weights or {})
 
     def encode(self, features: Features) -> Features:
         return apply(lambda part: pool_frames(part) if part.ndim == 3 else part, features)
@@ -69,7 +77,7 @@ class Ridge(Head):
             if name in self.doubted:
                 agreement = _agreement(part - means[labels], labels, spread)
                 spread = spread * (_UNPROVEN + (1 - _UNPROVEN) * agreement)
-            spreads.append(spread)
+            spreads.append(spread * self.weights.get(name, 1) ** 1.5)
         scales = torch.stack(spreads)
         return Space(centres, scales / scales.max())
 
