@@ -1,9 +1,9 @@
 """The records that describe a dataset."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from runner.files import digest
 
@@ -53,10 +53,15 @@ class Dataset:
     missing: tuple[str, ...] = ()  # listed, but not there
     unlisted: tuple[str, ...] = ()  # there, but in no list or no class
     empty_classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was unused, left out or unknown, as sentences
 
     @property
     def has_sources(self) -> bool:
         return any(clip.source for clip in self.clips)
+
+    def noting(self, *notes: str) -> Self:
+        """The same dataset, with these notes after its own."""
+        return replace(self, notes=(*self.notes, *notes))
 
 
 def classes_of(clips: Iterable[Clip]) -> list[str]:
@@ -66,4 +71,4 @@ def classes_of(clips: Iterable[Clip]) -> list[str]:
 
 def fingerprint(clips: Iterable[Clip]) -> str:
     """Changes with any clip's content, label, source or part, and not with where the files lie."""
-    return digest([(clip.digest, clip.label, clip.source, clip.part) for clip in clips])
+    return digest([(clip.key, clip.label, clip.source, clip.part) for clip in clips])

@@ -41,6 +41,20 @@ def load_dataset(data: Data, *, complete: bool = True) -> Dataset:
     return replace(dataset, clips=clips, synthetic=synthetic, published_split=_published_split(clips))
 
 
+def load_support(data: Data | str | os.PathLike[str]) -> Dataset:
+    """The examples that `--support` names: any dataset, without its test part."""
+    dataset = load_dataset(data if isinstance(data, Data) else Data(videos=os.fspath(data)))
+    examples = tuple(clip for clip in dataset.clips if clip.part != "test")
+    if held := len(dataset.clips) - len(examples):
+        dataset = dataset.noting(f"Test clips are not used as examples ({held}).")
+    return replace(dataset, clips=examples)
+
+
+def load_unlabelled(places: Iterable[str | os.PathLike[str]]) -> Dataset:
+    """Clips with no label: these files, and the videos below these folders."""
+    return Dataset("videos", tuple(load_videos(places)))
+
+
 def load_videos(places: Iterable[str | os.PathLike[str]]) -> list[Clip]:
     """Clips with no label: these files, and what these folders hold."""
     paths = videos_at(places)

@@ -19,18 +19,24 @@ class Split:
     val: list[Clip]
     test: list[Clip]
     method: str
+    notes: tuple[str, ...] = ()  # the leaks that were found, and what was done about them
 
     def without(self, names: Container[str]) -> "Split":
         train, val, test = (
             [c for c in part if c.name not in names] for part in (self.train, self.val, self.test)
         )
-        return Split(train, val, test, self.method)
+        return Split(train, val, test, self.method, self.notes)
 
     @property
     def leaks(self) -> bool:
         """Whether some test clip has its source, or a copy of itself, in training."""
         seen = {mark for clip in self.train for mark in (clip.group, clip.digest)}
         return any(clip.group in seen or clip.digest in seen for clip in self.test)
+
+    @property
+    def sources_known(self) -> bool:
+        """Whether every clip has a source. If not, a split may leak although `leaks` is false."""
+        return all(clip.source for clip in (*self.train, *self.test))
 
 
 def split_classes(dataset: Dataset, way: int) -> Split:

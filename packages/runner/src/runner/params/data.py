@@ -17,3 +17,8 @@ class Data(Decoding):
     videos: str
     splits: str | None = None
     fold: Count | None = None
+    video_folder: str | None = None  # where a file of annotations finds its videos, if not beside it
+    fps: float | None = Field(default=None, gt=0)  # the rate at which annotations count frames
+    tier: str | None = None  # which of an ELAN file's tiers holds the labels
+    skip_missing: bool = False  # go on without listed videos that aren't there, and count them
+    allow_leaks: bool = False  # keep copies, and test clips whose source is in training
