@@ -1,3 +1,4 @@
+from .batches import EpisodeBatch as EpisodeBatch
 from .episodes import Episode as Episode
 from .episodes import EpisodeError as EpisodeError
 from .episodes import EpisodeSampler as EpisodeSampler

@@ -59,6 +59,13 @@ class EpisodeSampler:
         clips = np.stack([self._draw(self._members[n], rng) for n in classes])
         return Episode(classes, support=clips[:, self.queries :], query=clips[:, : self.queries])
 
+    def draw(self, episodes: int) -> Episode:
+        """Episodes 0 to `episodes` - 1, stacked along a first axis."""
+        drawn = [self[index] for index in range(episodes)]
+        return Episode(
+            *(np.stack([getattr(one, name) for one in drawn]) for name in ("classes", "support", "query"))
+        )
+
     def _draw(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One class's queries, then its support."""
         if self._source is None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fewshot.episodes import EpisodeSampler, Labels
-from fewshot.features import Features, count, map_clips, parts, take
+from fewshot.batches import EpisodeBatch
+from fewshot.episodes import Episode, EpisodeSampler, Labels
+from fewshot.features import Features, count, map_clips, parts
 from fewshot.heads.base import Head, inference
 
 
@@ -66,11 +67,11 @@ class Evaluator:
             raise ValueError(f"episodes must be at least 1, got {episodes}")
         if sampler.num_clips != count(self._encoded):
             raise ValueError(f"got {sampler.num_clips} labels for {count(self._encoded)} clips' features")
-        drawn = [sampler[index] for index in range(episodes)]
-        classes = np.stack([episode.classes for episode in drawn])
-        support = np.stack([episode.support for episode in drawn])
-        query = np.stack([episode.query for episode in drawn])
-        rows = self._choose(support, query, on_episode)
+        drawn = sampler.draw(episodes)
+        classes, support, query = drawn.classes, drawn.support, drawn.query
+        rows = self.logits(drawn).argmax(dim=2).cpu().numpy()
+        for _ in range(episodes):
+            on_episode()
         return Evaluation(
             classes=sampler.classes,
             support=support,
@@ -79,19 +80,14 @@ class Evaluator:
             predicted=np.take_along_axis(classes, rows, axis=1).reshape(query.shape),
         )
 
-    def _choose(self, support: np.ndarray, query: np.ndarray, on_episode: Callable[[], object]) -> np.ndarray:
-        """The row of the support that each query is given: (E, N * queries)."""
-        _, way, shot = support.shape
-        labels = torch.arange(way).repeat_interleave(shot)
+    def logits(self, episodes: Episode) -> torch.Tensor:
+        """The logits (E, N * queries, N) of stacked episodes."""
         device = parts(self._encoded)[0].device
-        supports, queries = (torch.from_numpy(clips).flatten(1).to(device) for clips in (support, query))
+        support = torch.from_numpy(episodes.support).to(device)
+        query = torch.from_numpy(episodes.query).flatten(1).to(device)
         with inference(self._head):
-            rows = torch.empty_like(queries)
-            for index, (known, asked) in enumerate(zip(supports, queries, strict=True)):
-                logits = self._head.compare(take(self._encoded, known), labels, take(self._encoded, asked))
-                rows[index] = logits.argmax(dim=1)
-                on_episode()
-        return rows.cpu().numpy()
+            batches = zip(support.split(16), query.split(16), strict=True)
+            return torch.cat([self._head.compare_episodes(EpisodeBatch(self._encoded, *b)) for b in batches])
 
 
 def evaluate(

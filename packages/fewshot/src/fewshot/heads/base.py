@@ -3,29 +3,64 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from fewshot.features import Features
+from fewshot.batches import EpisodeBatch
+from fewshot.features import Features, apply
 
 
 class Head(nn.Module, ABC):
-    """Subclass it with `compare`, and move whatever concerns one clip alone into `encode`.
+    """Scores query clips against a labelled support set. A subclass needs only `compare`.
 
-    Evaluation calls `encode` once a clip, however many episodes draw it.
+    Three more methods are optional: `encode` for whatever concerns one clip alone, `compare_episodes` to
+    score many episodes at once, and `loss_terms` to add to the training loss.
     """
 
     calibrated = False  # whether the softmax of its logits can be taken for probabilities as it is
+    pairs_per_batch = 2**16  # the most query-support pairs that `compare_episodes` gets at once
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass that changes `compare` must not be scored by its parent's batched form."""
+        super().__init_subclass__(**options)
+        latest = next(vars(base) for base in cls.__mro__ if {"compare", "compare_episodes"} & set(vars(base)))
+        if "compare_episodes" not in latest:
+            cls.compare_episodes = Head.compare_episodes  # type: ignore[method-assign]
 
     def encode(self, features: Any) -> Features:
-        """Features of some clips -> what `compare` needs of each. No clip may affect another."""
+        """Features of some clips -> what `compare` needs of each. No clip may affect another.
+
+        Evaluation calls it once a clip, however many episodes draw that clip.
+        """
         return features
 
     @abstractmethod
     def compare(self, support: Any, support_labels: Tensor, query: Any) -> Tensor:
         """Encoded support, its labels (S,) in 0..N-1, and encoded queries -> logits (Q, N)."""
+
+    def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        """The logits (E, Q, N) of a batch of E episodes: by default, `compare` on each in turn."""
+        support, query = episodes.support, episodes.query
+        return torch.stack(
+            [
+                self.compare(
+                    apply(itemgetter(n), support), episodes.support_labels, apply(itemgetter(n), query)
+                )
+                for n in range(len(episodes))
+            ]
+        )
+
+    def loss_terms(
+        self, support: Any, support_labels: Tensor, query: Any, query_labels: Tensor
+    ) -> dict[str, Tensor]:
+        """Named scalars that training adds to an episode's cross-entropy, which is summed over its queries.
+
+        It takes what `compare` takes, and the queries' labels (Q,). By default there are none.
+        """
+        return {}
 
     def forward(self, support: Features, support_labels: Tensor, query: Features) -> Tensor:
         return self.compare(self.encode(support), support_labels, self.encode(query))
