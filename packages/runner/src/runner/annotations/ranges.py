@@ -1,0 +1,89 @@
+"""The records that every format of annotations is read into, and the checks that they all share."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from runner.annotations.text import loosely
+from runner.errors import UserError, some
+
+
+class Range(NamedTuple):
+    """A labelled stretch of a video, in seconds from its first frame."""
+
+    video: str  # as the file names it; `find_videos` gives the path
+    start: float
+    end: float
+    label: str
+    place: str = ""  # where the file has it, for messages: "line 7"
+    probability: float | None = None  # of a predicted event
+    status: str = ""  # from the review page: unreviewed, accepted, corrected, added or deleted
+    extra: Mapping[str, str] = MappingProxyType({})  # the cells of other columns that were asked for
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """What a file of annotations holds."""
+
+    path: Path
+    ranges: list[Range]  # each longer than 0 s; video by video, in order of time
+    videos: list[str]  # all that it names, those with no range too
+    notes: list[str] = field(default_factory=list)  # what was unused or left out, as sentences
+    points: list[Range] = field(default_factory=list)  # events with no length
+    background: list[Range] = field(default_factory=list)  # events that a reviewer deleted; no label
+
+    def by_video(self) -> dict[str, list[Range]]:
+        """The ranges of each video."""
+        grouped: dict[str, list[Range]] = {video: [] for video in self.videos}
+        for one in self.ranges:
+            grouped[one.video].append(one)
+        return grouped
+
+
+def collect(
+    path: Path, marks: Sequence[Range], notes: Iterable[str] = (), videos: Iterable[str] = ()
+) -> Annotations:
+    """Check and sort what a reader found. `notes` are the reader's own, without the file's name."""
+    notes = list(notes)
+    _check_spellings(path, marks)
+    names = list(dict.fromkeys([*videos, *(one.video for one in marks)]))
+    order = {video: index for index, video in enumerate(names)}
+    unique: dict[tuple[object, ...], Range] = {}
+    repeats = [one for one in marks if unique.setdefault((*one[:4], *one.extra.values()), one) is not one]
+    kept = sorted(unique.values(), key=lambda one: (order[one.video], one.start, one.end))
+    background = [one._replace(label="") for one in kept if one.status == "deleted"]
+    ranges = [one for one in kept if one.status != "deleted" and one.end > one.start]
+    points = [one for one in kept if one.status != "deleted" and one.end == one.start]
+    if repeats:
+        notes.append(f"ranges that repeat an earlier one count once: {some(one.place for one in repeats)}")
+    if points:
+        counts = (f"{label} ({count})" for label, count in Counter(one.label for one in points).items())
+        notes.append(f"point events have no length, so are left out: {some(counts, 30)}")
+    if overlaps := _overlaps(ranges):
+        notes.append(f"ranges that overlap are all kept: {some(overlaps, 4)}")
+    return Annotations(path, ranges, names, [f"{path}: {note}" for note in notes], points, background)
+
+
+def _check_spellings(path: Path, marks: Sequence[Range]) -> None:
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(one.label for one in marks):
+        if (first := spellings.setdefault(loosely(label), label)) != label:
+            place = next(one.place for one in marks if one.label == label)
+            raise UserError(
+                f"{path}, {place}: the label {label!r} was spelled {first!r} before; use one spelling"
+            )
+
+
+def _overlaps(ranges: Sequence[Range]) -> list[str]:
+    """Each range that starts before an earlier one has ended, with that one. `ranges` are sorted."""
+    found: list[str] = []
+    latest: Range | None = None
+    for one in ranges:
+        if latest and latest.video == one.video and one.start < latest.end:
+            found.append(f"{one.label} ({one.place}) with {latest.label} ({latest.place})")
+        if not latest or latest.video != one.video or one.end > latest.end:
+            latest = one
+    return found

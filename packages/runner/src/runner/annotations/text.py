@@ -1,0 +1,43 @@
+"""Reading the text files that users type and save."""
+
+import unicodedata
+from pathlib import Path
+
+from runner.errors import UserError
+
+MAX_BYTES = 256 * 2**20  # millions of rows; a larger file is more likely a video given by mistake
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+
+
+def check_text_file(path: Path) -> None:
+    """Raise `UserError` for what can't be a text file: a folder, a pipe, an archive or a workbook."""
+    if not path.exists():
+        raise UserError(f"there is no file {path}")
+    if not path.is_file():
+        raise UserError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not a file")
+    if path.suffix.lower() in _WORKBOOKS:
+        raise UserError(f"{path} is a workbook; save its sheet as CSV UTF-8")
+    if path.suffix.lower() in _ARCHIVES:
+        raise UserError(f"{path} is an archive; unpack it first")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is too large for a text file: the limit is {MAX_BYTES // 2**20} MB")
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, with `\\n` for every kind of line end."""
+    check_text_file(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that hold something. There are no comments: HMDB51 has names that start with `#`."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def loosely(name: str) -> str:
+    """A name without what differs between two spellings of it: case, `_` for a space, accents' form."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
