@@ -19,7 +19,8 @@ Fold = Annotated[int | None, Option(help="Which numbered lists to use; by defaul
 Model = Annotated[
     str | None,
     Option(
-        metavar="NAME|PATH", help="`default`, `fast`, `resnet50-prototypes`, `timm/NAME` or a trained model."
+        metavar="NAME|PATH",
+        help="`default`, `fast`, `best`, `resnet50-prototypes`, a Hugging Face model, or one that you saved.",
     ),
 ]
 Head = Annotated[
@@ -27,6 +28,21 @@ Head = Annotated[
     Option(help="Replaces the model's head: `ridge`, `prototypes`, `otam`, `bimhm` or `module:Class`."),
 ]
 Skip = Annotated[bool, Option("--skip-unreadable", help="Leave out unreadable clips, and say how many.")]
+SkipMissing = Annotated[
+    bool, Option("--skip-missing", help="Leave out listed videos that aren't there, and say how many.")
+]
+AllowLeaks = Annotated[
+    bool, Option("--allow-leaks", help="Keep test clips whose source is also in training, and say so.")
+]
+VideoFolder = Annotated[
+    str | None, Option(metavar="DIR", help="Where the videos of a list are, if not beside it.")
+]
+Fps = Annotated[float | None, Option(help="The frame rate of annotations that count frames.")]
+Tier = Annotated[str | None, Option(help="The ELAN tier to read.")]
+Unlabelled = Annotated[
+    str | None,
+    Option(metavar="DIR", help="Clips of the same actions that have no labels, to learn from too."),
+]
 Decode = Annotated[Decoder | None, Option("--decoder", help="By default `pyav`.", rich_help_panel=_PANEL)]
 Device = Annotated[
     str | None, Option(help="`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.", rich_help_panel=_PANEL)
