@@ -22,7 +22,7 @@ def plain(module, x):
 @pytest.mark.parametrize(("frames", "height", "width"), [(8, 7, 7), (3, 4, 9), (2, 1, 2)])
 def test_values_and_gradients_equal_the_equations(kind, frames, height, width):
     torch.manual_seed(0)
-    module = kind(24, reduction=4).double()
+    module = kind(24, reduction=4, paper=True).double()
     for weight in module.parameters():
         torch.nn.init.normal_(weight, std=0.5)
     x = torch.randn(2, frames, 24, height, width, dtype=torch.double, requires_grad=True)

@@ -10,17 +10,20 @@ from torch.nn import functional as F
 
 
 class _Excitation(nn.Module):
-    """x + gate * x, on (B, T, C, H, W)."""
+    """What ME and IFME share: x + gate * x, on (B, T, C, H, W)."""
 
-    def __init__(self, channels: int, reduction: int = 16) -> None:
+    def __init__(self, channels: int, reduction: int = 16, *, paper: bool = False) -> None:
         super().__init__()
         if not 1 <= reduction <= channels:
             raise ValueError(f"reduction must lie in 1..{channels}, the channels, got {reduction}")
         narrow = channels // reduction
         self.squeeze = nn.Conv2d(channels, narrow, 1, bias=False)
         self.align = nn.Conv2d(narrow, narrow, 3, padding=1, groups=narrow, bias=False)
+        self.norm = nn.Identity() if paper else nn.BatchNorm1d(narrow)
         self.expand = nn.Conv2d(narrow, channels, 1, bias=False)
         nn.init.zeros_(self.expand.weight)  # a pretrained network starts out with the features it had
+        if not paper:
+            nn.init.dirac_(self.align.weight, groups=narrow)  # a still clip then has no motion
 
     def motion(self, current: Tensor, aligned: Tensor) -> Tensor:
         """Spatial means of z and of conv3x3(z), both (B, T, C / r) -> each frame's difference."""
@@ -36,6 +39,7 @@ class _Excitation(nn.Module):
         windows = F.linear(_window_means(x), self.squeeze.weight.flatten(1))  # (B, T, 9, C / r); Eq. 6
         aligned = (windows * self.align.weight.flatten(1).T).sum(dim=2)
         motion = self.motion(windows[:, :, 4], aligned)  # Eq. 7-8; the middle window is the whole map
+        motion = self.norm(motion.flatten(0, 1)).view_as(motion)
         gate = self.gate(F.linear(motion, self.expand.weight.flatten(1)))  # Eq. 9
         return torch.addcmul(x, x, gate[..., None, None])  # Eq. 10
 

@@ -2,14 +2,17 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
+from runner.params.network import names_a_resnet
 
 FORMAT = 1
 
 
 class Record(BaseModel):
+    """What a checkpoint is, and how it was trained. Records of format 1 are upgraded as they are read."""
+
     format: int = FORMAT
     name: str
     model: Annotated[FewShotModel | SupervisedModel | Pretrain, Field(discriminator="task")]
@@ -18,3 +21,28 @@ class Record(BaseModel):
     parameters: int = 0
     training: dict[str, Any] = {}  # the learning curve, the step that was kept, and where it ran
     weights_digest: str = ""
+    # `Clip.key` of each clip that the weights learned from or were chosen on, in pre-training too.
+    # Both are None where that isn't known.
+    trained_on: list[str] | None = None
+    validated_on: list[str] | None = None
+
+    @property
+    def kept_starting_weights(self) -> bool:
+        """Whether it was trained, but never validated better than at its start, and so is as it started."""
+        return self.training.get("kept", {}).get("position") == 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("format") == 1 and isinstance(given.get("model"), dict):
+            return given | {"format": FORMAT, "model": _from_format_1(given["model"])}
+        return given
+
+
+def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had only the paper's ME and IFME, and listed them for backbones that had none."""
+    if isinstance(network := model.get("network"), dict):
+        resnet = names_a_resnet(str(network.get("backbone", "resnet50")))
+        changes = {"excitation": "paper"} if resnet else {"me": False, "ifme": False, "reduction": 16}
+        model = model | {"network": changes | network if resnet else network | changes}
+    return model

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 import motionexcite
-from motionexcite.backbone import STAGES
+
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.files import atomic, code_digest, digest
@@ -38,9 +38,7 @@ class FrozenMaps:
         settings: EpisodicTraining,
         machine: Machine,
     ) -> "FrozenMaps":
-        frozen = nn.ModuleList(
-            backbone.get_submodule(name) for name in STAGES[: STAGES.index(str(settings.freeze)) + 1]
-        )
+        frozen = nn.ModuleList(backbone.frozen_modules())
         key = digest(
             weights_digest(frozen),
             [store.folder.name, store.input.model_dump(), settings.flip, machine.precision],
