@@ -5,6 +5,8 @@ from .descriptors import moving_parts as moving_parts
 from .excitation import IntervalFrameMotionExcitation as IntervalFrameMotionExcitation
 from .excitation import MotionExcitation as MotionExcitation
 from .folding import fold_batchnorm as fold_batchnorm
+from .narrow import narrow_resnet as narrow_resnet
+from .spatial import SpatialMotion as SpatialMotion
 from .weights import WeightsError as WeightsError
 from .weights import find_weights as find_weights
 from .weights import load_resnet as load_resnet

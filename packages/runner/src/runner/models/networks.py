@@ -14,6 +14,7 @@ import motionexcite
 from runner.errors import UserError
 from runner.models.image_backbone import PREFIX, ImageBackbone
 from runner.models.plugins import load_class
+from runner.models.resnet import build_resnet
 from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
 from runner.params.network import Backbone, Network
 
@@ -66,13 +67,9 @@ def build_backbone(network: Backbone, input: Input, *, start: bool = True) -> nn
         weights = network.weights if start and not starts_from_checkpoint(network) else None
         if network.backbone.startswith(PREFIX):
             return ImageBackbone(network.backbone, weights, input, **network.backbone_options)
-        resnet = motionexcite.load_resnet(network.backbone, weights)
-        backbone = motionexcite.HMEResNet(
-            resnet, network.reduction, me=network.me, ifme=network.ifme, **network.backbone_options
-        )
+        return build_resnet(network, weights)
     except (motionexcite.WeightsError, ValueError, TypeError) as error:
         raise UserError(f"backbone {network.backbone}: {error}") from error
-    return backbone.to(memory_format=torch.channels_last)
 
 
 def starts_from_checkpoint(network: Backbone) -> bool:
