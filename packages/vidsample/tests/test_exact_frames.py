@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import painted_videos as pv
 import vidsample
-from vidsample.source import Source
+from vidsample.demuxer import Demuxer
 
 OPEN_GOP = {"x264-params": "open-gop=1"}
 MPEG4_B = {"bf": "2", "b": "2M"}
@@ -141,7 +141,7 @@ def test_sparse_reads_equal_decoding_from_the_start(file, name):
 @pytest.mark.parametrize("name", [*PLANNED, "trimmed.mp4"])
 def test_ordinary_files_are_not_decoded_from_the_start(file, name, monkeypatch):
     path = file(name)
-    monkeypatch.setattr(Source, "packets_from_start", lambda _: pytest.fail("went back to the start"))
+    monkeypatch.setattr(Demuxer, "packets_from_start", lambda _: pytest.fail("went back to the start"))
     vidsample.read_clip(path, vidsample.TSN(3))
 
 

@@ -1,21 +1,6 @@
-"""Read chosen frames of a video file, exactly as FFmpeg shows them."""
+"""Read chosen frames of a video, exactly as FFmpeg shows them."""
 
-from vidsample.errors import VideoError
-from vidsample.render import Fit
-from vidsample.samplers import TSN, FrameSkip, Pairs, Sampler
-from vidsample.video import Decoder, Video, VideoInfo, probe, read_clip, read_frames
+import lazy_loader
 
-__all__ = [
-    "TSN",
-    "Decoder",
-    "Fit",
-    "FrameSkip",
-    "Pairs",
-    "Sampler",
-    "Video",
-    "VideoError",
-    "VideoInfo",
-    "probe",
-    "read_clip",
-    "read_frames",
-]
+# The public names are in __init__.pyi. Each is imported on first use, so only reading loads FFmpeg.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

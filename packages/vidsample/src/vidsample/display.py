@@ -2,19 +2,14 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import av
-import numpy as np
 from av.sidedata.sidedata import SideDataContainer
-from numpy.typing import NDArray
 
 from vidsample import limits
+from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
 from vidsample.errors import Unreadable
-
-Size = tuple[int, int]  # height, width
-Pixels = NDArray[np.uint8]
 
 
 class Orientation(NamedTuple):
@@ -43,16 +38,25 @@ class Orientation(NamedTuple):
     def turn_size(self, size: Size) -> Size:
         return (size[1], size[0]) if self.transpose else size
 
+    def stored_region(self, displayed: Region) -> Region:
+        """Where a region of the displayed picture lies in the stored one."""
+        left, top, right, bottom = displayed
+        if self.flip_columns:
+            left, right = 1 - right, 1 - left
+        if self.flip_rows:
+            top, bottom = 1 - bottom, 1 - top
+        return (top, left, bottom, right) if self.transpose else (left, top, right, bottom)
+
     def turn(self, pixels: Pixels) -> Pixels:
         if self.transpose:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
 
 
-@dataclass(frozen=True)
-class Display:
+class Display(NamedTuple):
     size: Size
-    orientation: Orientation
+    orientation: Orientation = Orientation()
+    aperture: Region = WHOLE_PICTURE  # the part of the stored picture that is shown
 
     @classmethod
     def of(cls, stream: av.VideoStream, first_frame: av.VideoFrame) -> Self:

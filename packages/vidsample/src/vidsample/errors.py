@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import av
-
 
 class VideoError(Exception):
     """The file at `path` can't be read as asked; `cause` says why."""
@@ -34,5 +32,7 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except Unreadable as error:
         raise VideoError(path, str(error)) from error.__cause__
-    except (av.FFmpegError, OSError) as error:
+    except Exception as error:
+        if not hasattr(error, "strerror"):  # which the system's errors and FFmpeg's have
+            raise
         raise VideoError(path, error.strerror or str(error)) from error

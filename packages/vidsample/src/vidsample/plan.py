@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidsample import mpeg4
+from vidsample.demuxer import Demuxer, Keyframe
 from vidsample.errors import Irregular
-from vidsample.source import Keyframe, Source
 
 # Codecs whose packets show one frame each, as do those with keyframes only.
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "av1", "vp8", "vp9", "mpeg1video", "mpeg2video", "mpeg4"}
@@ -39,7 +39,7 @@ class Plan:
     first_frames: NDArray[np.intp]  # the first frame that each keyframe can serve
     has_hidden_frames: bool  # an edit list hides frames that the file still holds
 
-    def with_ties(self, frames: Sequence[int]) -> list[int]:
+    def with_ties(self, frames: NDArray[np.intp]) -> list[int]:
         """`frames` and all that share a time with one: only the decoder knows their order."""
         starts, stops = (np.searchsorted(self.pts, self.pts[frames], side) for side in ("left", "right"))
         return [frame for tie in sorted(set(zip(starts, stops, strict=True))) for frame in range(*tie)]
@@ -68,16 +68,16 @@ class _Packets(NamedTuple):
     kinds: NDArray[np.str_]  # for MPEG-4 only
 
 
-def make_plan(source: Source) -> Plan:
-    """Read a newly opened source to its end. Raises `Irregular` if only decoding can tell."""
-    _check_codec(source.decoder)
-    packets = _scan(source)
+def make_plan(demuxer: Demuxer) -> Plan:
+    """Read a newly opened demuxer to its end. Raises `Irregular` if only decoding can tell."""
+    _check_codec(demuxer.decoder)
+    packets = _scan(demuxer)
     keyframes = packets.keyframes
     if packets.kinds.size:
         order = mpeg4.display_order(packets.kinds)
         keyframes = keyframes[packets.kinds[keyframes[:, 0]] == "I"]
     else:
-        order = _order_by_time(packets, source)
+        order = _order_by_time(packets, demuxer)
 
     is_shown = np.isin(order, packets.hidden, invert=True)
     if not is_shown.any():
@@ -109,12 +109,12 @@ def _check_codec(decoder: av.VideoCodecContext) -> None:
         raise Irregular  # a palette is delivered once, and not again after a seek
 
 
-def _scan(source: Source) -> _Packets:
-    codec = source.decoder.codec.canonical_name
-    read_kind = mpeg4.KindReader(source.decoder.extradata or b"") if codec == "mpeg4" else None
+def _scan(demuxer: Demuxer) -> _Packets:
+    codec = demuxer.decoder.codec.canonical_name
+    read_kind = mpeg4.KindReader(demuxer.decoder.extradata or b"") if codec == "mpeg4" else None
     times, keyframes, hidden, kinds = array("q"), array("q"), [], []
     key_position = -1
-    for number, packet in enumerate(source.packets()):
+    for number, packet in enumerate(demuxer.packets()):
         pts = packet.pts
         if pts is None or packet.is_corrupt:
             raise Irregular
@@ -133,13 +133,13 @@ def _scan(source: Source) -> _Packets:
     return _Packets(np.array(times), packet.duration or 0, key_rows, hidden, np.array(kinds, "U1"))
 
 
-def _order_by_time(packets: _Packets, source: Source) -> NDArray[np.intp]:
+def _order_by_time(packets: _Packets, demuxer: Demuxer) -> NDArray[np.intp]:
     """Packet numbers by display time, if the times are such as an intact stream has."""
     order = np.argsort(packets.pts, kind="stable")
     is_reordered = bool((np.diff(order) < 0).any())
-    if is_reordered and source.container.format.name.split(",")[0] not in _STORE_DISPLAY_TIMES:
+    if is_reordered and demuxer.container.format.name.split(",")[0] not in _STORE_DISPLAY_TIMES:
         raise Irregular
-    if source.decoder.has_b_frames and not is_reordered:
+    if demuxer.decoder.has_b_frames and not is_reordered:
         raise Irregular  # these may be decoding times, as in a copy of a raw stream
     later_keys = packets.keyframes[1:, 0]
     if (np.maximum.accumulate(packets.pts)[later_keys - 1] > packets.pts[later_keys]).any():

@@ -1,32 +1,59 @@
-"""Turn decoded frames into upright RGB pixels of the size asked for."""
+"""Turn decoded video frames into upright RGB pixels of the size asked for."""
 
 from collections import defaultdict
-from typing import Literal
+from fractions import Fraction
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from vidsample import hdr
-from vidsample.display import Orientation, Pixels, Size
-
-Fit = Literal["stretch", "pad"]
+from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.display import Display
+from vidsample.layout import pixel_box, within
 
 
 class Renderer:
-    """Converts by the colour matrix and range that each frame states."""
+    """Cuts out `region` of the displayed picture, resizes it to `size`, and converts it to RGB."""
 
-    def __init__(self, size: Size, orientation: Orientation) -> None:
-        self._size = orientation.turn_size(size)
-        self._orientation = orientation
+    def __init__(self, display: Display, region: Region, size: Size) -> None:
+        self._orientation = display.orientation
+        self._region = within(display.aperture, self._orientation.stored_region(region))
+        self._size = self._orientation.turn_size(size)
         self._scalers: defaultdict[str, VideoReformatter] = defaultdict(VideoReformatter)
+        self._croppers: dict[tuple[int, int, str], Graph] = {}
 
     def __call__(self, frame: av.VideoFrame) -> Pixels:
+        is_resized = (frame.height, frame.width) != self._size
+        if self._region != WHOLE_PICTURE or (frame.interlaced_frame and is_resized):
+            frame = self._crop(frame)
+        return self._orientation.turn(self._to_rgb(frame))
+
+    def _crop(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """Also marks the frame as progressive: FFmpeg would scale each field apart, and keep the combing."""
+        shape = (frame.height, frame.width, frame.format.name)
+        if shape not in self._croppers:
+            left, top, right, bottom = pixel_box(self._region, shape[:2])
+            graph = self._croppers[shape] = Graph()
+            graph.threads = 1
+            graph.link_nodes(
+                graph.add_buffer(
+                    width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+                ),
+                graph.add("crop", f"{right - left}:{bottom - top}:{left}:{top}:exact=1"),
+                graph.add("setfield", "prog"),
+                graph.add("buffersink"),
+            ).configure()
+        self._croppers[shape].vpush(frame)
+        return self._croppers[shape].vpull()
+
+    def _to_rgb(self, frame: av.VideoFrame) -> Pixels:
         if hdr.is_hdr(frame):
-            return self._orientation.turn(hdr.to_sdr(self._convert(frame, "rgb48le")))
+            return hdr.to_sdr(self._convert(frame, "rgb48le"))
         if frame.format.name == "yuv420p" and (frame.height, frame.width) != self._size:
             frame = self._convert(frame, "yuv422p")  # twice as fast as scaling straight to RGB
-        return self._orientation.turn(np.asarray(self._convert(frame, "rgb24").to_ndarray(), np.uint8))
+        return np.asarray(self._convert(frame, "rgb24").to_ndarray(), np.uint8)
 
     def _convert(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
         height, width = self._size
@@ -34,12 +61,3 @@ class Renderer:
         return self._scalers[pixel_format].reformat(
             frame, width, height, pixel_format, interpolation="BILINEAR", threads=1
         )
-
-
-def padded_area(clip: Pixels, picture: Size) -> Pixels:
-    """The largest centred part of `clip` (T, H, W, 3) that has the proportions of `picture`."""
-    _, height, width, _ = clip.shape
-    scale = min(height / picture[0], width / picture[1])
-    rows, columns = (max(round(side * scale), 1) for side in picture)
-    top, left = (height - rows) // 2, (width - columns) // 2
-    return clip[:, top : top + rows, left : left + columns]

@@ -48,6 +48,21 @@ class FrameSkip:
 
 
 @dataclass(frozen=True)
+class Linspace:
+    """`length` evenly spaced frames from the second to the last but one, as TRX takes them for testing."""
+
+    length: int = 8
+
+    def __post_init__(self) -> None:
+        _check_clip_length("length", self.length)
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """4 of 10 -> [1, 3, 5, 8]. A video with few frames to spare is used whole. `rng` is not used."""
+        margin = 1 if _checked_count(num_frames) - 3 >= self.length else 0
+        return np.linspace(margin, num_frames - 1 - margin, self.length).astype(int).tolist()
+
+
+@dataclass(frozen=True)
 class Pairs:
     """`count` evenly spaced frames, each followed by the one `gap` frames later, for optical flow."""
 
@@ -65,10 +80,14 @@ class Pairs:
 
 
 def _even_steps(num_frames: int, count: int) -> list[int]:
-    num_frames = operator.index(num_frames)
-    if num_frames < 1:
-        raise ValueError(f"num_frames must be at least 1, got {num_frames}")
+    num_frames = _checked_count(num_frames)
     return [i * num_frames // count for i in range(count)]
+
+
+def _checked_count(num_frames: int) -> int:
+    if operator.index(num_frames) < 1:
+        raise ValueError(f"num_frames must be at least 1, got {num_frames}")
+    return int(num_frames)
 
 
 def _check_clip_length(name: str, value: int) -> None:

@@ -2,17 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from vidsample.errors import Unreadable
 
+if TYPE_CHECKING:
+    import av
+
 _DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
 _MAX_REORDERING = 16  # frames; AVI timestamps come in decoding order
 _TOLERANCE = 1e-6  # seconds; 0.3 and 3 * 0.1 are the same instant
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """A video's frame count, displayed size and frame rate. If the rate varies, `fps` is its mean."""
+
+    num_frames: int
+    width: int
+    height: int
+    fps: float
+
+    @property
+    def duration(self) -> float:
+        """The length in seconds."""
+        return self.num_frames / self.fps
 
 
 @dataclass(frozen=True)
@@ -21,13 +38,17 @@ class Timeline:
     fps: float
 
     @classmethod
-    def of(cls, stream: av.VideoStream, pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
+    def constant(cls, num_frames: int, fps: float) -> Self:
+        return cls(np.arange(num_frames) / fps, float(fps))
+
+    @classmethod
+    def of(cls, stream: "av.VideoStream", pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
         """From each frame's timestamp, or from the stated rate if the clock stands still or restarts."""
         stated_fps = float(stream.guessed_rate or _DEFAULT_FPS)
         tick = float(stream.time_base or 0)
         times = (np.sort(pts) - np.min(pts)) * tick
         if times[-1] == 0 or -np.diff(pts).min() * tick * stated_fps > _MAX_REORDERING:
-            return cls(np.arange(len(pts)) / stated_fps, stated_fps)
+            return cls.constant(len(pts), stated_fps)
         duration = float(times[-1]) + (max(last_duration, 0) * tick or 1 / stated_fps)
         # Rounded timestamps and a single placeholder packet don't make a rate variable.
         is_constant = abs(duration * stated_fps - len(times)) < 1.5

@@ -1,127 +1,123 @@
-"""The public reading interface."""
+"""An open video of any kind, from which frames, clips and overlapping windows are read."""
 
 import operator
-import os
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, Self, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidsample import limits
-from vidsample.decord_reader import DecordReader
-from vidsample.display import Display, Orientation, Pixels, Size
+from vidsample.clips import Decoder, Fit, Pixels, Region, Size, Source, Span, View
 from vidsample.errors import blaming
-from vidsample.pyav_reader import PyAVReader
-from vidsample.render import Fit, Renderer, padded_area
-from vidsample.samplers import Sampler
-from vidsample.source import Source
+from vidsample.layout import Layout
+from vidsample.opening import name_of, open_reader
+from vidsample.samplers import FrameSkip, Sampler
+from vidsample.timeline import VideoInfo
+from vidsample.windows import Assembler, Indices, Window, split_into_passes
 
-Decoder = Literal["pyav", "decord"]
-Indices = Sequence[int] | NDArray[np.integer]
-FilePath = str | os.PathLike[str]
+Rng = np.random.Generator | int | None
 
-
-@dataclass(frozen=True)
-class VideoInfo:
-    """A video as it is displayed. If the frame rate varies, `fps` is its mean."""
-
-    num_frames: int
-    width: int
-    height: int
-    fps: float
-
-    @property
-    def duration(self) -> float:
-        """In seconds."""
-        return self.num_frames / self.fps
+_MAX_VERIFIED_FRAMES = 3000  # 100 seconds at 30 fps; a longer video is only sampled
+_VERIFIED_SAMPLE = 64
 
 
 class Video:
-    """A local video file, indexed once and read many times. Use it from one thread at a time."""
+    """A video, indexed once and read many times. Use it from one thread at a time.
 
-    def __init__(self, path: FilePath, decoder: Decoder = "pyav") -> None:
-        _check_choice("decoder", decoder, get_args(Decoder))
-        self.path = Path(path)
+    Args:
+        path: A video file, a folder of frames, a binary file object, or uint8 RGB frames (T, H, W, 3).
+            A file object is read from its start, and is left open.
+        decoder: "pyav" or "decord". It applies to video files.
+        fps: The frame rate of images and arrays, which state none; 30 by default.
+
+    Attributes:
+        info: The frame count, the displayed size, the frame rate and the duration.
+        path: The name that errors give.
+
+    Raises:
+        VideoError: If the source can't be read.
+    """
+
+    def __init__(self, path: Source, decoder: Decoder = "pyav", *, fps: float | None = None) -> None:
+        self.path = name_of(path)
+        with blaming(self.path):
+            self._reader = open_reader(path, decoder, fps)
+        height, width = self._reader.size
+        self.info = VideoInfo(len(self._reader.timeline), width, height, self._reader.timeline.fps)
         self._is_closed = False
-        with blaming(self.path):
-            self._source = Source(self.path.absolute())  # FFmpeg takes "a:b.mp4" for a protocol
-            try:
-                self._index(decoder)
-            except BaseException:
-                self.close()
-                raise
+        self._passes_begun = 0
 
-    def _index(self, decoder: Decoder) -> None:
-        pyav = PyAVReader(self._source)
-        (first_frame,) = pyav.frames([0])
-        display = Display.of(self._source.stream, first_frame)
-        height, width = display.size
-        self.info = VideoInfo(len(pyav.timeline), width, height, pyav.timeline.fps)
-        self._timeline = pyav.timeline
-        self._reader: PyAVReader | DecordReader
-        if decoder == "decord":
-            self._reader = DecordReader(pyav, first_frame, display.orientation)
-            self._orientation = Orientation()
-        else:
-            self._reader, self._orientation = pyav, display.orientation
+    def read_frames(
+        self,
+        indices: Sequence[int] | NDArray[np.integer],
+        size: Size | int | None = None,
+        *,
+        fit: Fit = "stretch",
+        region: Region | None = None,
+    ) -> Pixels:
+        """Return the frames at `indices`, which may be unsorted or repeated, as uint8 RGB (T, H, W, 3).
 
-    def read_frames(self, indices: Indices, size: Size | None = None, *, fit: Fit = "stretch") -> Pixels:
-        """The frames at `indices`, which may be unsorted or repeated, as uint8 RGB (T, H, W, 3).
-
-        `size` is (height, width), by default the displayed size. "stretch" fills it with the picture;
-        "pad" keeps the picture's proportions and centres it between black bars.
+        `size` and `fit` are as for a `View`, and `region` as for a `Clip`.
         """
-        if self._is_closed:
-            raise ValueError(f"{self.path}: the video is closed")
-        _check_choice("fit", fit, get_args(Fit))
-        displayed = (self.info.height, self.info.width)
-        size = displayed if size is None else _checked_size(size)
-        with blaming(self.path):
-            limits.check_read(len(indices), *size)
-            slots = self._slots(indices)
-            clip = np.zeros((len(indices), *size, 3), np.uint8)
-            area = padded_area(clip, displayed) if fit == "pad" else clip
-            render = Renderer((area.shape[1], area.shape[2]), self._orientation)
-            wanted = sorted(slots)
-            for index, frame in zip(wanted, self._reader.frames(wanted), strict=True):
-                area[slots[index]] = render(frame)
-        return clip
+        layout = Layout.of(self._reader.size, size, fit, region)
+        ((frames,),) = self._read([[self._checked(indices, range(self.info.num_frames), layout)]], [layout])
+        return frames
 
     def read_clip(
         self,
         sampler: Sampler,
-        size: Size | None = None,
-        rng: np.random.Generator | None = None,
+        size: Size | int | None = None,
+        rng: Rng = None,
         *,
         fit: Fit = "stretch",
         start: float | None = None,
         end: float | None = None,
+        region: Region | None = None,
     ) -> Pixels:
-        """The frames that `sampler` picks among those on screen from `start` to `end`, in seconds."""
-        span = self.between(start, end)
-        return self.read_frames([span[i] for i in sampler.indices(len(span), rng)], size, fit=fit)
+        """Return the frames that `sampler` picks from `start` to `end` seconds, as uint8 RGB (T, H, W, 3).
+
+        `size` and `fit` are as for a `View`, and `region` as for a `Clip`. With `rng`, a NumPy generator or
+        a seed, a sampler may pick at random. An `end` past the video's stands for the video's.
+        """
+        ((frames,),) = self.read_windows([(start, end)], [View(sampler, size, fit)], region=region, rng=rng)
+        return frames
+
+    def read_windows(
+        self, spans: Iterable[Span], views: Sequence[View], *, region: Region | None = None, rng: Rng = None
+    ) -> Iterator[tuple[Pixels, ...]]:
+        """Yield, for each (start, end) of `spans`, what `read_clip` returns for each of `views`.
+
+        Spans may overlap. If they are in time order, each frame is decoded once and resized once for each
+        size, and only the windows that are under way are held in memory.
+        """
+        if not views:
+            raise ValueError("views must hold at least one View")
+        generator = None if rng is None else np.random.default_rng(rng)
+        layouts = [Layout.of(self._reader.size, view.size, view.fit, region) for view in views]
+        windows = [
+            [
+                self._checked(view.sampler.indices(len(frames), generator), frames, layout)
+                for view, layout in zip(views, layouts, strict=True)
+            ]
+            for frames in (self.between(start, end) for start, end in spans)
+        ]
+        return self._read(windows, layouts)
 
     def between(self, start: float | None = None, end: float | None = None) -> range:
-        """The frames that are on screen from `start` up to `end`, in seconds."""
+        """Return the indices of the frames that are on screen from `start` up to `end`, in seconds."""
         with blaming(self.path):
-            return self._timeline.between(start, end)
+            return self._reader.timeline.between(start, end)
 
-    def _slots(self, indices: Indices) -> dict[int, list[int]]:
-        """For each wanted frame, its places in the clip."""
-        slots = defaultdict(list)
-        for slot, index in enumerate(map(operator.index, indices)):
-            if not 0 <= index < self.info.num_frames:
-                raise IndexError(f"{self.path}: frames run from 0 to {self.info.num_frames - 1}, got {index}")
-            slots[index].append(slot)
-        return slots
+    def verify(self) -> None:
+        """Decode the frames (a sample, if there are over 3,000), and raise `VideoError` if any is lost."""
+        count = self.info.num_frames
+        self.read_clip(FrameSkip(count if count <= _MAX_VERIFIED_FRAMES else _VERIFIED_SAMPLE), (2, 2))
 
     def close(self) -> None:
+        """Release the file. Reading afterwards raises `ValueError`."""
         self._is_closed = True
-        self._source.close()
+        self._reader.close()
 
     def __enter__(self) -> Self:
         return self
@@ -129,48 +125,35 @@ class Video:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
+    def _checked(
+        self, indices: Sequence[int] | NDArray[np.integer], frames: range, layout: Layout
+    ) -> Indices:
+        """`indices` count within `frames`; the result counts from the video's first frame."""
+        with blaming(self.path):
+            limits.check_read(len(indices), *layout.size)
+        numbers = list(map(operator.index, indices))
+        for index in (min(numbers, default=0), max(numbers, default=0)):
+            if not 0 <= index < len(frames):
+                raise IndexError(f"{self.path}: frames run from 0 to {len(frames) - 1}, got {index}")
+        return frames.start + np.array(numbers, np.intp)
 
-def probe(path: FilePath) -> VideoInfo:
-    """The frame count, size and rate of a video, as displayed."""
-    with Video(path) as video:
-        return video.info
+    def _read(self, windows: Sequence[Window], layouts: Sequence[Layout]) -> Iterator[tuple[Pixels, ...]]:
+        with blaming(self.path):
+            scalers = {layout: self._reader.scaler(layout.region, layout.scaled) for layout in layouts}
+            for run in split_into_passes(windows, layouts):
+                assembler = Assembler(run, layouts, scalers)
+                yield from assembler.assemble(self._decode(assembler.frames))
 
-
-def read_frames(
-    path: FilePath,
-    indices: Indices,
-    size: Size | None = None,
-    decoder: Decoder = "pyav",
-    *,
-    fit: Fit = "stretch",
-) -> Pixels:
-    """Open `path` for one call of `Video.read_frames`."""
-    with Video(path, decoder) as video:
-        return video.read_frames(indices, size, fit=fit)
-
-
-def read_clip(
-    path: FilePath,
-    sampler: Sampler,
-    size: Size | None = None,
-    rng: np.random.Generator | None = None,
-    decoder: Decoder = "pyav",
-    *,
-    fit: Fit = "stretch",
-    start: float | None = None,
-    end: float | None = None,
-) -> Pixels:
-    """Open `path` for one call of `Video.read_clip`."""
-    with Video(path, decoder) as video:
-        return video.read_clip(sampler, size, rng, fit=fit, start=start, end=end)
-
-
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}")
-
-
-def _checked_size(size: Size) -> Size:
-    if np.shape(size) != (2,) or min(size) < 1:
-        raise ValueError(f"size must be (height, width), both at least 1, got {size!r}")
-    return operator.index(size[0]), operator.index(size[1])
+    def _decode(self, indices: Indices) -> Iterator[Any]:
+        """The reader's frames. If another read moves the decoder meanwhile, this one starts a new pass."""
+        done = 0
+        while done < len(indices):
+            if self._is_closed:
+                raise ValueError(f"{self.path}: the video is closed")
+            self._passes_begun += 1
+            this_pass = self._passes_begun
+            for picture in self._reader.frames(indices[done:]):
+                done += 1
+                yield picture
+                if self._is_closed or self._passes_begun != this_pass:
+                    break

@@ -1,12 +1,14 @@
 """The video stream of one local file: its packets, its decoder, and jumps between keyframes."""
 
+import io
 import os
+import re
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -22,6 +24,10 @@ _CONTAINERS = (
 )
 _DECODER_OPTIONS = {"max_pixels": str(limits.MAX_PIXELS)}
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS, **_DECODER_OPTIONS}
+# How zip, rar, 7z, gzip, bzip2, xz, zstd and tar files begin. FFmpeg would find stray frames in some.
+_ARCHIVE = re.compile(
+    rb"PK\x03\x04|Rar!\x1a|7z\xbc\xaf|\x1f\x8b\x08|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL
+)
 # Tags need not be UTF-8. PyAV 18 has to be told so; PyAV 19 has no such argument.
 _LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
@@ -36,16 +42,17 @@ class Keyframe(NamedTuple):
     dts: int
 
 
-class Source:
+class Demuxer:
     """An open file. Use its packets from one place at a time: they share a file position."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, file: Path | IO[bytes]) -> None:
+        """A path must be absolute: FFmpeg takes "a:b.mp4" for a protocol."""
+        self.file = file if isinstance(file, Path) else _seekable(file)
         self._open()
 
     def _open(self) -> None:
         self._pid = os.getpid()
-        self.container = _open_container(self.path)
+        self.container = _open_container(self.file)
         try:
             self.stream = _choose_stream(self.container)
         except Unreadable:
@@ -95,14 +102,28 @@ class Source:
         return islice(chain([first], packets), key.number, None)
 
 
-def _open_container(path: Path) -> InputContainer:
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise Unreadable("not a regular file")
-    if status.st_size == 0:
+def _seekable(file: IO[bytes]) -> IO[bytes]:
+    """`file`, or a copy in memory if it can be read only once, like a download."""
+    if isinstance(file, io.TextIOBase):
+        raise ValueError('the file is open as text; open it with mode "rb"')
+    return file if hasattr(file, "seekable") and file.seekable() else io.BytesIO(file.read())
+
+
+def _open_container(file: Path | IO[bytes]) -> InputContainer:
+    if isinstance(file, Path) and not stat.S_ISREG(file.stat().st_mode):
+        raise Unreadable("not a regular file")  # opening a named pipe would wait for a writer
+    with file.open("rb") if isinstance(file, Path) else nullcontext(file) as opened:
+        opened.seek(0)
+        head = opened.read(512)
+        opened.seek(0)
+    if not head:
         raise Unreadable("the file is empty")
+    if _ARCHIVE.match(head):
+        raise Unreadable("an archive, not a video; unpack it first")
     try:
-        return av.open(str(path), "r", options=_OPEN_OPTIONS, **_LENIENT_TAGS)
+        return av.open(
+            str(file) if isinstance(file, Path) else file, "r", options=_OPEN_OPTIONS, **_LENIENT_TAGS
+        )
     except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
         raise Unreadable("not a video file, or its header is damaged or missing") from error
 
