@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from runner.terminal import printable
+
 
 class UserError(Exception):
     """Bad input. The message names the value and the rule; the CLI prints it without a traceback."""
@@ -9,7 +11,7 @@ class UserError(Exception):
 
 def listing(causes: Mapping[str, str]) -> str:
     """Every name with its cause, a line each."""
-    return "".join(f"\n  {name}: {cause}" for name, cause in causes.items())
+    return "".join(f"\n  {printable(name)}: {printable(cause)}" for name, cause in causes.items())
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

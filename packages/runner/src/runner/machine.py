@@ -51,9 +51,9 @@ class Machine:
     @property
     def loader_workers(self) -> int:
         """On a CPU, the cores are better spent on the network."""
-        if self.device.type == "cpu":
-            return self.settings.workers or 0
-        return self.settings.workers or min(8, cores() // self.settings.processes)
+        if self.settings.workers is not None:
+            return self.settings.workers
+        return 0 if self.device.type == "cpu" else min(8, cores() // self.settings.processes)
 
     @property
     def memory(self) -> int:

@@ -7,7 +7,10 @@ from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from runner.terminal import printable
 
 T = TypeVar("T")
 
@@ -18,7 +21,8 @@ console = Console(
 
 
 def say(message: str) -> None:
-    console.print(message, soft_wrap=True)
+    """Prints a notice. Names in it are shown as text, whatever they hold."""
+    console.print(printable(message, lines=True), soft_wrap=True)
 
 
 @contextmanager
@@ -27,7 +31,7 @@ def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callab
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     hidden = done == total or not console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
-        yield partial(bar.advance, bar.add_task(description, total=total, completed=done))
+        yield partial(bar.advance, bar.add_task(escape(printable(description)), total=total, completed=done))
 
 
 def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
+from runner.params import Model, Params, Pretrain, SupervisedModel
+from runner.params.schema import trains as trains
 
 MODELS = Path("models")
 PRETRAINED = Path("pretrained")
@@ -19,11 +20,13 @@ VETTED = WORK / "vetted"
 SKIPPED = WORK / "skipped.json"
 ACTIVATIONS = WORK / "activations"
 RESUME = WORK / "resume"
+LIVE = WORK / "live"  # DVCLive's curves, in a folder for each model and seed
 
 
-def trains(model: Model | Pretrain) -> bool:
-    """A few-shot model of no episodes is used as it starts."""
-    return not isinstance(model, FewShotModel) or model.train.episodes > 0
+def seed_folders(root: Path, name: str, params: Params) -> dict[int, Path]:
+    """The folder of each seed of a model, under MODELS or RESULTS: NAME for the first, then NAME/seed-N."""
+    first, *others = params.seeds_of(name)
+    return {first: root / name} | {seed: root / name / f"seed-{seed}" for seed in others}
 
 
 def training_code(model: Model | Pretrain) -> list[str]:

@@ -7,6 +7,7 @@ import typer
 from runner.allocator import tune_allocator
 from runner.cli import datasets, models, stages, videos
 from runner.errors import UserError
+from runner.terminal import printable
 
 app = typer.Typer(
     help="Action recognition in video from a few examples.",
@@ -26,5 +27,5 @@ def main() -> None:
     try:
         app(prog_name="runner")
     except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(error, lines=True)}", file=sys.stderr)
         sys.exit(1)

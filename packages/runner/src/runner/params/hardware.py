@@ -10,9 +10,9 @@ from runner.params.section import Count, Section
 class Hardware(Section):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    workers: Count | None = None
+    workers: int | None = Field(default=None, ge=0, le=1024)
     checkpointing: bool | None = None
-    compile: bool = False
+    compile: bool | Literal["auto"] = False
     processes: Count = 1
     nodes: Count = 1
     rendezvous: str | None = None

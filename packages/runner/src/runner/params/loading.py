@@ -31,7 +31,7 @@ def read_stored(kind: type[S], path: Path, format: int) -> S:
         given = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise UserError(f"{path} can't be read: {error}") from error
-    if isinstance(given, dict) and given.get("format") != format:
+    if isinstance(given, dict) and given.get("format") not in range(1, format + 1):
         raise UserError(f"{path} has format {given.get('format')}; this version of fewmotion reads {format}")
     return parse(kind, given, str(path))
 

@@ -1,6 +1,6 @@
 """params.yaml as a whole: its models, and what they inherit. docs/params.md explains each setting."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,7 +8,7 @@ from runner.params.data import Data
 from runner.params.hardware import Hardware
 from runner.params.input import Input
 from runner.params.network import Backbone, Network
-from runner.params.section import Count, ModelName, Section, Seed, Way
+from runner.params.section import MOST_EPISODES, Count, ModelName, Section, Seed, Way
 from runner.params.training import EpisodicTraining, Lite3DTraining, SupervisedTraining
 
 
@@ -45,11 +45,17 @@ class Pretrain(Section):
 class Evaluate(Section):
     way: Way = 5
     shots: tuple[Count, ...] = Field(default=(1, 5), min_length=1)
-    episodes: int = Field(default=10_000, ge=1, le=10_000_000)
+    episodes: int = Field(default=10_000, ge=1, le=MOST_EPISODES)
     seed: Seed = 0
 
 
 Model = FewShotModel | SupervisedModel
+MOST_SEEDS = 100
+
+
+def trains(model: Model | Pretrain) -> bool:
+    """Whether the model learns anything: a few-shot model of no episodes is used as it starts."""
+    return not isinstance(model, FewShotModel) or model.train.episodes > 0
 
 
 class Params(Section):
@@ -60,8 +66,30 @@ class Params(Section):
     fewshot: FewShotModel = FewShotModel()
     supervised: SupervisedModel = SupervisedModel()
     models: dict[ModelName, Annotated[Model, Field(discriminator="task")]] = Field(min_length=1)
+    seeds: (
+        Annotated[int, Field(ge=1, le=MOST_SEEDS)]
+        | Annotated[tuple[Seed, ...], Field(min_length=1, max_length=MOST_SEEDS)]
+    ) = 1
     evaluate: Evaluate = Evaluate()
     hardware: Hardware = Hardware()
+
+    def seeds_of(self, name: str) -> tuple[int, ...]:
+        """The seeds that the model `name` is trained with. One that doesn't train has only the first."""
+        model, first = self.models[name], self.models[name].train.seed
+        seeds = self.seeds if isinstance(self.seeds, tuple) else tuple(range(first, first + self.seeds))
+        return seeds if trains(model) else seeds[:1]
+
+    @model_validator(mode="after")
+    def _seeds_are_clear(self) -> Self:
+        if isinstance(self.seeds, tuple):
+            if len(set(self.seeds)) < len(self.seeds):
+                raise ValueError(f"seeds: must differ from each other, got {list(self.seeds)}")
+            if own := [name for name, model in self.models.items() if model.train.seed]:
+                raise ValueError(
+                    f"seeds lists the seeds, so {own[0]}'s train.seed would be ignored. "
+                    f"Remove it, or write `seeds: {len(self.seeds)}` to count on from it"
+                )
+        return self
 
     @model_validator(mode="before")
     @classmethod

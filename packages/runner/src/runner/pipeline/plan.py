@@ -46,7 +46,7 @@ def _plan(workspace: Workspace) -> dict[str, Any]:
     }
     scoring = code_digest("runner.evaluation", "runner.models", *DECODING_CODE)
     for job in workspace.jobs():
-        plan[f"train-{job.name}"] = _training(job, params)
+        plan[f"train-{job.name}"] = _training(job, params) | {"seeds": params.seeds_of(job.name)}
         plan[f"evaluate-{job.name}"] = {
             "settings": params.evaluate.model_dump() if isinstance(job.model, FewShotModel) else None,
             "clips": [job.dataset.name, _listed(job.split.test)],

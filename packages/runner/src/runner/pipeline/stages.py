@@ -1,6 +1,7 @@
 """The stages that do the work. Each imports what it alone needs."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.datasets.workers import refuse_unreadable
@@ -8,7 +9,7 @@ from runner.errors import some
 from runner.files import write_json, write_text
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import MODELS, PRETRAINED, RESULT, RESULTS, SKIPPED, trains
+from runner.project import MODELS, PRETRAINED, RESULT, RESULTS, SKIPPED, seed_folders, trains
 
 if TYPE_CHECKING:
     from runner.evaluation.results import Result
@@ -47,7 +48,7 @@ def pretrain(workspace: Workspace) -> None:
     """DVC has no optional stages, so the folder is made even where there is nothing to pre-train."""
     if job := workspace.pretraining:
         shared = {"handling": getattr(job.model, "test_classes", None), "classes": list(job.shared_classes)}
-        _train(job, workspace, test_classes=shared)
+        _train(job, workspace, PRETRAINED, test_classes=shared)
     write_text(
         PRETRAINED / "README.txt", "With a `pretrain` section in params.yaml, its checkpoint goes here.\n"
     )
@@ -55,7 +56,8 @@ def pretrain(workspace: Workspace) -> None:
 
 def train(workspace: Workspace, names: Sequence[str] = ()) -> None:
     for job in workspace.jobs(names):
-        _train(job, workspace)
+        for seed, folder in seed_folders(MODELS, job.name, workspace.params).items():
+            _train(job.seeded(seed), workspace, folder)
 
 
 def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Result"]:
@@ -67,27 +69,27 @@ def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Resul
 
     machine = Machine.choose(workspace.params.hardware)
     for job in map(Job.readable, workspace.jobs(names)):
-        checkpoint, folder = open_model(MODELS / job.name), RESULTS / job.name
-        if job.model.task == "supervised":
-            result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
-        else:
-            from runner.evaluation.figures import write_figures
+        for trained in seed_folders(MODELS, job.name, workspace.params).values():
+            checkpoint, folder = open_model(trained), RESULTS / trained.relative_to(MODELS)
+            if job.model.task == "supervised":
+                result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
+            else:
+                from runner.evaluation.figures import write_figures
 
-            settings = workspace.params.evaluate
-            run = evaluate_episodes(checkpoint, job.dataset, job.split.test, settings, machine, job.data)
-            result = run.result
+                settings = workspace.params.evaluate
+                run = evaluate_episodes(checkpoint, job.dataset, job.split.test, settings, machine, job.data)
+                result = run.result
+                if machine.rank == 0 and folder.parent == RESULTS:
+                    write_figures(run, checkpoint, job.data, folder)
             if machine.rank == 0:
-                write_figures(run, checkpoint, job.data, folder)
-        if machine.rank == 0:
-            write_json(folder / RESULT, result.model_dump(mode="json"))
-            yield result
+                write_json(folder / RESULT, result.model_dump(mode="json"))
+                yield result
 
 
-def _train(job: Job, workspace: Workspace, **notes: object) -> None:
+def _train(job: Job, workspace: Workspace, folder: Path, **notes: object) -> None:
     from runner.machine import Machine
     from runner.training.run import train_model
 
     job, machine = job.readable(), Machine.choose(workspace.params.hardware)
-    folder = PRETRAINED if job.model.task == "pretrain" else MODELS / job.name
     train_model(job.name, job.model, job.split, job.store, machine, folder, dataset=job.dataset.name, **notes)
     say(f"Saved {folder}")

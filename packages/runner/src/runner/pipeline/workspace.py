@@ -30,6 +30,11 @@ class Job:
     def store(self) -> FrameStore:
         return FrameStore.under(FRAMES, self.model.input, self.data.decoder)
 
+    def seeded(self, seed: int) -> "Job":
+        """The same job with another training seed. The split stays."""
+        train = self.model.train.model_copy(update={"seed": seed})
+        return replace(self, model=self.model.model_copy(update={"train": train}))
+
     def readable(self) -> "Job":
         """Without the clips that preprocessing skipped."""
         known = json.loads(SKIPPED.read_bytes()) if SKIPPED.exists() and self.data.skip_unreadable else {}

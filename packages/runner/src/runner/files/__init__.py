@@ -1,0 +1,24 @@
+"""Writing files safely, naming data and code by their content, and the cache."""
+
+from runner.files.cache import cache_dir, cache_is_optional, read_cached, write_cached
+from runner.files.digests import digest, file_digest
+from runner.files.outputs import atomic_output, refuse_overwriting, write_output
+from runner.files.source_code import code_digest
+from runner.files.writing import as_text, atomic, write_json, write_text
+
+__all__ = [
+    "as_text",
+    "atomic",
+    "atomic_output",
+    "cache_dir",
+    "cache_is_optional",
+    "code_digest",
+    "digest",
+    "file_digest",
+    "read_cached",
+    "refuse_overwriting",
+    "write_cached",
+    "write_json",
+    "write_output",
+    "write_text",
+]
