@@ -1,14 +1,19 @@
 """The records that every format of annotations is read into, and the checks that they all share."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from runner.annotations.locating import name_parts
 from runner.annotations.text import loosely
 from runner.errors import UserError, some
+
+UNKNOWN = "unknown"  # the label of a found event that is like no taught class
 
 
 class Range(NamedTuple):
@@ -48,8 +53,10 @@ def collect(
 ) -> Annotations:
     """Check and sort what a reader found. `notes` are the reader's own, without the file's name."""
     notes = list(notes)
-    _check_spellings(path, marks)
-    names = list(dict.fromkeys([*videos, *(one.video for one in marks)]))
+    labels, spelled = _labels(path, marks), _videos([*videos, *(one.video for one in marks)])
+    if any(old != new for old, new in [*labels.items(), *spelled.items()]):
+        marks = [one._replace(video=spelled[one.video], label=labels[one.label]) for one in marks]
+    names = list(dict.fromkeys(spelled.values()))
     order = {video: index for index, video in enumerate(names)}
     unique: dict[tuple[object, ...], Range] = {}
     repeats = [one for one in marks if unique.setdefault((*one[:4], *one.extra.values()), one) is not one]
@@ -63,18 +70,45 @@ def collect(
         counts = (f"{label} ({count})" for label, count in Counter(one.label for one in points).items())
         notes.append(f"point events have no length, so are left out: {some(counts, 30)}")
     if overlaps := _overlaps(ranges):
-        notes.append(f"ranges that overlap are all kept: {some(overlaps, 4)}")
+        notes.append(f"ranges that overlap are all kept: {some(overlaps, 2)}")
     return Annotations(path, ranges, names, [f"{path}: {note}" for note in notes], points, background)
 
 
-def _check_spellings(path: Path, marks: Sequence[Range]) -> None:
+def pick_tiers(path: Path, wanted: Sequence[str], tiers: Collection[str], kind: str = "tier") -> list[str]:
+    """Those of a file's `tiers` that the user named, exactly or by a pattern such as `ID_1_*`."""
+    picked: list[str] = []
+    for name in wanted:
+        matches = (
+            [name] if name in tiers else [one for one in tiers if fnmatchcase(loosely(one), loosely(name))]
+        )
+        if not matches:
+            raise UserError(f"{path} has no {kind} {name!r}; it has {some(tiers, 100) or 'none'}")
+        picked += matches
+    return list(dict.fromkeys(picked))
+
+
+def _labels(path: Path, marks: Sequence[Range]) -> dict[str, str]:
+    """Each label, with its accents in their usual form. Two spellings of one label are refused."""
+    labels = {
+        label: unicodedata.normalize("NFC", label) for label in dict.fromkeys(one.label for one in marks)
+    }
     spellings: dict[str, str] = {}
-    for label in dict.fromkeys(one.label for one in marks):
+    for written, label in labels.items():
         if (first := spellings.setdefault(loosely(label), label)) != label:
-            place = next(one.place for one in marks if one.label == label)
+            place = next(one.place for one in marks if one.label == written)
             raise UserError(
                 f"{path}, {place}: the label {label!r} was spelled {first!r} before; use one spelling"
             )
+    return labels
+
+
+def _videos(names: Iterable[str]) -> dict[str, str]:
+    """Each name, with the first spelling of the same path: `./a.mp4` is `a.mp4`."""
+    firsts: dict[tuple[str, ...], str] = {}
+    return {
+        name: firsts.setdefault(name_parts(unicodedata.normalize("NFC", name)), name)
+        for name in dict.fromkeys(names)
+    }
 
 
 def _overlaps(ranges: Sequence[Range]) -> list[str]:

@@ -91,7 +91,8 @@ def read_number(table: Table, line: int, column: str, cell: str) -> float:
             seconds = float(rest.replace(",", "."))
             if minutes is None or (0 <= seconds < 60 and (hours is None or int(minutes) < 60)):
                 return int(hours or 0) * 3600 + int(minutes or 0) * 60 + seconds
-    raise table.error(line, f"{table.headings[column]} is {cell!r}; write a number such as 75.5, or 1:15.5")
+    heading = table.headings.get(column, column)
+    raise table.error(line, f"{heading} is {cell!r}; write a number such as 75.5, or 1:15.5")
 
 
 def check_decimal_marks(table: Table, *columns: str) -> None:
