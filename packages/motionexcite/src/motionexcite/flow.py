@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from motionexcite.pixels import constant
+
 _COARSEST = 12  # pixels a side
 _DAMPING = 2e-4  # where the picture is flat, this keeps the flow that the coarser level found
 
@@ -32,18 +34,18 @@ def without_camera(flow: Tensor) -> Tensor:
     residual = vectors - vectors.median(dim=1, keepdim=True).values
     for _ in range(3):
         weighted = (basis / (0.01 + residual.square().sum(-1, keepdim=True))).mT  # (B, 3, H W)
-        residual = vectors - basis @ torch.linalg.solve(weighted @ basis, weighted @ vectors)
+        residual = vectors - basis @ torch.linalg.solve_ex(weighted @ basis, weighted @ vectors).result
     return residual.mT.reshape(flow.shape)
 
 
 def pixel_grid(like: Tensor) -> Tensor:
     """(H, W, 2): x and y of each pixel's centre, where the picture spans -1 to 1."""
-    rows, columns = ((2 * torch.arange(n).to(like) + 1) / n - 1 for n in like.shape[-2:])
+    rows, columns = ((2 * torch.arange(n, device=like.device) + 1) / n - 1 for n in like.shape[-2:])
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
 
 
 def _warped(image: Tensor, flow: Tensor) -> Tensor:
-    grid = pixel_grid(image) + flow.movedim(1, -1) * 2 / flow.new_tensor(image.shape[:1:-1])
+    grid = pixel_grid(image) + flow.movedim(1, -1) * 2 / constant(tuple(image.shape[:1:-1]), flow.device)
     return F.grid_sample(image, grid, padding_mode="border", align_corners=False)
 
 

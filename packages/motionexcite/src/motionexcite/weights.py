@@ -5,16 +5,11 @@ from pathlib import Path
 
 import torch
 import torchvision
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torchvision.models import ResNet
 
-_FILE_TYPES = (".safetensors", ".pth", ".pt")
-
-
-class WeightsError(Exception):
-    """Weights can't be had, or don't fit the network."""
+from motionexcite.hub import WeightsError, find_weights
 
 
 def load_resnet(architecture: str, weights: str | Path | None = None) -> ResNet:
@@ -37,23 +32,6 @@ def load_resnet(architecture: str, weights: str | Path | None = None) -> ResNet:
         cause = str(error).splitlines()[1].strip()[:160]
         raise WeightsError(f"the weights {weights} don't fit {architecture}: {cause}") from error
     return resnet
-
-
-def find_weights(weights: str | Path) -> Path:
-    """The file that `weights` names. A repository is fetched once; after that no network is needed."""
-    path = Path(weights).expanduser()
-    if path.suffix in _FILE_TYPES or path.is_file():
-        if not path.is_file():
-            raise WeightsError(f"the weights file {path} does not exist")
-        return path
-    try:
-        cached = try_to_load_from_cache(str(weights), "model.safetensors")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(str(weights), "model.safetensors"))
-    except Exception as error:  # the hub's errors and its HTTP client's share no base class
-        raise WeightsError(
-            f"can't fetch {weights} from Hugging Face ({type(error).__name__}). Check the name and the "
-            f"connection, or give the path of a local {' or '.join(_FILE_TYPES)} file"
-        ) from error
 
 
 def _read(path: Path) -> dict[str, torch.Tensor]:
