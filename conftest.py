@@ -57,14 +57,12 @@ def small_default(monkeypatch):
     """The built-in models with small networks of random weights, so that nothing is downloaded."""
     import torch
 
+    import motionexcite
     from runner.models import catalog
 
-    for name, settings in catalog.BUILT_IN.items():
-        baseline = name == catalog.BASELINE
-        network = settings["network"] | {
-            "backbone": "resnet18" if baseline else "timm/test_vit",
-            "weights": None,
-        }
-        sizes = settings.get("input", {}) | {"size": 64, "crop": 64}
-        monkeypatch.setitem(catalog.BUILT_IN, name, {"network": network, "input": sizes})
+    tiny = {"name": "timm/test_vit", "weights": None, "size": 64, "motion_frames": 4}
+    for name in motionexcite.PRESETS:
+        monkeypatch.setitem(motionexcite.PRESETS, name, [tiny])
+    network = catalog.BUILT_IN[catalog.BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
+    monkeypatch.setitem(catalog.BUILT_IN, catalog.BASELINE, {"network": network, "input": {"size": 64, "crop": 64}})
     torch.manual_seed(0)

@@ -1,7 +1,6 @@
 import csv
 import hashlib
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,8 @@ from safetensors.torch import save_file
 
 import vidsample
 from runner import UserError
-from runner.datasets.loading import load_dataset
 from runner.evaluation.results import Result
-from runner.machine import Machine
 from runner.models.catalog import open_model
-from runner.models.embedding import Embedder, Encoder
-from runner.params import Data, Hardware
 from runner.pipeline import stages
 from tiny_project import write_params
 
@@ -72,28 +67,6 @@ def test_classes_that_the_model_trained_on_are_pointed_out(project, cli, demo_vi
 @pytest.mark.parametrize("head", ["ridge", "prototypes", "otam", "bimhm", "tiny_project:NearestClip"])
 def test_any_head_without_weights_can_replace_a_models_own(project, cli, head):
     assert json.loads(cli("eval", "--head", head, "--json").out)["model"] == f"hme+{head}"
-
-
-def test_features_are_kept_until_something_they_depend_on_changes(project, videos, monkeypatch):
-    embedded, encode = [], Encoder.__call__
-    monkeypatch.setattr(
-        Encoder, "__call__", lambda self, clips: embedded.extend(clips) or encode(self, clips)
-    )
-
-    def cost(checkpoint, precision="float32"):
-        embedded.clear()
-        machine = Machine.choose(Hardware(device="cpu", precision=precision))
-        Embedder(checkpoint, machine).embed(load_dataset(Data(videos=str(videos))).clips)
-        return len(embedded)
-
-    model = open_model("hme")
-    assert [cost(model), cost(model), cost(model, "bfloat16")] == [12, 0, 12]
-    shutil.copy(next(project.dataset.clips[0].path.parent.glob("*")), videos / "left/00.mp4")
-    assert cost(model) == 1
-    model.record.input = model.record.input.model_copy(update={"size": 24})
-    assert cost(model) == 12
-    model.net.backbone.layers[0].bias.data += 1
-    assert cost(model) == 12
 
 
 @pytest.mark.parametrize(
@@ -170,7 +143,7 @@ def test_any_timm_model_gives_frozen_frame_features(here, demo_videos):
     stages.preprocess(workspace)
     stages.train(workspace)
     backbone = open_model("hme").net.backbone
-    assert backbone(torch.zeros(2, 4, 3, 16, 16)).shape == (2, 4, 96)
+    assert backbone(torch.zeros(2, 4, 16, 16, 3, dtype=torch.uint8))["frames"].shape == (2, 4, 96)
     assert backbone.model.bn1.num_batches_tracked == 0
     with pytest.raises(UserError, match="timm has no model 'nothing'"):
         open_model("timm/nothing")

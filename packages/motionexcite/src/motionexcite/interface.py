@@ -15,8 +15,6 @@ Sampling = Literal["tsn", "frame_skip", "linspace", "pairs"]
 Fit = Literal["stretch", "pad", "crop"]
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
 
-PAIR_SECONDS = 1 / 15  # between the two frames of a pair: enough motion to see, and little enough to follow
-
 
 @dataclass(frozen=True)
 class Frames:
@@ -54,10 +52,6 @@ class Frames:
     def side(self) -> int:
         """The side of what the backbone looks at, in pixels."""
         return self.size if self.crop is None else self.crop
-
-    def gap(self, fps: float) -> int:
-        """How many frames apart the two of a pair are, in a video of this frame rate."""
-        return max(1, round(fps * PAIR_SECONDS))
 
 
 class Backbone(nn.Module, ABC):

@@ -8,9 +8,9 @@ from motionexcite.flow_backbone import PAIRS, FlowBackbone
 from motionexcite.interface import Backbone, Frames
 from motionexcite.join import Join
 from motionexcite.presets import PRESETS
-from motionexcite.pretrained import Pretrained
+from motionexcite.pretrained import Pretrained, native_frames
 from motionexcite.timm_backbones import TimmBackbone, TimmMotionBackbone
-from motionexcite.transformers_backbone import TransformersBackbone, native_frames
+from motionexcite.transformers_backbone import TransformersBackbone
 from motionexcite.vjepa import VJEPA2Backbone
 
 _FRAME_SETTINGS = {"frames": "count", "size": "size", "sampling": "sampling", "fit": "fit", "crop": "crop"}
@@ -67,4 +67,4 @@ def _transformers(changes: dict[str, Any], weights: str | Path | None, **unused:
         raise ValueError(f"a Hugging Face model is frozen, and takes no {min(unused or ['random weights'])}")
     pretrained = Pretrained.open(weights)
     kind = VJEPA2Backbone if pretrained.config.model_type == "vjepa2" else TransformersBackbone
-    return kind(pretrained, replace(native_frames(pretrained), **changes))
+    return kind(pretrained, replace(native_frames(pretrained.source), **changes))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,12 +24,6 @@ class Crop:
     def centre(cls, size: int, side: int) -> Self:
         """The middle of frames that are `size` pixels square."""
         return cls((size - side) // 2, (size - side) // 2, side)
-
-    @classmethod
-    def random(cls, size: int, side: int, rng: np.random.Generator, *, flip: bool) -> Self:
-        """Anywhere in frames that are `size` pixels square; with `flip`, mirrored half of the time."""
-        top, left = rng.integers(size - side + 1, size=2).tolist()
-        return cls(top, left, side, flip and bool(rng.integers(2)))
 
     def __call__(self, frames: Tensor) -> Tensor:
         """(..., H, W, 3) -> (..., side, side, 3)."""

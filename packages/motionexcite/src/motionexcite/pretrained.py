@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 
 from motionexcite.hub import WeightsError, find_weights, pin_weights
+from motionexcite.interface import Frames
 from motionexcite.pixels import IMAGENET_MEAN, IMAGENET_STD
 
 
@@ -59,14 +60,31 @@ class Pretrained:
         return model.eval().requires_grad_(False), set(report["missing_keys"])
 
 
+def native_frames(source: str) -> Frames:
+    """The frames that the model in a repository or a folder was trained on; for an image model, eight."""
+    try:
+        config = json.loads(find_weights(source, "config.json").read_bytes())
+    except ValueError as error:
+        raise WeightsError(f"the config.json of {source} is not JSON: {error}") from error
+    config = config.get("vision_config", config)
+    size = config.get("image_size", 224)
+    if config.get("model_type", "").startswith("dinov2"):  # it names the 518 pixels of its last epochs
+        size = min(size, 224)
+    count = config.get("num_frames") or min(config.get("frames_per_clip", 8), 16)
+    return Frames(count, size if isinstance(size, int) else min(size))
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Keeps `transformers` from printing a progress bar and a table of the classifier's unused weights."""
     from transformers.utils import logging
 
-    verbosity, bars = logging.get_verbosity(), logging.set_tqdm_hook
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

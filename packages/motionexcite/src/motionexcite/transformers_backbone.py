@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from motionexcite.hub import WeightsError
 from motionexcite.interface import Backbone, Frames, Precision, dtype_of
 from motionexcite.pixels import normalize
-from motionexcite.pretrained import Pretrained
+from motionexcite.pretrained import Pretrained, native_frames
 
 
 class TransformersBackbone(Backbone):
@@ -65,18 +65,8 @@ class TransformersBackbone(Backbone):
         try:
             self.describe(blank)
         except (RuntimeError, ValueError, TypeError, AttributeError) as error:
-            own = native_frames(pretrained)
+            own = native_frames(pretrained.source)
             raise ValueError(
                 f"{pretrained.source} can't take {frames.count} frames of {frames.side} pixels; it was made "
                 f"for {own.count} of {own.size}: {str(error).splitlines()[0][:160]}"
             ) from error
-
-
-def native_frames(pretrained: Pretrained) -> Frames:
-    """The frames that a model was trained on; for an image model, eight."""
-    config = getattr(pretrained.config, "vision_config", pretrained.config)
-    size = getattr(config, "image_size", 224)
-    if config.model_type.startswith("dinov2"):  # its configuration names the 518 pixels of its last epochs
-        size = min(size, 224)
-    count = getattr(config, "frames_per_clip", None) or getattr(config, "num_frames", 8)
-    return Frames(count, size if isinstance(size, int) else min(size))

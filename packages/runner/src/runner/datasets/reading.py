@@ -1,64 +1,122 @@
-"""Frames of a clip, be it a video or a folder of images."""
+"""Decoding the frames that a model asks for, from clips of any kind."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
 
 import vidsample
-from runner.datasets.folders import frame_files
-from runner.params import Input
+from runner.datasets.clips import Clip
+from runner.datasets.workers import Unreadable, decode_each
+from runner.params import Decoding, Input
 
-_PAIR_SECONDS = 1 / 15
-_MOST_CHECKED = 3000  # frames; of a longer video, only a sample is
+_PAIR_SECONDS = 1 / 15  # between the two frames of a pair: enough motion to see, and little enough to follow
+_JOB_BYTES = 2**26  # of the frames that a worker decodes in one pass and hands over together
 
 
-def read_input(path: Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
-    """The frames that `input` chooses, without randomness: uint8 (T, size, size, 3)."""
-    if not path.is_dir():
-        with vidsample.Video(path, decoder) as video:
-            return read_spans(video, input, [range(video.info.num_frames)])[0]
-    files, size = _frames(path), (input.size, input.size)
-    fit = ImageOps.pad if input.fit == "pad" else Image.Image.resize
-    chosen = _sampler(input, fps=30).indices(len(files))
-    return np.array([fit(_open(files[index]), size, Image.Resampling.BILINEAR) for index in chosen])
+class Wanted(Protocol):
+    """Which frames to take of a clip, as a backbone's `motionexcite.Frames` says it."""
+
+    @property
+    def count(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def sampling(self) -> str: ...
+    @property
+    def fit(self) -> vidsample.Fit: ...
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """One clip's uint8 frames (T, size, size, 3) for each request, and a checksum of them all."""
+
+    frames: tuple[np.ndarray, ...]
+    checksum: str
+
+
+def read_input(clip: Clip | Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
+    """The frames that `input` chooses of a clip or a whole video: uint8 (T, size, size, 3).
+
+    Raises `vidsample.VideoError` if they can't be read.
+    """
+    stretch = _stretch(clip, clip.path) if isinstance(clip, Clip) else vidsample.Clip(clip)
+
+    def views(info: vidsample.VideoInfo) -> list[vidsample.View]:
+        return [_view(input.sampling, input.frames, input.size, input.fit, info.fps)]
+
+    (frames,) = vidsample.read_clips([stretch], views, decoder=decoder)
+    if isinstance(frames, vidsample.VideoError):
+        raise frames
+    return frames[0]
+
+
+def read_source(
+    source: vidsample.Source, wanted: Sequence[Wanted], decoder: vidsample.Decoder = "pyav"
+) -> tuple[np.ndarray, ...]:
+    """The frames for each of `wanted` from a whole video, read in this process. It may raise `VideoError`."""
+    with vidsample.Video(source, decoder) as video:
+        return next(video.read_windows([(None, None)], _views(wanted, video.info)))
+
+
+def decode_clips(
+    clips: Sequence[Clip], wanted: Sequence[Wanted], decoding: Decoding, workers: int | None = None
+) -> Iterator[Decoded | Unreadable]:
+    """The frames of each clip in turn, decoded ahead by worker processes within bounded memory.
+
+    Neighbours in one file share a pass of the decoder, so overlapping windows should come in time order.
+    """
+    most = max(1, _JOB_BYTES // sum(3 * one.count * one.size**2 for one in wanted))
+    runs = (list(run) for _, run in groupby(clips, lambda clip: clip.path))
+    jobs = [run[start : start + most] for run in runs for start in range(0, len(run), most)]
+    read = partial(_read_job, wanted=wanted, decoder=decoding.decoder)
+    ahead = max(1, min(4, most // max(map(len, jobs), default=1)))
+    outcomes = decode_each(read, jobs, timeout=decoding.timeout, workers=workers, ahead=ahead)
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        yield from [outcome] * len(job) if isinstance(outcome, Unreadable) else outcome
+
+
+def _read_job(
+    clips: Sequence[Clip], wanted: Sequence[Wanted], decoder: vidsample.Decoder
+) -> list[Decoded | Unreadable]:
+    stretches = [_stretch(clip, clip.path) for clip in clips]
+    return [
+        Unreadable(frames.cause)
+        if isinstance(frames, vidsample.VideoError)
+        else Decoded(frames, " ".join(f"{zlib.crc32(part.data):x}" for part in frames))
+        for frames in vidsample.read_clips(stretches, partial(_views, wanted), decoder=decoder)
+    ]
+
+
+def _stretch(clip: Clip, source: vidsample.Source) -> vidsample.Clip:
+    return vidsample.Clip(source, clip.start, clip.end, clip.region)
+
+
+def _views(wanted: Sequence[Wanted], info: vidsample.VideoInfo) -> list[vidsample.View]:
+    return [_view(one.sampling, one.count, one.size, one.fit, info.fps) for one in wanted]
+
+
+def _view(sampling: str, count: int, size: int, fit: vidsample.Fit, fps: float) -> vidsample.View:
+    if sampling == "pairs":
+        pairs = vidsample.Pairs(count // 2, gap=max(1, round(fps * _PAIR_SECONDS)))
+        return vidsample.View(pairs, (size, size), fit)
+    samplers = {"tsn": vidsample.TSN, "frame_skip": vidsample.FrameSkip, "linspace": vidsample.Linspace}
+    return vidsample.View(samplers[sampling](count), (size, size), fit)
 
 
 def read_spans(video: vidsample.Video, input: Input, spans: Sequence[range]) -> np.ndarray:
-    """A clip from each span of frames, in one pass of the decoder: uint8 (B, T, size, size, 3)."""
-    sampler = _sampler(input, video.info.fps)
-    chosen = [span[index] for span in spans for index in sampler.indices(len(span))]
+    view = _view(input.sampling, input.frames, input.size, input.fit, video.info.fps)
+    chosen = [span[index] for span in spans for index in view.sampler.indices(len(span))]
     frames = video.read_frames(chosen, (input.size, input.size), fit=input.fit)
     return frames.reshape(len(spans), input.frames, *frames.shape[1:])
 
 
 def describe(path: Path, decoder: vidsample.Decoder = "pyav") -> vidsample.VideoInfo:
-    """Decodes the frames too, since a sound header proves little. A folder of frames has no rate: NaN."""
-    if path.is_dir():
-        (width, height), *others = (_open(file).size for file in _frames(path))
-        return vidsample.VideoInfo(1 + len(others), width, height, float("nan"))
     with vidsample.Video(path, decoder) as video:
-        whole = video.info.num_frames <= _MOST_CHECKED
-        video.read_clip(vidsample.FrameSkip(video.info.num_frames if whole else 64), (2, 2))
+        video.verify()
         return video.info
-
-
-def _sampler(input: Input, fps: float) -> vidsample.Sampler:
-    if input.sampling == "pairs":
-        return vidsample.Pairs(input.frames // 2, gap=max(1, round(fps * _PAIR_SECONDS)))
-    return vidsample.TSN(input.frames) if input.sampling == "tsn" else vidsample.FrameSkip(input.frames)
-
-
-def _frames(folder: Path) -> list[Path]:
-    if files := frame_files(folder):
-        return files
-    raise vidsample.VideoError(folder, "the folder holds no videos and no frames")
-
-
-def _open(file: Path) -> Image.Image:
-    try:
-        with Image.open(file) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise vidsample.VideoError(file.parent, f"{file.name}: {error}") from error

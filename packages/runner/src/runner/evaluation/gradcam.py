@@ -1,4 +1,4 @@
-"""Grad-CAM (Selvaraju et al., 2017): where in each frame a ResNet finds the evidence for a class."""
+"""A picture of where in each frame a ResNet finds the evidence for a class, by Grad-CAM."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from torch import Tensor
-from torch.nn import functional as F
 
 import motionexcite
 from fewshot import Features
@@ -16,19 +14,21 @@ from fewshot.features import apply
 from runner.errors import UserError
 from runner.files import atomic
 from runner.models.checkpoint import Checkpoint
-from runner.models.pixels import View, to_input
-
-_ROWS = {"layer3": "conv4_x", "layer4": "conv5_x", "ifme": "IFME"}
+from runner.params import FewShotModel
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """A clip's Grad-CAM heat maps, with the frames that they belong to."""
+
     label: int  # the class that the clip is given
     frames: np.ndarray  # uint8 (T, H, W, 3)
     maps: dict[str, np.ndarray]  # (T, H, W) in [0, 1], by stage
 
     def draw(self, path: Path, title: str) -> None:
         """A strip: the frames, and a row for each stage."""
+        from matplotlib.figure import Figure
+
         rows, count = {"frames": None, **self.maps}, len(self.frames)
         figure = Figure(figsize=(1.2 * count + 0.4, 1.2 * len(rows) + 0.4), layout="constrained")
         figure.suptitle(title, parse_math=False, fontsize=10)
@@ -42,28 +42,30 @@ class Explanation:
 
 
 def explainable(checkpoint: Checkpoint) -> bool:
-    return isinstance(checkpoint.few_shot().backbone, motionexcite.HMEResNet)
+    """Whether `grad_cam` can explain this model: a few-shot one on a ResNet."""
+    model = checkpoint.record.model
+    return isinstance(model, FewShotModel) and model.network.is_resnet
 
 
 def grad_cam(checkpoint: Checkpoint, frames: np.ndarray, support: Features, labels: Tensor) -> Explanation:
-    """Explains the winning class's lead over the others' mean, for one decoded clip. It runs on the CPU."""
+    """Explains the winning class's lead over the others' mean, on the CPU.
+
+    `frames` is what `read_input` gives for the clip; `support` and `labels` are the examples' features and
+    their classes' numbers.
+    """
     if not explainable(checkpoint):
         raise UserError(
             f"Grad-CAM needs a ResNet, as resnet50-prototypes has; {checkpoint.record.name} has none"
         )
-    net, input = deepcopy(checkpoint.few_shot()).cpu().eval().requires_grad_(False), checkpoint.record.input
-    outputs: list[Tensor] = []
-    stages = [name for name in _ROWS if not isinstance(net.backbone.get_submodule(name), torch.nn.Identity)]
-    for name in stages:
-        net.backbone.get_submodule(name).register_forward_hook(lambda _, __, maps: outputs.append(maps))
+    head, input = deepcopy(checkpoint.head).cpu().eval(), checkpoint.record.input
+    winners = []
+
+    def lead(query: Tensor) -> Tensor:
+        (logits,) = head(apply(Tensor.cpu, support), labels, query)
+        winners.append(int(logits.argmax()))
+        return logits.max() - logits.mean()
+
     clip = torch.from_numpy(frames)
-    query = net.backbone(to_input(clip[None], input).requires_grad_())
-    (logits,) = net.head(apply(Tensor.cpu, support), labels, query)
-    maps = {}
-    for name, output, slope in zip(
-        stages, outputs, torch.autograd.grad(logits.max() - logits.mean(), outputs), strict=True
-    ):
-        heat = (slope.mean((-2, -1), keepdim=True) * output.detach()).sum(-3).relu()
-        heat = F.interpolate(heat.view(1, input.frames, *heat.shape[-2:]), input.crop, mode="bilinear")[0]
-        maps[_ROWS[name]] = (heat / heat.max().clamp_min(1e-30)).numpy()
-    return Explanation(int(logits.argmax()), View.centre(input).of(clip, input.crop).numpy(), maps)
+    maps = motionexcite.grad_cam(checkpoint.backbone(), clip, lead)
+    shown = motionexcite.Crop.centre(input.size, input.crop)(clip).numpy()
+    return Explanation(winners[0], shown, {stage: heat.numpy() for stage, heat in maps.items()})

@@ -1,48 +1,38 @@
-"""What `--model` may name: a built-in model, one of the project's, or a checkpoint's path."""
+"""What `--model` may name: a built-in model, a published one, one of the project's, or a checkpoint's path."""
 
 from pathlib import Path
 from typing import Any
 
+import motionexcite
 from runner.errors import UserError
-from runner.models.checkpoint import Checkpoint
-from runner.models.image_backbone import PREFIX
-from runner.models.networks import FewShotNet, build_head
+from runner.models.backbones import JOIN, MOTION_WEIGHTS, published_weights
+from runner.models.checkpoint import Checkpoint, is_published
+from runner.models.networks import FewShotNet
 from runner.models.record import Record
 from runner.params import FewShotModel
 from runner.project import MODELS
 
 DEFAULT, BASELINE = "default", "resnet50-prototypes"
-_WHOLE_FRAME = {"size": 224, "crop": 224}  # squashed, not cropped, so that an upright person stays whole
 
 
-def _with_motion(backbone: str, frames: int) -> dict[str, Any]:
-    network = {"backbone": PREFIX + backbone, "backbone_options": {"motion_frames": frames}}
-    head = {"head": "ridge", "head_options": {"doubted": ["direction"]}}
-    return {"input": {"sampling": "pairs", "frames": 32, **_WHOLE_FRAME}, "network": network | head}
+def _ridge(**options: Any) -> dict[str, Any]:
+    return {"network": {"backbone": JOIN, "head": "ridge", "head_options": options}}
 
 
-BUILT_IN = {
-    DEFAULT: _with_motion("vit_base_patch14_dinov2.lvd142m", 8),
-    "fast": _with_motion("vit_small_patch14_dinov2.lvd142m", 4),
+# A join's parts are those of motionexcite's preset of the same name.
+BUILT_IN: dict[str, dict[str, Any]] = {
+    DEFAULT: _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
+    "fast": _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
+    "best": _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
     BASELINE: {"network": {"me": False, "ifme": False, "head": "prototypes"}},
 }
 
 
 def open_model(name: str | Path = DEFAULT, head: str | None = None) -> Checkpoint:
-    """`head` replaces the model's own with one that needs no training."""
+    """Finds a model without building its backbone. `head` replaces its own with one that needs no training."""
     checkpoint = _open(name)
-    if head is None:
-        return checkpoint
-    net, record = checkpoint.few_shot(), checkpoint.record
-    assert isinstance(record.model, FewShotModel)
-    if head == record.model.network.head:
-        return checkpoint
-    network = record.model.network.model_copy(update={"head": head, "head_options": {}})
-    net.head = build_head(network, net.backbone, record.input).eval()
-    if any(weight.requires_grad for weight in net.head.parameters()):
-        raise UserError(f"the head {head} has weights to learn; name it in params.yaml, and train it")
-    model = record.model.model_copy(update={"network": network})
-    return Checkpoint(record.model_copy(update={"name": f"{record.name}+{head}", "model": model}), net)
+    own = getattr(getattr(checkpoint.record.model, "network", None), "head", None)
+    return checkpoint if head is None or head == own else checkpoint.with_head(head)
 
 
 def _open(name: str | Path) -> Checkpoint:
@@ -51,15 +41,42 @@ def _open(name: str | Path) -> Checkpoint:
         folder = path.parent if path.name in ("model.json", "model.safetensors") else path
         if (folder / "model.json").exists():
             return Checkpoint.load(folder)
-    any_timm = {"input": _WHOLE_FRAME, "network": {"backbone": str(name), "head": "ridge"}}
-    if not (settings := any_timm if str(name).startswith(PREFIX) else BUILT_IN.get(str(name))):
+    try:
+        model = _resolved(str(name))
+    except (motionexcite.WeightsError, ValueError) as error:
+        raise UserError(f"{name}: {error}") from error
+    origin = " and ".join(dict.fromkeys(filter(None, published_weights(model.network)))) or None
+    record = Record(name=str(name), model=model, input=model.input, training={"started_from": origin})
+    return Checkpoint(record, None if is_published(model) else FewShotNet(model).eval())
+
+
+def _resolved(name: str) -> FewShotModel:
+    """The full settings that a name stands for today, with each repository at one commit."""
+    model = FewShotModel.model_validate(_settings(name) | {"train": {"episodes": 0}})
+    changes: dict[str, Any] = {"weights": _pinned(model.network.weights)}
+    if model.network.backbone == JOIN:
+        parts = [
+            part if part["name"] == "flow" else part | {"weights": _pinned(part.get("weights", part["name"]))}
+            for part in motionexcite.PRESETS[name]
+        ]
+        changes["backbone_options"] = {"parts": parts}
+    return model.model_copy(update={"network": model.network.model_copy(update=changes)})
+
+
+def _settings(name: str) -> dict[str, Any]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if not name.startswith(("timm/", "hf/")):
         trained = sorted(file.parent.name for file in MODELS.glob("*/model.json"))
         raise UserError(
             f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
-            f"one of: {', '.join([*trained, *BUILT_IN])}, timm/NAME"
+            f"one of: {', '.join([*trained, *BUILT_IN])}, timm/NAME, hf/OWNER/NAME"
         )
-    model = FewShotModel.model_validate(settings | {"train": {"episodes": 0}})
-    origin = {"started_from": model.network.weights}
-    return Checkpoint(
-        Record(name=str(name), model=model, input=model.input, training=origin), FewShotNet(model).eval()
-    )
+    # The whole frame is squashed, not cropped, so that an upright person stays whole.
+    wanted = motionexcite.Frames() if name.startswith("timm/") else motionexcite.native_frames(name)
+    input = {"frames": wanted.count, "size": wanted.size, "crop": wanted.size}
+    return {"input": input, "network": {"backbone": name, "weights": name, "head": "ridge"}}
+
+
+def _pinned(weights: str | None) -> str | None:
+    return weights and motionexcite.pin_weights(weights)

@@ -1,52 +1,174 @@
 """A checkpoint is a folder: weights in model.safetensors, and all else in model.json. Nothing is pickled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
+import fewshot
+import motionexcite
+from runner.datasets.digests import content_digests
 from runner.errors import UserError
 from runner.files import atomic, file_digest, write_json
-from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet
+from runner.models.backbones import as_backbone, published_weights
+from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, build_head
+from runner.models.plugins import search_project_of
 from runner.models.record import FORMAT, Record
-from runner.params import FewShotModel, Pretrain, read_stored
+from runner.params import FewShotModel, Pretrain, SupervisedModel, read_stored
 
 
-@dataclass(frozen=True)
 class Checkpoint:
-    record: Record
-    net: nn.Module
+    """A model: its record, and weights that are loaded only when something needs them.
 
-    def few_shot(self) -> FewShotNet:
-        if not isinstance(self.net, FewShotNet):
+    The weights are those of `net`, or else those in the safetensors `file`. With neither, the model is a
+    published one, whose settings name all its weights at a pinned revision.
+    """
+
+    def __init__(self, record: Record, net: nn.Module | None = None, *, file: Path | None = None) -> None:
+        self.record, self._given, self._file = record, net, file
+        self._stored_head = file is not None
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Opens what `save` wrote."""
+        search_project_of(folder)
+        record = read_stored(Record, folder / "model.json", FORMAT)
+        if not record.weights_digest and is_published(record.model):
+            return cls(record)
+        checkpoint = cls(record, file=(folder / "model.safetensors").absolute())
+        checkpoint._read("head.")
+        return checkpoint
+
+    def save(self, folder: Path) -> None:
+        """Writes model.json and, unless it is a published model, model.safetensors."""
+        if self._given is None and self._file is None:
+            return write_json(folder / "model.json", self.record.model_dump(mode="json"))
+        with atomic(folder / "model.safetensors") as scratch:
+            dim = getattr(self.net, "dim", None)
+            save_tensors(self.net.state_dict(), scratch, {"dim": str(dim)} if dim else None)
+            record = self.record.model_copy(update={"weights_digest": file_digest(scratch)})
+            return write_json(folder / "model.json", record.model_dump(mode="json"))
+
+    @cached_property
+    def net(self) -> nn.Module:
+        """The whole network. Building it takes seconds, which `head` and cached features don't need."""
+        return self._build()
+
+    @cached_property
+    def head(self) -> fewshot.Head:
+        """The few-shot head, ready for inference. A classifier has none, and is refused."""
+        if not isinstance(model := self.record.model, FewShotModel):
             raise UserError(
                 f"{self.record.name} is a classifier with classes of its own, not a few-shot model"
             )
-        return self.net
+        if isinstance(self._given, FewShotNet):
+            return self._given.head
+        stored, metadata = self._read("head.") if self._file else ({}, {})
+        head = build_head(model, lambda: int(metadata.get("dim") or self.net.dim))  # type: ignore[arg-type]
+        if self._file and self._stored_head:
+            load_weights(head, {name[5:]: tensor for name, tensor in stored.items()}, self._file.parent)
+        return head.eval()
 
-    def save(self, folder: Path) -> None:
-        with atomic(folder / "model.safetensors") as scratch:
-            save_tensors(self.net.state_dict(), scratch)
-            record = self.record.model_copy(update={"weights_digest": file_digest(scratch)})
-            write_json(folder / "model.json", record.model_dump(mode="json"))
+    def few_shot(self) -> Self:
+        _ = self.head
+        return self
 
-    @classmethod
-    def load(cls, folder: Path) -> "Checkpoint":
-        record, weights = read_stored(Record, folder / "model.json", FORMAT), folder / "model.safetensors"
-        net = _empty_network(record)
+    def with_head(self, head: str) -> Self:
+        """The same backbone under another head, which must need no training."""
+        _, model = self.head, self.record.model
+        assert isinstance(model, FewShotModel)
+        network = model.network.model_copy(update={"head": head, "head_options": {}})
+        model = model.model_copy(update={"network": network})
+        record = self.record.model_copy(update={"name": f"{self.record.name}+{head}", "model": model})
+        changed = type(self)(record, self._given, file=self._file)
+        changed._stored_head = False
+        if isinstance(self._given, FewShotNet):
+            self._given.head = self._given.new_head(model).eval()
+        if any(weight.requires_grad for weight in changed.head.parameters()):
+            raise UserError(f"the head {head} has weights to learn; name it in params.yaml, and train it")
+        if ":" in network.backbone or network.backbone.startswith("hf/"):
+            _ = changed.net  # only a trial shows whether their features suit the head
+        return changed
+
+    def backbone(self) -> "motionexcite.Backbone":
+        """What turns frames into features or, for a classifier, into logits."""
+        net = vars(self).get("net") or self._build()  # not kept, so that a faster copy can replace it
+        return as_backbone(net.backbone if isinstance(net, FewShotNet) else net, self.record.input)
+
+    def weights_key(self) -> str:
+        """Names the weights beyond what the settings do. Only those of a given `net` are hashed for it."""
+        return self.record.weights_digest if self._given is None else self.backbone().fingerprint()
+
+    def describe(self) -> dict[str, Any]:
+        """The exact model, as JSON for a result: its settings, and its weights' revisions or digest."""
+        settings = self.record.model.model_dump(mode="json", include={"input", "network", "architecture"})
+        return settings | {"weights_digest": self.record.weights_digest, "seen_labels": self.seen_labels}
+
+    @property
+    def seen_labels(self) -> list[str]:
+        """The action benchmarks whose labels its published weights were trained on, going by their names."""
+        if isinstance(model := self.record.model, SupervisedModel):
+            return []
+        names = filter(None, published_weights(model.network))
+        return motionexcite.benchmarks_in(" ".join(Path(name).name.partition("@")[0] for name in names))
+
+    def leak_notes(self, dataset: str, classes: Sequence[str]) -> list[str]:
+        """A warning for each benchmark in `seen_labels` that the dataset's name or classes point to."""
+        benchmarks = motionexcite.benchmarks_in(dataset)
+        if 2 * sum("something" in label.lower() for label in classes) > len(classes):
+            benchmarks.append("Something-Something")  # its classes are like "Pushing something to the left"
+        return [
+            f"{self.record.name} has weights that were trained on the labels of {name}, so its figures on "
+            f"{name} leak, and are no few-shot result."
+            for name in self.seen_labels
+            if name in benchmarks
+        ]
+
+    def _build(self) -> nn.Module:
+        model, classes = self.record.model, len(self.record.classes)
+        if self._given is not None:
+            return self._given
+        net: nn.Module
+        if isinstance(model, FewShotModel):
+            net = FewShotNet(model, start=self._file is None)
+        else:
+            net = PretrainNet(model, classes, start=False) if isinstance(model, Pretrain) else Lite3DNet(model, classes)
+        if self._file and self._stored_head:
+            load_weights(net, self._read("")[0], self._file.parent)
+        elif self._file:
+            own = {name: value for name, value in net.state_dict().items() if name.startswith("head.")}
+            load_weights(net, self._read("backbone.")[0] | own, self._file.parent)
+        return net.eval()
+
+    def _read(self, prefix: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+        """The stored tensors whose names start with `prefix`, and the file's metadata."""
+        assert self._file
         try:
-            load_weights(net, load_file(weights), folder)
+            with safe_open(self._file, "pt") as stored:
+                names = [name for name in stored.keys() if name.startswith(prefix)]  # noqa: SIM118
+                found = {name: stored.get_tensor(name) for name in names}, stored.metadata() or {}
         except (OSError, SafetensorError) as error:
-            raise UserError(f"{weights} can't be read: {error}") from error
-        if file_digest(weights) != record.weights_digest:
-            raise UserError(f"{weights} is damaged, or is not the file that model.json was saved with")
-        return cls(record, net.eval())
+            raise UserError(f"{self._file} can't be read: {error}") from error
+        if content_digests([self._file]) != [self.record.weights_digest]:
+            raise UserError(f"{self._file} is damaged, or is not the file that model.json was saved with")
+        return found
+
+
+def is_published(model: object) -> bool:
+    """Whether these settings alone give the same network anywhere: untrained, and on pinned weights."""
+    if not isinstance(model, FewShotModel) or model.train.episodes:
+        return False
+    network = model.network
+    random_modules = network.me or network.ifme or network.spatial or network.head in ("hme", "trx")
+    return not random_modules and all(map(motionexcite.is_pinned, published_weights(network)))
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    """Writes a safetensors file with the usual permissions. A failure is an `OSError`."""
     path.touch()
     usual = path.stat().st_mode  # safetensors would leave the file to its owner alone
     try:
@@ -59,16 +181,9 @@ def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, 
 
 
 def load_weights(net: nn.Module, weights: Mapping[str, Tensor], origin: Path) -> None:
+    """Fills `net`, or says in the name of `origin` why the weights don't fit."""
     try:
         net.load_state_dict(weights)
     except RuntimeError as error:
         cause = str(error).splitlines()[1].strip()[:200]
         raise UserError(f"the weights in {origin} don't fit the network: {cause}") from error
-
-
-def _empty_network(record: Record) -> nn.Module:
-    if isinstance(record.model, FewShotModel):
-        return FewShotNet(record.model, start=False)
-    if isinstance(record.model, Pretrain):
-        return PretrainNet(record.model, len(record.classes), start=False)
-    return Lite3DNet(record.model, len(record.classes))

@@ -1,22 +1,19 @@
 """Building the network that a model's settings describe."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
-import torch
 from torch import Tensor, nn
 
 import fewshot
-import lite3d
-import motionexcite
 from runner.errors import UserError
-from runner.models.image_backbone import PREFIX, ImageBackbone
+from runner.models.backbones import JOIN, MOTION_WEIGHTS, as_backbone, build_backbone, feature_shapes
+from runner.models.backbones import starts_from_checkpoint as starts_from_checkpoint
+from runner.models.encoder import unnamed
+from runner.models.pixels import View, cropped
 from runner.models.plugins import load_class
-from runner.models.resnet import build_resnet
-from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
-from runner.params.network import Backbone, Network
+from runner.params import FewShotModel, Pretrain, SupervisedModel
 
 HEADS: dict[str, Callable[..., fewshot.Head]] = {
     "hme": partial(fewshot.TRX, softmax="per_shot"),
@@ -28,19 +25,78 @@ HEADS: dict[str, Callable[..., fewshot.Head]] = {
 }
 
 
-class FewShotNet(nn.Module):
-    """With `start`, the backbone gets its starting weights; without, a checkpoint will fill it."""
+class BackboneNet(nn.Module):
+    """A backbone with more on top. With `start` it gets its starting weights; else a checkpoint fills it."""
+
+    def __init__(self, model: FewShotModel | Pretrain, *, start: bool) -> None:
+        super().__init__()
+        self.model, self.backbone = model, build_backbone(model, start=start)
+
+    def embed(self, clips: Tensor, views: Sequence[View] | None = None) -> fewshot.Features:
+        """uint8 (B, T, size, size, 3) -> the features of each clip's view, or else of its centre."""
+        input = self.model.input
+        return unnamed(as_backbone(self.backbone, input)(cropped(clips, input, views)))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each of one clip's features, by name."""
+        network, input = self.model.network, self.model.input
+        if network.is_resnet:
+            return {"frames": (input.frames, self.backbone.dim)}  # type: ignore[dict-item]
+        return feature_shapes(self.backbone, input, network.backbone)
+
+    def frame_size(self, user: str) -> int:
+        """D, if the backbone gives (B, T, D). Otherwise it refuses, in the name of `user`."""
+        if list(self.shapes) != ["frames"] or len(self.shapes["frames"]) != 2:
+            got = ", ".join(f"{name} (B, {', '.join(map(str, shape))})" for name, shape in self.shapes.items())
+            raise UserError(
+                f"{user} needs features for each frame, (B, T, D), but the backbone "
+                f"{self.model.network.backbone} gives {got.removeprefix('frames ')}. The ridge head takes those"
+            )
+        return self.shapes["frames"][-1]
+
+
+class FewShotNet(BackboneNet):
+    """A backbone and a few-shot head."""
 
     def __init__(self, model: FewShotModel, *, start: bool = True) -> None:
-        super().__init__()
-        self.backbone = build_backbone(model.network, model.input, start=start)
-        self.head = build_head(model.network, self.backbone, model.input)
+        super().__init__(model, start=start)
+        self.dim: int | None = None  # what the head was told, if it asked
+        self.head = self.new_head(model)
+
+    def new_head(self, model: FewShotModel) -> fewshot.Head:
+        """The head that `model` names, once it is clear that it can take this backbone's features."""
+        network = model.network
+        if needs_frames(model) and not gives_descriptors(model):
+            self.frame_size(f"the head {network.head}")
+        elif ":" in network.backbone:
+            _ = self.shapes  # a plugin that can't run is refused now, and not in a later stage
+
+        def dim() -> int:
+            self.dim = getattr(self.backbone, "dim", None) or next(iter(self.shapes.values()))[-1]
+            return self.dim
+
+        return build_head(model, dim)
+
+
+class PretrainNet(BackboneNet):
+    """HME-Net's pre-training: the mean of the frames' features, and one linear layer."""
+
+    def __init__(self, model: Pretrain, classes: int, *, start: bool = True) -> None:
+        super().__init__(model, start=start)
+        self.classifier = nn.Linear(self.frame_size("pre-training"), classes)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """Normalised clips (B, T, 3, H, W) -> logits."""
+        return self.classifier(self.backbone(clips).mean(dim=1))
 
 
 class Lite3DNet(nn.Module):
-    """(B, T, 3, H, W), as every network here takes it -> logits."""
+    """Normalised clips (B, T, 3, H, W) -> logits."""
 
     def __init__(self, model: SupervisedModel, classes: int) -> None:
+        import lite3d
+
         super().__init__()
         self.network = lite3d.MODELS[model.architecture](classes)
 
@@ -48,53 +104,31 @@ class Lite3DNet(nn.Module):
         return self.network(clips.transpose(1, 2))
 
 
-class PretrainNet(nn.Module):
-    """HME-Net's pre-training: the mean of the frames' features, and one linear layer."""
-
-    def __init__(self, model: Pretrain, classes: int, *, start: bool = True) -> None:
-        super().__init__()
-        self.backbone = build_backbone(model.network, model.input, start=start)
-        self.classifier = nn.Linear(_feature_size(self.backbone, model.input), classes)
-
-    def forward(self, clips: Tensor) -> Tensor:
-        return self.classifier(self.backbone(clips).mean(dim=1))
+def needs_frames(model: FewShotModel) -> bool:
+    """Whether the head is a built-in one that compares the features of frames."""
+    return model.network.head in HEADS.keys() - {"ridge"}
 
 
-def build_backbone(network: Backbone, input: Input, *, start: bool = True) -> nn.Module:
-    try:
-        if ":" in network.backbone:
-            return load_class(network.backbone, nn.Module)(**network.backbone_options)
-        weights = network.weights if start and not starts_from_checkpoint(network) else None
-        if network.backbone.startswith(PREFIX):
-            return ImageBackbone(network.backbone, weights, input, **network.backbone_options)
-        return build_resnet(network, weights)
-    except (motionexcite.WeightsError, ValueError, TypeError) as error:
-        raise UserError(f"backbone {network.backbone}: {error}") from error
+def gives_descriptors(model: FewShotModel) -> bool:
+    """Whether the settings alone show that the backbone describes whole clips, not frames."""
+    network = model.network
+    return network.backbone in (JOIN, "flow") or bool(network.backbone_options.get("motion_frames"))
 
 
-def starts_from_checkpoint(network: Backbone) -> bool:
-    """Whether `weights` names the pre-training stage's output, or another checkpoint folder."""
-    return network.weights is not None and (network.weights == "pretrained" or Path(network.weights).is_dir())
-
-
-def build_head(network: Network, backbone: nn.Module, input: Input) -> fewshot.Head:
-    """A head is told `dim` and `frames` if it asks for them."""
+def build_head(model: FewShotModel, dim: Callable[[], int]) -> fewshot.Head:
+    """A head is told `dim` and `frames` if it asks for them. Only then is `dim` called."""
+    network, options = model.network, model.network.head_options
     if ":" not in network.head and network.head not in HEADS:
         raise UserError(f"head must be one of {', '.join(HEADS)} or module:Class, got {network.head!r}")
-    if getattr(backbone, "motion_frames", None) and network.head in HEADS.keys() - {"ridge"}:
+    if needs_frames(model) and gives_descriptors(model):
         raise UserError(f"motion descriptors need the ridge head, got {network.head}; try `timm/NAME` alone")
+    if network.head == "ridge" and network.backbone_options.get("motion_frames"):
+        options = {"weights": MOTION_WEIGHTS} | options
     head = HEADS.get(network.head) or load_class(network.head, fewshot.Head)  # type: ignore[type-abstract]
     accepted = inspect.signature(head).parameters
-    sizes = {"dim": _feature_size(backbone, input)} if "dim" in accepted else {}
-    sizes |= {"frames": input.frames} if "frames" in accepted else {}
+    sizes = {"dim": dim()} if "dim" in accepted else {}
+    sizes |= {"frames": model.input.frames} if "frames" in accepted else {}
     try:
-        return head(**sizes | network.head_options)
+        return head(**sizes | options)
     except (TypeError, ValueError) as error:
         raise UserError(f"head {network.head}: {error}; its options are: {', '.join(accepted)}") from error
-
-
-def _feature_size(backbone: nn.Module, input: Input) -> int:
-    if isinstance(dim := getattr(backbone, "dim", None), int):
-        return dim
-    with torch.no_grad():
-        return backbone.eval()(torch.zeros(1, input.frames, 3, input.crop, input.crop)).shape[-1]

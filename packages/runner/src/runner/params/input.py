@@ -1,22 +1,34 @@
 """Settings that say which frames a network sees."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from runner.params.section import Pixels, Section
 
+# TRX's code takes even steps that leave out the first and last frames, resizes the short side to 256, cuts out
+# 224, and leaves the pixels in [0, 1].
+_NAMED = {"trx": {"sampling": "linspace", "fit": "crop", "mean": (0, 0, 0), "std": (1, 1, 1)}}
+
 
 class Input(Section):
     """How a video becomes what a network sees. A checkpoint carries its own."""
 
-    sampling: Literal["tsn", "frame_skip", "pairs"] = "tsn"
+    sampling: Literal["tsn", "frame_skip", "linspace", "pairs"] = "tsn"
     frames: int = Field(default=8, ge=1, le=64)
     size: Pixels = 256
     crop: Pixels = 224
-    fit: Literal["stretch", "pad"] = "stretch"
+    fit: Literal["stretch", "pad", "crop"] = "stretch"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, given: Any) -> Any:
+        """`input: trx` stands for the settings that take frames and pixels as that method's code does."""
+        if isinstance(given, str) and given not in _NAMED:
+            raise ValueError(f"must be a section of settings or {' or '.join(_NAMED)}, got {given!r}")
+        return _NAMED[given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

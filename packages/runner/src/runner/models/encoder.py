@@ -1,0 +1,68 @@
+"""Running a backbone over batches of decoded clips, on a machine's device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewshot import Features
+from motionexcite.interface import Precision
+from runner.machine import Machine
+from runner.models.backbones import as_backbone
+from runner.params import Input
+
+# Pixels in a batch. A CPU is quickest on what fits its cache, and a GPU on much at once: 32 clips of 8 x 224².
+_CPU_PIXELS, _GPU_PIXELS = 410_000, 13_000_000
+
+
+class Encoder:
+    """A network in its fastest form for inference. `input` says what a plain network sees.
+
+    Attributes:
+        inputs: the frames that it wants of each clip.
+        batch: how many clips it takes best at once.
+    """
+
+    def __init__(self, network: nn.Module, input: Input, machine: Machine) -> None:
+        self._device = machine.device
+        self._backbone = as_backbone(network, input).for_inference(machine.device, precision_of(machine))
+        self.inputs = self._backbone.inputs
+        pixels = _CPU_PIXELS if machine.device.type == "cpu" else _GPU_PIXELS
+        self.batch = max(1, pixels // self._backbone.workload)
+
+    def __call__(self, *clips: np.ndarray) -> Features:
+        """uint8 (B, T, size, size, 3) for each of `inputs` -> the features of B clips, on the CPU."""
+        return unnamed(to_cpu(self.run(self.upload(list(zip(*clips, strict=True))))))
+
+    def upload(self, clips: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
+        """Each clip's frames for each of `inputs` -> a batch for each, on its way to the device.
+
+        On CUDA the copy goes from pinned memory, and so waits for no earlier work. Elsewhere that is unsafe.
+        """
+        cuda, batches = self._device.type == "cuda", []
+        for frames in zip(*clips, strict=True):
+            batch = torch.empty(len(frames), *frames[0].shape, dtype=torch.uint8, pin_memory=cuda)
+            np.stack(frames, out=batch.numpy())
+            batches.append(batch.to(self._device, non_blocking=cuda))
+        return batches
+
+    @torch.no_grad()
+    def run(self, batches: Sequence[Tensor]) -> dict[str, Tensor]:
+        """What `upload` gave -> named features on the device. A GPU may still be working on them."""
+        return self._backbone(*batches)
+
+
+def precision_of(machine: Machine) -> Precision:
+    """The precision that features are computed in."""
+    return machine.precision  # type: ignore[return-value]
+
+
+def to_cpu(features: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Waits for the device, and gives float32."""
+    return {name: part.float().cpu() for name, part in sorted(features.items())}
+
+
+def unnamed(features: dict[str, Tensor]) -> Features:
+    """The one output of a plain network as a bare tensor, which is how heads take it."""
+    return features["frames"] if list(features) == ["frames"] else features
