@@ -26,7 +26,10 @@ _PAIRS = {"sampling": "pairs", "frames": 32, "size": 224}
 # The parts of each, as arguments of `load_backbone`. Frames are squashed, so an upright person stays whole.
 PRESETS: dict[str, list[dict[str, Any]]] = {
     "fast": [{"name": DINOV2_SMALL, **_PAIRS, "motion_frames": 4}],
-    "default": [{"name": DINOV2_BASE, **_PAIRS, "motion_frames": 8}],
+    "default": [
+        {"name": DINOV2_BASE, **_PAIRS, "motion_frames": 8},
+        {"name": f"hf/{VJEPA2}", "frames": 16, "size": 128},
+    ],
     "best": [
         {"name": DINOV2_BASE, **_PAIRS, "motion_frames": 8},
         {"name": f"hf/{VJEPA2}", "frames": 16, "size": 256},

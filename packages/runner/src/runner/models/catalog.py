@@ -19,11 +19,13 @@ def _ridge(**options: Any) -> dict[str, Any]:
     return {"network": {"backbone": JOIN, "head": "ridge", "head_options": options}}
 
 
+_WEIGHTS = {"scene": 0.4, "parts": 1.2, "flow": 6, "direction": 2, "pool": 1.2, "tokens": 4, "change": 0.6}
+
 # A join's parts are those of motionexcite's preset of the same name.
 BUILT_IN: dict[str, dict[str, Any]] = {
-    DEFAULT: _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
+    DEFAULT: _ridge(doubted=["direction"], weights=_WEIGHTS),
     "fast": _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
-    "best": _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
+    "best": _ridge(doubted=["direction"], weights=_WEIGHTS),
     BASELINE: {"network": {"me": False, "ifme": False, "head": "prototypes"}},
 }
 

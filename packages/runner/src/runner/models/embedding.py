@@ -16,8 +16,9 @@ import vidsample
 from fewshot import Features
 from fewshot.features import apply, parts, take
 from motionexcite import weights_digest as weights_digest
+from runner.datasets import digests
 from runner.datasets.clips import Clip
-from runner.datasets.digests import content_digests, file_stamp
+from runner.datasets.digests import content_digests
 from runner.datasets.reading import Decoded, decode_clips, read_source
 from runner.datasets.workers import Unreadable, refuse_unreadable
 from runner.errors import UserError
@@ -32,6 +33,7 @@ from runner.params import Decoding, SupervisedModel
 from runner.progress import say, track
 
 T = TypeVar("T")
+file_stamp = getattr(digests, "file_stamp", None) or digests._stamp
 
 _CODE = ("vidsample", "motionexcite", "lite3d", "runner.datasets.reading", "runner.models")
 _LIBRARIES = ("av", "timm", "torch", "torchvision", "transformers")

@@ -86,9 +86,13 @@ class PretrainNet(BackboneNet):
         super().__init__(model, start=start)
         self.classifier = nn.Linear(self.frame_size("pre-training"), classes)
 
+    def classify(self, features: Tensor) -> Tensor:
+        """What `embed` gave, (B, T, D) -> logits."""
+        return self.classifier(features.mean(dim=1))
+
     def forward(self, clips: Tensor) -> Tensor:
-        """Normalised clips (B, T, 3, H, W) -> logits."""
-        return self.classifier(self.backbone(clips).mean(dim=1))
+        """Normalised clips (B, T, 3, H, W) -> logits, if the backbone is a plain network."""
+        return self.classify(self.backbone(clips))
 
 
 class Lite3DNet(nn.Module):
