@@ -12,7 +12,7 @@ from runner.annotations.locating import name_parts, search_videos
 from runner.annotations.ranges import Annotations
 from runner.annotations.spreadsheet import csv_text
 from runner.errors import UserError, some
-from runner.files import atomic, write_text
+from runner.files import atomic_output, refuse_overwriting, write_output
 
 _FORMATS = {".csv": "a CSV", ".vtt": "WebVTT", ".eaf": "ELAN", ".json": "Label Studio"}
 
@@ -33,12 +33,11 @@ def convert(
     fps: float | None = None,
     tiers: str | Sequence[str] | None = None,
     lengths: Mapping[str, float] | None = None,
-    overwrite: bool = False,
 ) -> Converted:
     """Write the ranges of `source` as `target`: .csv, .vtt (WebVTT), .eaf (ELAN) or .json (Label Studio).
 
-    WebVTT and ELAN hold one video each, so several give `TARGET-VIDEO.vtt` and so on. A file that exists is
-    replaced only with `overwrite`, and `source` never. For the other arguments, see `read_ranges`.
+    WebVTT and ELAN hold one video each, so several give `TARGET-VIDEO.vtt` and so on. Only a file that
+    fewmotion wrote is ever replaced. For the other arguments, see `read_ranges`.
     """
     source, target = Path(source), Path(target)
     if (suffix := target.suffix.lower()) not in _FORMATS:
@@ -49,28 +48,23 @@ def convert(
         raise UserError("\n".join([f"{source} holds no ranges", *read.notes]))
     read = _seen_from(target.parent, read)
     files = _file_names(target, read.videos) if suffix in (".vtt", ".eaf") else [target]
-    for file in filter(Path.exists, files):
-        if file.samefile(source):
-            raise UserError(f"{file} is the file to convert; give the output another name")
-        if not overwrite or not file.is_file():
-            raise UserError(
-                f"{file} exists; give the output another name, or replace a file with --overwrite"
-            )
+    for file in files:
+        refuse_overwriting(file, [source])
     notes = [note for note in read.notes if not (suffix == ".json" and "--fps is not used" in note)]
     if suffix == ".csv":
-        write_text(target, csv_text(read))
+        write_output(target, csv_text(read))
     elif suffix == ".json":
-        write_text(target, label_studio_text(read, fps))
+        write_output(target, label_studio_text(read, fps))
     elif suffix == ".vtt":
         from runner.annotations.subtitles import webvtt_text
 
         for file, ranges in zip(files, read.by_video().values(), strict=True):
-            write_text(file, webvtt_text(ranges))
+            write_output(file, webvtt_text(ranges))
     else:
         from runner.annotations.elan import write_elan
 
         for file, (video, ranges) in zip(files, read.by_video().items(), strict=True):
-            with atomic(file) as scratch:
+            with atomic_output(file) as scratch:
                 write_elan(scratch, video, ranges)
     if lost := _lost(read, suffix):
         notes.append(f"{_FORMATS[suffix]} has no place for these: {some(lost)}")

@@ -69,8 +69,8 @@ def collect(
     if points:
         counts = (f"{label} ({count})" for label, count in Counter(one.label for one in points).items())
         notes.append(f"point events have no length, so are left out: {some(counts, 30)}")
-    if overlaps := _overlaps(ranges):
-        notes.append(f"ranges that overlap are all kept: {some(overlaps, 2)}")
+    if pairs := overlaps(ranges):
+        notes.append(f"ranges that overlap are all kept: {some(pairs, 2)}")
     return Annotations(path, ranges, names, [f"{path}: {note}" for note in notes], points, background)
 
 
@@ -111,7 +111,7 @@ def _videos(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _overlaps(ranges: Sequence[Range]) -> list[str]:
+def overlaps(ranges: Sequence[Range]) -> list[str]:
     """Each range that starts before an earlier one has ended, with that one. `ranges` are sorted."""
     found: list[str] = []
     latest: Range | None = None

@@ -1,0 +1,65 @@
+"""Which videos a browser plays as they are, and small copies of the others."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from runner.errors import UserError
+
+# What Chrome, Firefox and Safari all play: a suffix -> FFmpeg's name for the container, and the codecs.
+_PLAYABLE = {
+    **dict.fromkeys((".mp4", ".m4v", ".mov"), ("mov", ("h264",))),
+    ".webm": ("webm", ("vp8", "vp9")),
+}
+# A browser's clock is the file's, and ours starts at the first frame. Less than this is not worth a copy.
+_LATEST_START = 0.1
+_COPY_SHORT_SIDE = 360
+_COPY_MAX_FPS = 30
+
+
+def playable_duration(path: Path) -> float | None:
+    """A video's length in seconds, if any browser plays it with its first frame at 0 s; or else None."""
+    if path.suffix.lower() not in _PLAYABLE or not path.is_file():
+        return None
+    container_name, codecs = _PLAYABLE[path.suffix.lower()]
+    try:
+        with av.open(str(path.absolute()), format=container_name, metadata_errors="replace") as container:
+            if len(container.streams.video) != 1 or not container.duration:
+                return None
+            stream = container.streams.video[0]
+            context, tick = stream.codec_context, stream.time_base or 0
+            common = context and context.name in codecs and context.pix_fmt in ("yuv420p", "yuvj420p")
+            if not common or abs((stream.start_time or 0) * tick) > _LATEST_START:
+                return None
+            return float(stream.duration * tick if stream.duration else container.duration / av.time_base)
+    except av.FFmpegError:
+        return None  # `write_copy` reads it if it is only misnamed, and says what is wrong otherwise
+
+
+def write_copy(source: Path, path: Path) -> None:
+    """Write a small, silent H.264 copy that shows at each time what fewmotion sees then in `source`."""
+    from runner.progress import track
+    from vidsample import FrameSkip, Video, VideoError, View
+
+    try:
+        with Video(source) as video, av.open(str(path), "w", options={"movflags": "faststart"}) as copy:
+            info = video.info
+            rate = Fraction(min(info.fps, _COPY_MAX_FPS)).limit_denominator(1001)
+            scale = min(1.0, _COPY_SHORT_SIDE / min(info.height, info.width))
+            height, width = (max(2, round(side * scale / 2) * 2) for side in (info.height, info.width))
+            # A key frame each second makes seeking quick.
+            options = {"preset": "veryfast", "crf": "27", "g": str(max(1, round(rate)))}
+            stream = copy.add_stream("libx264", rate, options, width=width, height=height, pix_fmt="yuv420p")
+            # Each frame of the copy is the one on screen halfway through its time.
+            step = float(1 / rate)
+            count = max(1, round(info.duration / step))
+            middles = (min((index + 0.5) * step, info.duration - 1e-4) for index in range(count))
+            frames = video.read_windows(
+                ((time, time + step) for time in middles), [View(FrameSkip(1), (height, width))]
+            )
+            for (pixels,) in track(frames, f"Copying {source.name}", count):
+                copy.mux(stream.encode(av.VideoFrame.from_ndarray(pixels[0], format="rgb24")))
+            copy.mux(stream.encode())
+    except VideoError as error:
+        raise UserError(str(error)) from error
