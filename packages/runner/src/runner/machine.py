@@ -2,8 +2,9 @@
 
 import os
 import platform
+import warnings
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from importlib import metadata
 from typing import Any, TypeVar
@@ -11,16 +12,21 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from runner.allocator import tune_allocator
 from runner.datasets.workers import cores
 from runner.errors import UserError
 from runner.params import Hardware
+from runner.progress import say
 
 T = TypeVar("T")
+
+_KINDS = ("cuda", "mps", "cpu")  # in the order that `auto` tries them
+_LIBRARIES = ("fewmotion", "fewmotion-runner", "torch", "torchvision", "av")
 
 
 @dataclass(frozen=True)
 class Machine:
+    """Where networks run: a device, the dtype that they compute in, and this process's `rank` of `world`."""
+
     settings: Hardware
     device: torch.device
     dtype: torch.dtype
@@ -29,28 +35,43 @@ class Machine:
 
     @classmethod
     def choose(cls, settings: Hardware | None = None) -> "Machine":
-        """Under torchrun, this also joins the other processes."""
-        tune_allocator()
+        """The device and precision that `settings` ask for, for this process alone. It changes no setting."""
         settings = settings or Hardware()
         device = _device(settings.device)
         dtype = _fastest_dtype(device) if settings.precision == "auto" else getattr(torch, settings.precision)
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
+        return cls(settings, device, dtype)
+
+    def claim(self) -> "Machine":
+        """Sets up a process that is fewmotion's own, as the command line's is, and returns its Machine.
+
+        The device becomes the current one, cuDNN times its kernels, and torchrun's processes join up.
+        """
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
             torch.backends.cudnn.benchmark = True
         if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-            return cls(settings, device, dtype)
+            return self
         if not distributed.is_initialized():
-            backend = "nccl" if device.type == "cuda" else "gloo"
+            backend = "nccl" if self.device.type == "cuda" else "gloo"
             distributed.init_process_group(backend, timeout=timedelta(hours=2))
-        return cls(settings, device, dtype, distributed.get_rank(), distributed.get_world_size())
+        return replace(self, rank=distributed.get_rank(), world=distributed.get_world_size())
+
+    def check_processes(self) -> None:
+        """Raises a UserError if there are more `processes` than GPUs."""
+        processes, kind = self.settings.processes, self.device.type
+        if kind != "cpu" and processes > (count := _count(kind)):
+            raise UserError(
+                f"hardware.processes is {processes}, but this machine has {count} {kind} device(s)"
+            )
 
     @property
     def precision(self) -> str:
+        """The dtype as params.yaml names it."""
         return str(self.dtype).removeprefix("torch.")
 
     @property
     def loader_workers(self) -> int:
-        """On a CPU, the cores are better spent on the network."""
+        """How many processes load training samples. On a CPU, the cores are better spent on the network."""
         if self.settings.workers is not None:
             return self.settings.workers
         return 0 if self.device.type == "cpu" else min(8, cores() // self.settings.processes)
@@ -65,6 +86,7 @@ class Machine:
         return psutil.virtual_memory().total // self.settings.processes
 
     def autocast(self) -> AbstractContextManager[Any]:
+        """A context in which networks compute in this precision."""
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def gather(self, own: T) -> list[T]:
@@ -78,10 +100,8 @@ class Machine:
         """What a result records of where it came from."""
         cuda = self.device.type == "cuda"
         name = torch.cuda.get_device_name(self.device) if cuda else f"{platform.machine()}, {cores()} cores"
-        own = next(iter(metadata.packages_distributions().get("runner", [])), None)
-        libraries = {
-            name: metadata.version(name) for name in filter(None, (own, "torch", "torchvision", "av"))
-        }
+        installed = ((name, next(iter(metadata.distributions(name=name)), None)) for name in _LIBRARIES)
+        libraries = {name: found.version for name, found in installed if found}
         return {
             "hardware": f"{self.device.type}: {name}",
             "precision": self.precision,
@@ -91,18 +111,45 @@ class Machine:
 
 
 def _device(name: str) -> torch.device:
-    present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    device = torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
-    if device.type == "cuda" and device.index is None:
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
-    if (device.index or 0) >= present[device.type]:
-        found = ", ".join(f"{count} {kind}" for kind, count in present.items() if count)
-        raise UserError(f"the device {device} is not available; this machine has {found}")
-    return device
+    kind = next(filter(_count, _KINDS)) if name == "auto" else name.partition(":")[0]
+    index = int(name.partition(":")[2] or 0)
+    if index >= _count(kind):
+        found = ", ".join(f"{_count(kind)} {kind}" for kind in _KINDS if _count(kind))
+        raise UserError(f"the device {name} is not available; this machine has {found}")
+    if kind == "cpu":
+        return torch.device(kind)
+    if kind == "cuda" and ":" not in name:  # the one that the caller chose, or else this process's own
+        chosen = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+        index = chosen or int(os.environ.get("LOCAL_RANK", "0")) % _count(kind)
+    device = torch.device(kind, index) if kind == "cuda" else torch.device(kind)
+    if not (cause := _why_unusable(device)):
+        return device
+    if name != "auto":
+        raise UserError(f"torch can't use the device {name}: {cause}")
+    say(f"Using the CPU, since torch can't use this machine's GPU: {cause}")
+    return torch.device("cpu")
+
+
+def _count(kind: str) -> int:
+    if kind == "cuda":
+        return torch.cuda.device_count()
+    return int(kind == "cpu" or torch.backends.mps.is_available())
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    """Runs one kernel. A GPU is counted even if its driver is too old, or torch has no kernels for it."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            torch.ones(1, device=device).add(1).item()
+        except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+            return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:
     """Emulated bfloat16 is slower than float32, so it is used only where the hardware has it."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        with torch.cuda.device(device):
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
     return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -26,10 +26,20 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def silenced() -> Iterator[None]:
+    """Hides the notices and progress bars of the block."""
+    before, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
+@contextmanager
 def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
     """Gives the function that advances it. It is left out where there is no terminal or nothing to do."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
-    hidden = done == total or not console.is_terminal
+    hidden = done == total or console.quiet or not console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
         yield partial(bar.advance, bar.add_task(escape(printable(description)), total=total, completed=done))
 

@@ -67,7 +67,7 @@ def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Resul
     from runner.machine import Machine
     from runner.models.catalog import open_model
 
-    machine = Machine.choose(workspace.params.hardware)
+    machine = Machine.choose(workspace.params.hardware).claim()
     for job in map(Job.readable, workspace.jobs(names)):
         for trained in seed_folders(MODELS, job.name, workspace.params).values():
             checkpoint, folder = open_model(trained), RESULTS / trained.relative_to(MODELS)
@@ -90,6 +90,6 @@ def _train(job: Job, workspace: Workspace, folder: Path, **notes: object) -> Non
     from runner.machine import Machine
     from runner.training.run import train_model
 
-    job, machine = job.readable(), Machine.choose(workspace.params.hardware)
+    job, machine = job.readable(), Machine.choose(workspace.params.hardware).claim()
     train_model(job.name, job.model, job.split, job.store, machine, folder, dataset=job.dataset.name, **notes)
     say(f"Saved {folder}")
