@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from runner.params import FewShotModel, Input, Pretrain, SupervisedModel
 from runner.params.network import names_a_resnet
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Record(BaseModel):
@@ -40,9 +40,11 @@ class Record(BaseModel):
 
 
 def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had only the paper's ME and IFME, and listed them for backbones that had none."""
+    """Format 1 had only the paper's ME and IFME, listed them for every backbone, and scaled no rate."""
     if isinstance(network := model.get("network"), dict):
         resnet = names_a_resnet(str(network.get("backbone", "resnet50")))
         changes = {"excitation": "paper"} if resnet else {"me": False, "ifme": False, "reduction": 16}
         model = model | {"network": changes | network if resnet else network | changes}
+    if model.get("task") == "fewshot" and isinstance(train := model.get("train"), dict):
+        model = model | {"train": {"scale_lr": False} | train}
     return model

@@ -25,3 +25,8 @@ def build_resnet(network: Backbone, weights: str | None) -> motionexcite.HMEResN
         **network.backbone_options,
     )
     return backbone.to(memory_format=torch.channels_last)
+
+
+def motion_modules(backbone: torch.nn.Module) -> list[torch.nn.Module]:
+    """The modules that `build_resnet` added to a backbone; none for a backbone of another kind."""
+    return list(backbone.motion_modules().values()) if isinstance(backbone, motionexcite.HMEResNet) else []

@@ -23,7 +23,7 @@ class Backbone(Section):
     reduction: Count = 16
     excitation: Literal["normalized", "paper"] = "normalized"
     spatial: tuple[Stage, ...] = ()
-    width: int | None = Field(default=None, ge=4, le=256, strict=True)
+    width: int | None = Field(default=None, ge=4, le=256)
 
     @property
     def is_resnet(self) -> bool:
@@ -38,11 +38,7 @@ class Backbone(Section):
             return given
         if names_a_resnet(name):
             return {"weights": None if given.get("width") else f"timm/{name}.tv_in1k"} | given
-        return {
-            "weights": name if "/" in name and ":" not in name else None,
-            "me": False,
-            "ifme": False,
-        } | given
+        return {"weights": name if name.startswith("timm/") else None, "me": False, "ifme": False} | given
 
 
 class Network(Backbone):

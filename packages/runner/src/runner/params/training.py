@@ -4,10 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from runner.params.section import Count, Fraction, Section, Seed, Way
+from runner.params.section import Count, Episodes, Fraction, Section, Seed, Way
+
+PAPER_EPISODES_PER_STEP = 16
 
 
 class Training(Section):
+    """What every kind of training has."""
+
     seed: Seed = 0
     optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
     lr: float = Field(default=0.001, gt=0)
@@ -19,17 +23,30 @@ class Training(Section):
 
 
 class EpisodicTraining(Training):
-    episodes: Seed = 100_000
-    episodes_per_step: Count = 16
+    """The defaults are the HME-Net paper's."""
+
+    episodes: Episodes = 100_000
+    episodes_per_step: Count = PAPER_EPISODES_PER_STEP
+    scale_lr: bool = True
     way: Way = 5
     shot: Count = 5
     queries: Count = 5
     backbone_lr: float | None = Field(default=None, gt=0)
     freeze: Literal["stem", "layer1", "layer2", "layer3"] | None = None
     freeze_batchnorm: bool = False
+    separate_batchnorm: bool = False
     cached_views: Count | None = None
     validate_every: Count = 5000
-    validation_episodes: Count = 1000
+    validation_episodes: Episodes = Field(default=1000, ge=1)
+
+    @property
+    def rate_factor(self) -> float:
+        """What `lr` is multiplied by. SGD's is meant for steps of 16 episodes, and smaller steps get their share.
+
+        Each episode then moves the weights as far as in the paper (the linear scaling of Goyal et al., 2017).
+        """
+        scaled = self.scale_lr and self.optimizer == "sgd"
+        return min(1, self.episodes_per_step / PAPER_EPISODES_PER_STEP) if scaled else 1
 
     @model_validator(mode="after")
     def _has_something_to_cache(self) -> Self:
@@ -39,6 +56,8 @@ class EpisodicTraining(Training):
 
 
 class SupervisedTraining(Training):
+    """Classification in shuffled batches. The defaults are the Lite-3DCNN paper's."""
+
     optimizer: Literal["sgd", "adam", "adamw"] = "adam"
     epochs: Count = 80
     batch_size: int = Field(default=32, ge=2)

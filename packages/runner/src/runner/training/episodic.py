@@ -20,14 +20,19 @@ from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
 from runner.models.pixels import View, to_input
+from runner.models.resnet import motion_modules
 from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
-from runner.training.task import Sample, Task, Timetable, fit_to_machine
+from runner.training.speed import fit_to_machine
+from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable, to_device
 from runner.training.validation import encode_prepared
+
+# Validation first runs after this many episodes, if the next is far off: ten of the paper's steps show harm.
+_EARLY_CHECK = 160
 
 
 def samplers(split: Split, settings: EpisodicTraining) -> list[fewshot.EpisodeSampler]:
-    """For training, and for validation."""
+    """The episode samplers of the training classes and of the validation classes."""
     found = []
     for part, clips, queries in (("train", split.train, settings.queries), ("val", split.val, 1)):
         shape = {"way": settings.way, "shot": settings.shot, "queries": queries, "seed": settings.seed}
@@ -39,6 +44,7 @@ def samplers(split: Split, settings: EpisodicTraining) -> list[fewshot.EpisodeSa
 
 
 def check_freezing(net: FewShotNet, settings: EpisodicTraining) -> None:
+    """Refuses `freeze` for a backbone without stages, and training where nothing can learn."""
     if settings.freeze and not isinstance(net.backbone, motionexcite.HMEResNet):
         raise UserError(f"freeze names a ResNet's stage, but the backbone is a {type(net.backbone).__name__}")
     if not any(weight.requires_grad for weight in net.parameters()):
@@ -73,6 +79,8 @@ class Episodes(Dataset[Sample]):
 
 
 class EpisodicTask(Task):
+    """Cross-entropy on each episode's queries, with whatever terms the head adds."""
+
     net: FewShotNet
     samples: Episodes
 
@@ -83,30 +91,42 @@ class EpisodicTask(Task):
         self.net, self.val, self.store, self.settings, self.machine = net, split.val, store, settings, machine
         sampler, self._val_sampler = samplers(split, settings)
         self.maps = self._freeze(split)
-        if not self.maps:
-            fit_to_machine(
-                net.backbone, settings.way * (settings.shot + settings.queries), store.input, machine
-            )
+        clips = settings.way * (settings.shot + settings.queries)
+        fit_to_machine(
+            net.backbone,
+            store.input,
+            machine,
+            clips,
+            settings.episodes // machine.world,
+            cached=bool(self.maps),
+        )
         self.samples = Episodes(split.train, sampler, store, self.maps, settings)
         per_step = settings.episodes_per_step
         steps, every = (math.ceil(count / per_step) for count in (settings.episodes, settings.validate_every))
-        self.timetable = Timetable(steps, per_step, every, "episode", per_step)
+        early = math.ceil(_EARLY_CHECK / per_step) if settings.validate_every > 5 * _EARLY_CHECK else None
+        self.timetable = Timetable(steps, per_step, every, "episode", per_step, early)
+        self.validation_size = settings.validation_episodes * settings.way
 
-    def forward(self, sample: Sample) -> Tensor:
-        if self.maps:
-            features: fewshot.Features = self._after_frozen(sample.clips)
+    def forward(self, sample: Sample) -> dict[str, Tensor]:
+        head, known = self.net.head, self.settings.way * self.settings.shot
+        if self.settings.separate_batchnorm:
+            features = stack([self._embed(sample, slice(known)), self._embed(sample, slice(known, None))])
         else:
-            features = self.net.backbone(
-                to_input(sample.clips, self.store.input, sample.views, self.machine.dtype)
-            )
-        known = self.settings.way * self.settings.shot
+            features = self._embed(sample, slice(None))
+        truth = to_device(sample.labels[known:], self.machine.device)
         with torch.autocast(self.machine.device.type, enabled=False):
-            encoded = self.net.head.encode(features)
+            encoded = head.encode(features)
             support, query = take(encoded, slice(known)), take(encoded, slice(known, None))
-            logits = self.net.head.compare(support, sample.labels[:known], query)
-        truth = sample.labels[known:].to(logits.device, non_blocking=True)
+            logits = head.compare(support, sample.labels[:known], query)
+            terms = head.loss_terms(support, sample.labels[:known], query, truth)
+        for name, term in terms.items():
+            if name in (CROSS_ENTROPY, "loss") or not isinstance(term, Tensor) or term.ndim:
+                raise UserError(
+                    f"the head's loss term {name!r} must be a scalar tensor, with a name of its own"
+                )
         # Summed, as in TRX: the paper's learning rate is meant for it.
-        return F.cross_entropy(logits, truth, reduction="sum", label_smoothing=self.settings.label_smoothing)
+        loss = F.cross_entropy(logits, truth, reduction="sum", label_smoothing=self.settings.label_smoothing)
+        return {CROSS_ENTROPY: loss, **terms}
 
     @torch.no_grad()
     def validate(self) -> float:
@@ -121,9 +141,12 @@ class EpisodicTask(Task):
 
     def train(self, mode: bool = True) -> "EpisodicTask":
         super().train(mode)
-        for module in self.modules():
-            if self.settings.freeze_batchnorm and isinstance(module, nn.BatchNorm2d):
-                module.eval()
+        if self.settings.freeze_batchnorm:
+            # The motion modules' BatchNorms are new, so they have no statistics to keep.
+            new = {layer for module in motion_modules(self.net.backbone) for layer in module.modules()}
+            for layer in self.net.backbone.modules():
+                if isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer not in new:
+                    layer.eval()
         return self
 
     def name_sample(self, step: int, part: int) -> str:
@@ -131,17 +154,22 @@ class EpisodicTask(Task):
         return f"episode {step * self.settings.episodes_per_step + part + 1} ({', '.join(labels)})"
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """`backbone_lr` is for what came with the backbone; ME, IFME and the head are new."""
-        old: list[Tensor] = []
-        new: list[Tensor] = []
-        for name, weight in self.net.named_parameters():
-            if weight.requires_grad:
-                (new if name.startswith(("head.", "backbone.me.", "backbone.ifme.")) else old).append(weight)
+        """`backbone_lr` is for what came with the backbone; the motion modules and the head are new."""
+        settings = self.settings
+        new = set(nn.ModuleList([*motion_modules(self.net.backbone), self.net.head]).parameters())
+        learning = [weight for weight in self.net.parameters() if weight.requires_grad]
         groups: list[dict[str, Any]] = [
-            {"params": old, "lr": self.settings.backbone_lr or self.settings.lr},
-            {"params": new},
+            {"params": [w for w in learning if (w in new) == is_new], "lr": rate * settings.rate_factor}
+            for is_new, rate in ((False, settings.backbone_lr or settings.lr), (True, settings.lr))
         ]
         return [group for group in groups if group["params"]]
+
+    def _embed(self, sample: Sample, rows: slice) -> fewshot.Features:
+        if self.maps:
+            return self._after_frozen(sample.clips[rows])
+        return self.net.backbone(
+            to_input(sample.clips[rows], self.store.input, sample.views[rows], self.machine.dtype)
+        )
 
     def _freeze(self, split: Split) -> FrozenMaps | None:
         backbone, settings = self.net.backbone, self.settings

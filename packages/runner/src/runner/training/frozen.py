@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 import motionexcite
-
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.files import atomic, code_digest, digest
@@ -38,6 +38,7 @@ class FrozenMaps:
         settings: EpisodicTraining,
         machine: Machine,
     ) -> "FrozenMaps":
+        """Runs the frozen stages on each (clip, view) of `wanted` that isn't stored yet, or is damaged."""
         frozen = nn.ModuleList(backbone.frozen_modules())
         key = digest(
             weights_digest(frozen),
@@ -46,9 +47,9 @@ class FrozenMaps:
         )
         maps = cls(ACTIVATIONS / key)
         fast = motionexcite.fold_batchnorm(backbone).to(machine.device, machine.dtype)
-        new = [pair for pair in wanted[machine.rank :: machine.world] if not maps._file(*pair).exists()]
+        new = [pair for pair in wanted[machine.rank :: machine.world] if not maps._holds(*pair)]
         for clip, number in track(new, "Caching frozen stages", len(new)):
-            rng = np.random.default_rng([int(clip.digest, 16), number]) if number else None
+            rng = np.random.default_rng([int(clip.key, 16), number]) if number else None
             views = [View.random(store.input, rng, flip=settings.flip)] if rng else None
             frames = torch.from_numpy(store.read(clip, rng))[None].to(machine.device)
             output = fast.forward_frozen(to_input(frames, store.input, views, machine.dtype))
@@ -58,8 +59,15 @@ class FrozenMaps:
         return maps
 
     def read(self, clip: Clip, view: int) -> Tensor:
-        """(T, H, W, C)."""
+        """The stored feature maps of one view: (T, H, W, C)."""
         return load_file(self._file(clip, view))["maps"]
 
+    def _holds(self, clip: Clip, view: int) -> bool:
+        try:
+            with safe_open(self._file(clip, view), "pt"):
+                return True
+        except (OSError, SafetensorError):
+            return False
+
     def _file(self, clip: Clip, view: int) -> Path:
-        return self.folder / f"{clip.digest}-{view}.safetensors"
+        return self.folder / f"{clip.key}-{view}.safetensors"

@@ -1,23 +1,24 @@
 """Training one model, from its settings to its checkpoint."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from runner.datasets.clips import classes_of, fingerprint
+from runner.datasets.clips import Clip, classes_of, fingerprint
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
-from runner.files import code_digest, digest
+from runner.files import digest
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.embedding import weights_digest
 from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, starts_from_checkpoint
 from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
-from runner.project import RESUME, training_code, trains
+from runner.project import RESUME, trains
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
 from runner.training.supervised import SupervisedTask
@@ -31,34 +32,41 @@ def train_model(
     store: FrameStore,
     machine: Machine,
     folder: Path,
+    *,
+    resume: Path | None = None,
+    live: Path | None = None,
     **notes: object,
 ) -> Checkpoint:
-    """Continues an interrupted run of the same settings, data, code and weights. `notes` are recorded."""
+    """Trains `model` on `split`, and saves its checkpoint in `folder`, with `notes` in the record.
+
+    An interrupted run of the same settings, data and starting weights goes on from its state in the folder
+    `resume`, which is removed at the end. DVCLive writes the curves to the folder `live`, if one is given.
+    """
     torch.manual_seed(model.train.seed)
-    untrained = not trains(model)
-    classes = [] if untrained else classes_of(split.train)
-    net, origin = starting_network(model, len(classes))
-    notes |= {"started_from": origin}
-    resume = RESUME / folder
-    if not untrained:
+    classes = classes_of(split.train) if trains(model) else []
+    net, earlier = starting_network(model, len(classes))
+    notes |= {"started_from": _origin(model, earlier)}
+    trained_on, validated_on = (earlier.trained_on, earlier.validated_on) if earlier else ([], [])
+    resume = resume or RESUME / folder
+    if trains(model):
         store.require([*split.train, *split.val])
         data = {"train": fingerprint(split.train), "val": fingerprint(split.val)}
-        settings = model.model_dump(mode="json", exclude={"tables"})
-        key = digest(
-            settings, data, store.folder.name, weights_digest(net), code_digest(*training_code(model))
-        )
+        key = digest(model.model_dump(mode="json", exclude={"tables"}), data, weights_digest(net))
         task = _task(net, model, split, store, machine)
-        log = Trainer(task, model.train, machine).fit(resume / f"{key}.safetensors")
-        notes |= {
-            "unit": task.timetable.unit,
-            "curve": log.curve,
-            "kept": log.kept,
-            "seconds": round(log.seconds),
-        }
-        notes |= {"clips": len(split.train), "fingerprints": data, **machine.describe()}
-    size = sum(weight.numel() for weight in net.parameters())
+        log = Trainer(task, model.train, machine).fit(resume / f"{key}.safetensors", live)
+        notes |= {"unit": task.timetable.unit, "curve": log.curve, "kept": log.kept, "warnings": log.warnings}
+        notes |= {"seconds": round(log.seconds), "clips": len(split.train), "fingerprints": data}
+        notes |= machine.describe()
+        trained_on, validated_on = _with_keys(trained_on, split.train), _with_keys(validated_on, split.val)
     record = Record(
-        name=name, model=model, input=model.input, classes=classes, parameters=size, training=notes
+        name=name,
+        model=model,
+        input=model.input,
+        classes=classes,
+        parameters=sum(weight.numel() for weight in net.parameters()),
+        training=notes,
+        trained_on=trained_on,
+        validated_on=validated_on,
     )
     checkpoint = Checkpoint(record, net)
     if machine.rank == 0:
@@ -67,23 +75,38 @@ def train_model(
     return checkpoint
 
 
-def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, object]:
-    """The network before training, and what its weights came from."""
+def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, Record | None]:
+    """The network before training, and the record of the checkpoint that its backbone came from, if any."""
     if isinstance(model, SupervisedModel):
         return Lite3DNet(model, classes), None
     net = FewShotNet(model) if isinstance(model, FewShotModel) else PretrainNet(model, classes)
     if not starts_from_checkpoint(model.network):
-        return net, model.network.weights
+        return net, None
     folder = Path(str(model.network.weights))
     earlier = Checkpoint.load(folder)
     if not isinstance(earlier.net, FewShotNet | PretrainNet):
         raise UserError(f"weights: {folder} holds a Lite-3DCNN, which has no backbone to start from")
-    own = net.backbone.state_dict()  # ME or IFME may be switched off here, or new
+    assert not isinstance(earlier.record.model, SupervisedModel)
+    ours, theirs = model.network, earlier.record.model.network
+    if ours.excitation != theirs.excitation and ((ours.me and theirs.me) or (ours.ifme and theirs.ifme)):
+        raise UserError(f"weights: {folder} has other ME and IFME; set `excitation: {theirs.excitation}`")
+    own = net.backbone.state_dict()  # a motion module may be switched off here, or new
     shared = {name: value for name, value in earlier.net.backbone.state_dict().items() if name in own}
-    new = {name: value for name, value in own.items() if name.startswith(("me.", "ifme."))}
+    new = {name: value for name, value in own.items() if name.startswith(("me.", "ifme.", "spatial."))}
     load_weights(net.backbone, new | shared, folder)
-    told = {key: earlier.record.training.get(key) for key in ("dataset", "test_classes", "started_from")}
-    return net, {"checkpoint": earlier.record.name, **told}
+    return net, earlier.record
+
+
+def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
+    """What the record says of the starting weights."""
+    if earlier is None:
+        return None if isinstance(model, SupervisedModel) else model.network.weights
+    told = {key: earlier.training.get(key) for key in ("dataset", "test_classes", "started_from")}
+    return {"checkpoint": earlier.name, **told}
+
+
+def _with_keys(known: list[str] | None, clips: Sequence[Clip]) -> list[str]:
+    return sorted({*(known or ()), *(clip.key for clip in clips)})
 
 
 def _task(net: nn.Module, model: Model | Pretrain, split: Split, store: FrameStore, machine: Machine) -> Task:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -16,18 +17,19 @@ from runner.models.checkpoint import save_tensors
 
 @dataclass
 class Log:
+    """How far a run is, and what it has seen so far."""
+
     step: int = 0
     seconds: float = 0
-    losses: list[float] = field(default_factory=list)  # since the last validation
-    curve: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # position, loss and accuracy of each validation
+    losses: list[dict[str, float]] = field(default_factory=list)  # each step's terms, since validation
+    curve: list[dict[str, Any]] = field(default_factory=list)  # each validation's position, loss, accuracy
     kept: dict[str, Any] = field(default_factory=dict)  # the best of them
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
 class State:
-    """It holds no random state: each sample seeds itself."""
+    """The network, its optimiser and its best weights. There is no random state: samples seed themselves."""
 
     net: nn.Module
     optimizer: torch.optim.Optimizer
@@ -38,14 +40,17 @@ class State:
     def record(self, position: int, accuracy: float) -> None:
         """Adds a validation to the curve, and keeps the weights if none did better."""
         log = self.log
-        loss = sum(log.losses) / len(log.losses) if log.losses else None
-        log.curve.append({"position": position, "loss": loss, "accuracy": accuracy})
+        names = dict.fromkeys(name for losses in log.losses for name in losses)
+        means = {name: fmean(losses.get(name, 0) for losses in log.losses) for name in names}
+        point = {"position": position, "loss": means.pop("loss", None), "accuracy": accuracy}
+        log.curve.append(point | ({"terms": means} if len(means) > 1 else {}))
         log.losses = []
         if accuracy >= log.kept.get("accuracy", 0):
             log.kept = log.curve[-1]
             self.best = {name: value.to("cpu", copy=True) for name, value in self.net.state_dict().items()}
 
     def save(self, path: Path) -> None:
+        """Replaces `path` whole, so that a kill or a full disk leaves the last state readable."""
         groups = {"net": self.net.state_dict(), "best": self.best, **self.optimizer.state_dict()["state"]}
         tensors = {
             f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
@@ -57,6 +62,7 @@ class State:
             save_tensors(tensors, scratch, {"notes": json.dumps(notes)})
 
     def load(self, path: Path) -> None:
+        """Takes up what `save` wrote. A damaged file raises `SafetensorError`, and changes nothing."""
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         with safe_open(path, "pt") as stored:
             notes = json.loads(stored.metadata()["notes"])

@@ -18,7 +18,8 @@ from runner.machine import Machine
 from runner.models.networks import PretrainNet
 from runner.models.pixels import View, to_input
 from runner.params.training import Lite3DTraining, SupervisedTraining
-from runner.training.task import Sample, Task, Timetable, fit_to_machine
+from runner.training.speed import fit_to_machine
+from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable, to_device
 from runner.training.validation import encode_prepared
 
 
@@ -49,6 +50,8 @@ class Batches(Dataset[Sample]):
 
 
 class SupervisedTask(Task):
+    """Cross-entropy on batches of labelled clips. Processes share each batch."""
+
     samples: Batches
 
     def __init__(
@@ -67,15 +70,19 @@ class SupervisedTask(Task):
         self.timetable = Timetable(
             settings.epochs * per_epoch, machine.world, per_epoch, "epoch", 1 / per_epoch
         )
-        if isinstance(net, PretrainNet):
-            fit_to_machine(net.backbone, settings.batch_size // machine.world, store.input, machine)
+        self.validation_size = len(split.val)
+        network = net.backbone if isinstance(net, PretrainNet) else net
+        fit_to_machine(
+            network, store.input, machine, settings.batch_size // machine.world, self.timetable.steps
+        )
 
-    def forward(self, sample: Sample) -> Tensor:
+    def forward(self, sample: Sample) -> dict[str, Tensor]:
         clips = to_input(sample.clips, self.store.input, sample.views)
         if isinstance(self.settings, Lite3DTraining) and self.settings.augment:
             clips = lite3d.augment(clips.transpose(1, 2), flip=self.settings.flip).transpose(1, 2)
-        truth = sample.labels.to(clips.device, non_blocking=True)
-        return F.cross_entropy(self.net(clips), truth, label_smoothing=self.settings.label_smoothing)
+        truth = to_device(sample.labels, self.machine.device)
+        loss = F.cross_entropy(self.net(clips), truth, label_smoothing=self.settings.label_smoothing)
+        return {CROSS_ENTROPY: loss}
 
     def validate(self) -> float:
         (logits,) = parts(encode_prepared(self.net, self.val, self.store, self.machine))

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-import motionexcite
-from runner.machine import Machine
 from runner.models.pixels import View
-from runner.params import Input
+
+CROSS_ENTROPY = "cross_entropy"  # the name of the loss term that every task has
 
 
 class Sample(NamedTuple):
@@ -24,13 +23,21 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Timetable:
+    """How long a run is, and when it validates."""
+
     steps: int
     parts: int  # samples a step; their losses are averaged, and processes share them
     validate_every: int  # steps
     unit: str  # what users count in: "episode" or "epoch"
     units_per_step: float
+    early_check: int | None = None  # one more step after which to validate
+
+    def validates_after(self, step: int) -> bool:
+        """Steps count from 1 here. The last one is always validated."""
+        return step % self.validate_every == 0 or step in (self.early_check, self.steps)
 
     def position(self, step: int) -> int:
+        """The episodes or epochs that `step` steps make."""
         return round(step * self.units_per_step)
 
 
@@ -40,9 +47,11 @@ class Task(nn.Module, ABC):
     net: nn.Module
     samples: Dataset[Sample]  # samples[step, part] depends on the seed and these two alone
     timetable: Timetable
+    validation_size: int  # how many answers a validation's accuracy rests on
 
     @abstractmethod
-    def forward(self, sample: Sample) -> Tensor: ...
+    def forward(self, sample: Sample) -> dict[str, Tensor]:
+        """The terms of the sample's loss by name, each a scalar. Training minimises their sum."""
 
     @abstractmethod
     def validate(self) -> float:
@@ -53,21 +62,10 @@ class Task(nn.Module, ABC):
         """How an error points to a sample."""
 
     def parameter_groups(self) -> list[dict[str, Any]]:
+        """The weights that learn, in the optimiser's form. A group without an `lr` gets the settings'."""
         return [{"params": [p for p in self.net.parameters() if p.requires_grad]}]
 
 
-def fit_to_machine(backbone: nn.Module, clips: int, input: Input, machine: Machine) -> None:
-    """Switches on checkpointing if `clips` would otherwise take half the memory, and compiles if told to."""
-    if not isinstance(backbone, motionexcite.HMEResNet):
-        return
-    pixels = clips * input.frames * input.crop**2
-    needed = (
-        pixels * machine.dtype.itemsize * 430 * backbone.dim // 2048
-    )  # ResNet-50 keeps 430 values a pixel
-    wanted = machine.settings.checkpointing
-    backbone.checkpointing = needed > machine.memory / 2 if wanted is None else wanted
-    if machine.settings.compile:
-        torch._dynamo.config.recompile_limit = 64  # the blocks share one `forward`, in many shapes
-        for stage in (backbone.layer1, backbone.layer2, backbone.layer3, backbone.layer4):
-            for block in stage:
-                block.compile(dynamic=False)
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """Doesn't wait for the copy on CUDA. On MPS that could read memory that has been freed meanwhile."""
+    return tensor.to(device, non_blocking=device.type == "cuda")

@@ -1,0 +1,96 @@
+"""Settings that are valid one by one, but that their model would ignore."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.errors import UserError
+from runner.params.network import Backbone
+from runner.params.schema import FewShotModel, Model, Params, Pretrain, SupervisedModel
+
+_RESNET_ONLY = {
+    "me": False,
+    "ifme": False,
+    "reduction": 16,
+    "excitation": "normalized",
+    "spatial": (),
+    "width": None,
+}  # each with the value that asks for nothing
+
+
+def check_unused(params: Params) -> list[str]:
+    """A sentence for each setting that has no effect. Raises `UserError` if one asks for another network.
+
+    A setting that models share is named only if none of them uses it.
+    """
+    notes = []
+    for name, model in params.models.items():
+        shared = getattr(params, model.task)
+        peers = [peer for peer in params.models.values() if peer.task == model.task]
+        for key, reason in _unused(model).items():
+            inherited = _given(shared, key) and _value(shared, key) == _value(model, key)
+            if not (inherited and any(key not in _unused(peer) for peer in peers)):
+                notes.append(_judge(name, model, key, reason))
+    if params.pretrain:
+        notes += [_judge("pretrain", params.pretrain, *found) for found in _unused(params.pretrain).items()]
+    return notes
+
+
+def _judge(name: str, model: Model | Pretrain, key: str, reason: str) -> str:
+    """The note on one unused setting, unless it must be refused."""
+    section, setting = key.split(".")
+    if not isinstance(model, SupervisedModel) and not model.network.is_resnet and section == "network":
+        if _value(model, key) != _RESNET_ONLY.get(setting):
+            raise UserError(f"{name}: {key} can't be used, since {reason}. Remove it")
+    return f"{name}: {key} is unused, since {reason}."
+
+
+def _unused(model: Model | Pretrain) -> dict[str, str]:
+    """The settings that were given and have no effect: "section.setting" -> why."""
+    found = dict(_idle_in_training(model))
+    if not isinstance(model, SupervisedModel):
+        found |= _idle_in_network(model.network)
+    return {key: reason for key, reason in found.items() if _given(model, key)}
+
+
+def _idle_in_network(network: Backbone) -> Iterator[tuple[str, str]]:
+    if not network.is_resnet:
+        for setting in _RESNET_ONLY:
+            if getattr(network, setting):  # `me: false` holds for any backbone
+                yield f"network.{setting}", f"it is for torchvision's ResNets, not for {network.backbone}"
+    elif not (network.me or network.ifme):
+        yield "network.excitation", "`me` and `ifme` are false"
+        if not network.spatial:
+            yield "network.reduction", "there is no motion module"
+    weights = network.weights
+    if ":" in network.backbone and weights and weights != "pretrained" and not Path(weights).is_dir():
+        yield "network.weights", "a plugin loads its own weights, unless they are a checkpoint's folder"
+
+
+def _idle_in_training(model: Model | Pretrain) -> Iterator[tuple[str, str]]:
+    if model.train.optimizer != "sgd" and not model.train.momentum:
+        yield "train.momentum", "0 leaves Adam's at 0.9"
+    if isinstance(model, SupervisedModel) and model.train.flip and not model.train.augment:
+        yield "train.flip", "`augment` is false"
+    if not isinstance(model, FewShotModel):
+        return
+    train, network = model.train, model.network
+    if train.optimizer != "sgd" and train.scale_lr:
+        yield "train.scale_lr", "only SGD's rate is scaled"
+    if train.freeze_batchnorm and not network.spatial and not (network.me or network.ifme):
+        yield "train.separate_batchnorm", "`freeze_batchnorm` is true"
+    if not (network.is_resnet or ":" in network.backbone or network.backbone_options.get("trainable")):
+        for setting in ("backbone_lr", "separate_batchnorm"):
+            yield f"train.{setting}", "the backbone is frozen; see `trainable` in its options"
+    if not train.episodes:  # the seed still draws its weights, and `shot` picks its cell in a table
+        for setting in sorted(train.model_fields_set - {"episodes", "seed", "shot"}):
+            yield f"train.{setting}", "`episodes` is 0"
+
+
+def _given(model: Model | Pretrain, key: str) -> bool:
+    section, setting = key.split(".")
+    return setting in getattr(model, section).model_fields_set
+
+
+def _value(model: Model | Pretrain, key: str) -> object:
+    section, setting = key.split(".")
+    return getattr(getattr(model, section), setting)
