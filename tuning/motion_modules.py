@@ -45,15 +45,18 @@ class Trial(BaseModel):
     size: int = 64
     crop: int = 56
     lr: float = 0.002
-    scale: float = 10
+    scale: float = 10  # of the prototypes' logits
+    normalize: bool = True  # the prototypes' features
+    reduction: int = 8  # of ME and IFME
+    boost: float = 1  # their learning rate, as a multiple of `lr`
 
 
 class Gate(nn.Module):
     """ME (offset 1) or IFME (offset 2), with each candidate change switched on or off."""
 
-    def __init__(self, channels: int, offset: int, changes: str) -> None:
+    def __init__(self, channels: int, reduction: int, offset: int, changes: str) -> None:
         super().__init__()
-        narrow, self.offset, self.exact = channels // 8, offset, "float32" in changes
+        narrow, self.offset, self.exact = channels // reduction, offset, "float32" in changes
         self.squeeze = nn.Conv2d(channels, narrow, 1, bias=False)
         self.align = nn.Conv2d(narrow, narrow, 3, padding=1, groups=narrow, bias=False)
         self.norm = nn.BatchNorm1d(narrow) if "normalized" in changes else nn.Identity()
@@ -78,7 +81,7 @@ class Spatial(nn.Module):
     """x + expand(ReLU(BatchNorm(differences of the squeezed maps))).
 
     `design` lists the differences: to the "next" frame, the "previous" one, the "second" next, and the clip's
-    "mean". With "mix", a dense 3x3 convolution combines them; without, a depthwise one aligns the other frame.
+    "mean". With "mix", a dense 3x3 convolution combines them; without, a depthwise one aligns each frame.
     """
 
     def __init__(self, channels: int, reduction: int, design: str) -> None:
@@ -119,13 +122,13 @@ def build(trial: Trial) -> tuple[nn.Module, fewshot.Head]:
         if stage in trial.spatial:
             layers.append(Spatial(int(channels), trial.narrow, trial.design))
         if trial.gates and stage in STAGES[3:]:
-            layers.append(Gate(int(channels), STAGES.index(stage) - 2, trial.gates))
+            layers.append(Gate(int(channels), trial.reduction, STAGES.index(stage) - 2, trial.gates))
     backbone = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Unflatten(0, (-1, FRAMES)))
     use_matmul(backbone)
     if trial.head == "hme":
         head: fewshot.Head = fewshot.TRX(8 * trial.width, width=128, length=10)
     else:
-        head = fewshot.Prototypes(scale=trial.scale)
+        head = fewshot.Prototypes(normalize=trial.normalize, scale=trial.scale)
     return backbone.to(memory_format=torch.channels_last), head
 
 
@@ -161,9 +164,11 @@ def run(trial: Trial, data: Path) -> list[float]:
     torch.manual_seed(trial.seed)
     rng, (backbone, head) = np.random.default_rng(trial.seed), build(trial)
     net = nn.ModuleList([backbone, head])
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.05, fused=True)
+    gates = [weight for part in backbone.modules() if isinstance(part, Gate) for weight in part.parameters()]
+    others = [weight for weight in net.parameters() if not any(weight is gate for gate in gates)]
+    optimizer = torch.optim.AdamW([{"params": others}, {"params": gates}], weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, trial.lr, trial.episodes, pct_start=0.05, cycle_momentum=False
+        optimizer, [trial.lr, trial.lr * trial.boost], trial.episodes, pct_start=0.05, cycle_momentum=False
     )
     shape = {"way": trial.way, "shot": trial.shot, "queries": trial.queries}
     episodes = fewshot.EpisodeSampler(labels, **shape, seed=trial.seed)

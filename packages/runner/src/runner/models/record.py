@@ -22,7 +22,7 @@ class Record(BaseModel):
     training: dict[str, Any] = {}  # the learning curve, the step that was kept, and where it ran
     weights_digest: str = ""
     # `Clip.key` of each clip that the weights learned from or were chosen on, in pre-training too.
-    # Both are None where that isn't known.
+    # Format 1 didn't record them: None.
     trained_on: list[str] | None = None
     validated_on: list[str] | None = None
 

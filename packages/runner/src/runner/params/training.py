@@ -41,9 +41,9 @@ class EpisodicTraining(Training):
 
     @property
     def rate_factor(self) -> float:
-        """What `lr` is multiplied by. SGD's is meant for steps of 16 episodes, and smaller steps get their share.
+        """What `lr` is multiplied by. SGD's is meant for steps of 16 episodes; smaller steps get their share.
 
-        Each episode then moves the weights as far as in the paper (the linear scaling of Goyal et al., 2017).
+        Each episode then moves the weights as far as in the paper: linear scaling (Goyal et al., 2017).
         """
         scaled = self.scale_lr and self.optimizer == "sgd"
         return min(1, self.episodes_per_step / PAPER_EPISODES_PER_STEP) if scaled else 1

@@ -7,6 +7,7 @@ from runner.errors import UserError
 from runner.params.network import Backbone
 from runner.params.schema import FewShotModel, Model, Params, Pretrain, SupervisedModel
 
+# Each with the value that asks for nothing.
 _RESNET_ONLY = {
     "me": False,
     "ifme": False,
@@ -14,7 +15,7 @@ _RESNET_ONLY = {
     "excitation": "normalized",
     "spatial": (),
     "width": None,
-}  # each with the value that asks for nothing
+}
 
 
 def check_unused(params: Params) -> list[str]:
@@ -38,9 +39,9 @@ def check_unused(params: Params) -> list[str]:
 def _judge(name: str, model: Model | Pretrain, key: str, reason: str) -> str:
     """The note on one unused setting, unless it must be refused."""
     section, setting = key.split(".")
-    if not isinstance(model, SupervisedModel) and not model.network.is_resnet and section == "network":
-        if _value(model, key) != _RESNET_ONLY.get(setting):
-            raise UserError(f"{name}: {key} can't be used, since {reason}. Remove it")
+    foreign = section == "network" and not isinstance(model, SupervisedModel) and not model.network.is_resnet
+    if foreign and _value(model, key) != _RESNET_ONLY.get(setting):
+        raise UserError(f"{name}: {key} can't be used, since {reason}. Remove it")
     return f"{name}: {key} is unused, since {reason}."
 
 

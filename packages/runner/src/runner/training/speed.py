@@ -15,7 +15,7 @@ from runner.progress import say
 # Work is counted in the pixels that pass through ResNet-50, whose features are this wide.
 _RESNET50_DIM = 2048
 _VALUES_KEPT_A_PIXEL = 430  # for the backward pass
-# On an H100, compiling takes up to 2 minutes and saves 31 ms of the paper's episode: 400 frames of 224 pixels.
+# On an H100, compiling takes up to 2 minutes, and saves 31 ms of an episode of 400 frames at 224 pixels.
 _REPAYS_COMPILING = 5000 * 400 * 224**2
 
 
@@ -25,7 +25,7 @@ def fit_to_machine(
     """Sets `network` up for `batches` training batches of `clips` clips each, as the hardware settings ask.
 
     Left to itself, it checkpoints a ResNet that would otherwise take half the memory, and else compiles it
-    where that repays the wait. `cached` says that the frozen stages are skipped, which leaves too little for both.
+    where that repays the wait. With `cached`, the frozen stages are skipped, and neither pays.
     """
     settings = machine.settings
     if not isinstance(network, motionexcite.HMEResNet):
