@@ -1,8 +1,17 @@
 """What prediction gives."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 UNKNOWN = "unknown"
+
+
+def unknown_label(classes: Collection[str]) -> str:
+    """The label of a video like none of `classes`: "unknown", in brackets if a class has that name."""
+    label = UNKNOWN
+    while label in {name.casefold() for name in classes}:
+        label = f"({label})"
+    return label
 
 
 @dataclass(frozen=True)
@@ -16,7 +25,7 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A video that can't be read has an `error` and no label."""
+    """The label of one video. A video that can't be read has an `error` and no label."""
 
     video: str
     model: str
@@ -30,15 +39,25 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of a long video, in seconds. One with an `error` stands for the part that can't be read."""
+    """An event in a long video, in seconds. One with an `error` stands for a part that can't be read."""
 
     video: str
     model: str
     start: float | None = None
     end: float | None = None
     label: str | None = None
-    probability: float | None = None
+    probability: float | None = None  # that the event is of this class; for "unknown", of the closest class
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Count:
+    """How often one video shows one action, and for how long in all."""
+
+    video: str
+    label: str
+    count: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -50,3 +69,24 @@ class Trust:
     confusions: list[tuple[str, str, int]]  # the true class, the one it was taken for, how often
     unchecked: list[str]  # classes with a single source
     knows_sources: bool  # if not, each clip was taken to be its own, and cuts of one recording flatter it
+    by_class: dict[str, float] = field(default_factory=dict)  # the accuracy of each class that was checked
+
+
+@dataclass(frozen=True)
+class ClassReport:
+    """How well one class was learned."""
+
+    label: str
+    examples: int
+    score: float | None  # in percent, on left-out sources; None if it couldn't be checked
+    needs_more: bool  # it has few examples, or scores poorly, or couldn't be checked
+
+
+@dataclass(frozen=True)
+class Report:
+    """How well a recogniser does on the sources that it was taught from, each left out in turn."""
+
+    measure: str  # of the scores: "event F1" for marked recordings, "accuracy" for trimmed clips
+    score: float | None  # in percent; None if there is a single source
+    frame_accuracy: float | None  # for marked recordings
+    classes: list[ClassReport]
