@@ -18,7 +18,7 @@ import torch
 from safetensors.torch import load_file
 
 from fewshot.event_scores import score_events
-from fewshot.events import decoding, lessons, regression
+from fewshot.events import decoding, regression
 from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector
 from fewshot.events.lessons import Recording
@@ -31,7 +31,8 @@ OF_INTEREST = ("fall", "sitdown", "standup")
 TRIED = {
     (regression, "PENALTY"): (0.1, 1),
     (regression, "CHANGE"): (0, 0.4, 1),
-    (regression, "SUSPECT"): (0, 0.25, 0.75),
+    (regression, "SUSPECT"): (0.25, 0.75, 1),
+    (regression, "SELECTIVITY"): (0, 2, 4),
     (decoding, "EVIDENCE"): (5, 8, 20),
     (decoding, "UNSEEN"): (0.05, 1, 100),
     (decoding, "SKIP"): (0.001, 0.15),
@@ -61,7 +62,7 @@ class ReadyMade:
         )
         spans = {video: detector.windows.spans(self.durations[video]) for video in videos}
         return {
-            video: detector.events(detector.project(self.of([(video, span) for span in own])), own)
+            video: detector.events(detector.score(self.of([(video, span) for span in own])), own)
             for video, own in spans.items()
         }
 

@@ -36,7 +36,7 @@ class Recording:
     @property
     def marked(self) -> Span:
         """The part that someone has evidently watched: the marks, and a margin around them."""
-        spans = [*(mark[:2] for mark in self.events), *self.background]
+        spans = [*(mark[:2] for mark in self.events), *self.background] or [(0, self.duration)]
         first, last = min(start for start, _ in spans), max(end for _, end in spans)
         return max(first - _MARGIN, 0), min(last + _MARGIN, self.duration)
 
@@ -104,7 +104,7 @@ def _label_windows(
     for span in recording.background:
         votes[during(*span), -1] = is_free[during(*span)]
     is_unmarked = np.zeros(len(instants), bool)
-    is_unmarked[during(*recording.marked)] = assume_background
+    is_unmarked[during(*recording.marked)] = assume_background and not recording.is_trimmed
     is_unmarked &= ~votes.any(axis=1)
     for start, end, _ in recording.guesses:
         is_unmarked[during(start, end)] = False

@@ -1,0 +1,29 @@
+"""Giving events the labels that a classifier of whole clips finds for them."""
+
+from collections.abc import Sequence
+
+from fewshot.events.decoding import Event
+from fewshot.events.windows import Span
+
+
+def middle(event: Event, longest: float) -> Span:
+    """The span to classify: the event, or its middle `longest` seconds."""
+    excess = max(event.end - event.start - longest, 0) / 2
+    return round(event.start + excess, 3), round(event.end - excess, 3)
+
+
+def relabelled(events: Sequence[Event], verdicts: Sequence[tuple[str, float]], unknown: str) -> list[Event]:
+    """`events` with a new label and probability each.
+
+    Neighbours that touch and now agree become one event, unless they were found as repeats of that very action.
+    """
+    named: list[Event] = []
+    for index, (event, (label, probability)) in enumerate(zip(events, verdicts, strict=True)):
+        is_repeat = index > 0 and events[index - 1].label == event.label and label != unknown
+        if is_repeat or not named or (named[-1].end, named[-1].label) != (event.start, label):
+            named.append(Event(event.start, event.end, label, probability))
+            continue
+        start, end, _, earlier = named.pop()
+        share = (end - start) / (event.end - start)
+        named.append(Event(start, event.end, label, share * earlier + (1 - share) * probability))
+    return named
