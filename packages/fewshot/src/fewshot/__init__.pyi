@@ -1,3 +1,4 @@
+from .batches import Batching as Batching
 from .batches import EpisodeBatch as EpisodeBatch
 from .episodes import Episode as Episode
 from .episodes import EpisodeError as EpisodeError
@@ -14,3 +15,9 @@ from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .support import SupportSet as SupportSet
 from .support import Verdicts as Verdicts
+from .comparison import Difference as Difference
+from .comparison import paired_difference as paired_difference
+from .event_scores import EventScores as EventScores
+from .event_scores import Score as Score
+from .event_scores import labels_every_second as labels_every_second
+from .event_scores import score_events as score_events

@@ -17,7 +17,10 @@ class EpisodeError(ValueError):
 
 @dataclass(frozen=True)
 class Episode:
-    """Row n of `support` and of `query` holds clips of class `classes[n]`."""
+    """Row n of `support` and of `query` holds clips of class `classes[n]`.
+
+    `EpisodeSampler.draw` stacks many episodes in one, along a first axis.
+    """
 
     classes: np.ndarray  # (N,) positions in the sampler's `classes`
     support: np.ndarray  # (N, shot) clip indices
@@ -27,8 +30,9 @@ class Episode:
 class EpisodeSampler:
     """`sampler[i]` is episode i, and depends on (seed, i) alone.
 
-    With `groups`, which names each clip's source, episodes are source-disjoint: no query shares a source
-    with a support clip of its own class.
+    `labels` has each clip's class. An episode has `way` classes, with `shot` support clips and `queries`
+    queries of each. With `groups`, which names each clip's source, episodes are source-disjoint: no query
+    shares a source with a support clip of its own class.
     """
 
     def __init__(
@@ -49,56 +53,73 @@ class EpisodeSampler:
         self.way, self.shot, self.queries, self.seed = way, shot, queries, seed
         self.classes, class_of = number(labels)
         self.num_clips = len(class_of)
-        self._members = [np.flatnonzero(class_of == n) for n in range(len(self.classes))]
-        self._source = None if groups is None else number(groups)[1]
+        self._by_class = class_of.argsort(kind="stable")
+        self._sizes = np.bincount(class_of).tolist()
+        self._starts = np.cumsum([0, *self._sizes])
+        self._sources = (
+            None if groups is None else np.split(number(groups)[1][self._by_class], self._starts[1:-1])
+        )
         self._check_feasible()
 
     def __getitem__(self, index: int) -> Episode:
-        rng = np.random.default_rng([self.seed, index])
-        classes = rng.choice(len(self.classes), self.way, replace=False)
-        clips = np.stack([self._draw(self._members[n], rng) for n in classes])
-        return Episode(classes, support=clips[:, self.queries :], query=clips[:, : self.queries])
+        drawn = self._draw([index])
+        return Episode(drawn.classes[0], drawn.support[0], drawn.query[0])
 
     def draw(self, episodes: int) -> Episode:
         """Episodes 0 to `episodes` - 1, stacked along a first axis."""
-        drawn = [self[index] for index in range(episodes)]
-        return Episode(
-            *(np.stack([getattr(one, name) for one in drawn]) for name in ("classes", "support", "query"))
-        )
+        if episodes < 1:
+            raise ValueError(f"episodes must be at least 1, got {episodes}")
+        return self._draw(range(episodes))
 
-    def _draw(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One class's queries, then its support."""
-        if self._source is None:
-            return rng.choice(members, self.queries + self.shot, replace=False)
+    def _draw(self, indices: Sequence[int]) -> Episode:
+        """Stored results name only their seed, so the calls to the generator, and their order, must stay."""
+        size = self.queries + self.shot
+        classes = np.empty((len(indices), self.way), np.int64)
+        places = np.empty(
+            (len(indices), self.way, size), np.int64
+        )  # in each class: its queries, then its support
+        for row, index in enumerate(indices):
+            rng = np.random.Generator(np.random.PCG64((self.seed, index)))
+            classes[row] = chosen = rng.choice(len(self.classes), self.way, False)
+            if self._sources is None:
+                places[row] = [rng.choice(self._sizes[n], size, False) for n in chosen.tolist()]
+            else:
+                places[row] = [self._draw_apart(self._sources[n], rng) for n in chosen.tolist()]
+        clips = self._by_class[self._starts[classes, None] + places]
+        return Episode(classes, support=clips[..., self.queries :], query=clips[..., : self.queries])
+
+    def _draw_apart(self, sources: np.ndarray, rng: np.random.Generator) -> list[int]:
+        """Queries and then support from one class, whose clips have these sources."""
         while True:  # ends: _check_feasible saw that some choice of queries leaves enough support
-            query, free = [], members
-            for clip in rng.permutation(members):
-                rest = free[self._source[free] != self._source[clip]]
+            query, free = [], np.arange(len(sources))
+            for clip in rng.permutation(len(sources)):
+                rest = free[sources[free] != sources[clip]]
                 if len(rest) >= self.shot:
                     query.append(clip)
                     free = rest
                 if len(query) == self.queries:
-                    return np.concatenate([query, rng.choice(free, self.shot, replace=False)])
+                    return query + free[rng.choice(len(free), self.shot, False)].tolist()
 
     def _check_feasible(self) -> None:
         if len(self.classes) < self.way:
             raise EpisodeError(f"{self.way}-way episodes need {self.way} classes, got {len(self.classes)}")
-        classes = list(zip(self.classes, self._members, strict=True))
+        sizes = zip(self.classes, self._sizes, strict=True)
         need = self.shot + self.queries
-        if small := [f"{name} ({len(clips)})" for name, clips in classes if len(clips) < need]:
+        if small := [f"{name} ({size})" for name, size in sizes if size < need]:
             raise EpisodeError(
                 f"{self.shot}-shot episodes need {need} clips a class ({self.shot} support, "
                 f"{self.queries} query); too few in: {', '.join(small)}"
             )
-        if self._source is None:
+        if self._sources is None:
             return
-        if tied := [str(name) for name, clips in classes if not self._can_part(self._source[clips])]:
+        sources = zip(self.classes, self._sources, strict=True)
+        if tied := [str(name) for name, own in sources if not self._can_separate(own)]:
             raise EpisodeError(
                 f"source-disjoint {self.shot}-shot episodes need {self.shot} clips a class from other "
                 f"sources than its queries'; too few in: {', '.join(tied)}"
             )
 
-    def _can_part(self, sources: np.ndarray) -> bool:
+    def _can_separate(self, sources: np.ndarray) -> bool:
         """Whether some of a class's sources hold enough queries while the others hold enough support."""
         totals = {0}
         for size in Counter(sources.tolist()).values():

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fewshot.batches import EpisodeBatch
+from fewshot.batches import score_in_batches
+from fewshot.encoded import EncodedClips
 from fewshot.episodes import Episode, EpisodeSampler, Labels
-from fewshot.features import Features, count, map_clips, parts
+from fewshot.features import AnyFeatures, as_features, count, parts
 from fewshot.heads.base import Head, inference
 
 
@@ -51,48 +54,55 @@ class Evaluation:
 
 
 class Evaluator:
-    """Encodes the clips once, then runs episodes of any way, shot or protocol on them."""
+    """Encodes the clips once, then scores episodes of any way, shot or protocol on them, in batches.
 
-    def __init__(self, head: Head, features: Features) -> None:
-        if not all(part.isfinite().all() for part in parts(features)):
-            raise ValueError("features must be finite, got NaN or infinity")
+    `features` are (clips, frames, D) or (clips, D), as a tensor or a NumPy array, or a dict of those.
+    Encoded clips beyond `memory` bytes, by default 1 GB on a CPU and no limit on an accelerator, wait in
+    temporary files in `folder`, by default the system's.
+    """
+
+    def __init__(
+        self, head: Head, features: AnyFeatures, *, memory: float | None = None, folder: Path | None = None
+    ) -> None:
+        features = as_features(features)
+        if not count(features):
+            raise ValueError("features must describe at least one clip, got none")
+        if memory is None:
+            memory = 1e9 if parts(features)[0].is_cpu else math.inf
         self._head = head
         with inference(head):
-            self._encoded = map_clips(head.encode, features)
+            self._clips = EncodedClips(head.encode, features, memory, folder)
 
     def run(
-        self, sampler: EpisodeSampler, episodes: int, on_episode: Callable[[], object] = lambda: None
+        self, sampler: EpisodeSampler, episodes: int, on_progress: Callable[[float], object] = lambda _: None
     ) -> Evaluation:
-        if episodes < 1:
-            raise ValueError(f"episodes must be at least 1, got {episodes}")
-        if sampler.num_clips != count(self._encoded):
-            raise ValueError(f"got {sampler.num_clips} labels for {count(self._encoded)} clips' features")
+        """Scores the sampler's first `episodes`. `on_progress` is told how many each batch held."""
+        if sampler.num_clips != self._clips.count:
+            raise ValueError(f"got {sampler.num_clips} labels for {self._clips.count} clips' features")
         drawn = sampler.draw(episodes)
-        classes, support, query = drawn.classes, drawn.support, drawn.query
-        rows = self.logits(drawn).argmax(dim=2).cpu().numpy()
-        for _ in range(episodes):
-            on_episode()
+        rows = self.logits(drawn, on_progress).argmax(dim=2).cpu().numpy()
         return Evaluation(
             classes=sampler.classes,
-            support=support,
-            query=query,
-            truth=np.broadcast_to(classes[..., None], query.shape),
-            predicted=np.take_along_axis(classes, rows, axis=1).reshape(query.shape),
+            support=drawn.support,
+            query=drawn.query,
+            truth=np.broadcast_to(drawn.classes[..., None], drawn.query.shape),
+            predicted=np.take_along_axis(drawn.classes, rows, axis=1).reshape(drawn.query.shape),
         )
 
-    def logits(self, episodes: Episode) -> torch.Tensor:
-        """The logits (E, N * queries, N) of stacked episodes."""
-        device = parts(self._encoded)[0].device
-        support = torch.from_numpy(episodes.support).to(device)
-        query = torch.from_numpy(episodes.query).flatten(1).to(device)
-        with inference(self._head):
-            batches = zip(support.split(16), query.split(16), strict=True)
-            return torch.cat([self._head.compare_episodes(EpisodeBatch(self._encoded, *b)) for b in batches])
+    def logits(self, episodes: Episode, on_progress: Callable[[float], object] = lambda _: None) -> Tensor:
+        """The logits (E, N * queries, N) of the episodes that `EpisodeSampler.draw` gave."""
+        classes, support, query = (
+            torch.from_numpy(np.ascontiguousarray(index)).to(self._clips.device)
+            for index in (episodes.classes, episodes.support, episodes.query)
+        )
+        head, indices = self._head, (classes, support, query.flatten(1))
+        with inference(head):
+            return score_in_batches(head.compare_episodes, head.batching, self._clips, indices, on_progress)
 
 
 def evaluate(
     head: Head,
-    features: Features,
+    features: AnyFeatures,
     labels: Labels,
     way: int = 5,
     shot: int = 5,
@@ -102,6 +112,6 @@ def evaluate(
     *,
     queries: int = 1,
 ) -> Evaluation:
-    """Score `head` on episodes of the given clips. With `groups`, they are source-disjoint."""
+    """Score `head` on episodes of the given clips. See `Evaluator` and `EpisodeSampler` for the arguments."""
     sampler = EpisodeSampler(labels, way=way, shot=shot, queries=queries, seed=seed, groups=groups)
     return Evaluator(head, features).run(sampler, episodes)

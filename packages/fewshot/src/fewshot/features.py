@@ -1,12 +1,36 @@
 """What describes a set of clips: one tensor, or several by name. The first axis is always the clip."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias, TypeVar, cast
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 Features: TypeAlias = Tensor | dict[str, Tensor]
+FeaturesT = TypeVar("FeaturesT", bound=Features)
+AnyFeatures: TypeAlias = Features | ArrayLike | Mapping[str, ArrayLike]
+
+
+def as_features(features: AnyFeatures) -> Features:
+    """Tensors as they are, and NumPy arrays or lists as float32 tensors."""
+    if isinstance(features, Mapping):
+        return {name: _as_tensor(part) for name, part in features.items()}
+    return _as_tensor(features)
+
+
+def _as_tensor(part: Tensor | ArrayLike) -> Tensor:
+    return part if isinstance(part, Tensor) else torch.from_numpy(np.require(part, np.float32, "CW"))
+
+
+def as_frames(features: Features) -> Tensor:
+    """(clips, frames, D). Features of whole clips, (clips, D), count as one frame each."""
+    if isinstance(features, dict):
+        raise ValueError(f"this head takes one tensor of features, got the descriptors {sorted(features)}")
+    if features.ndim not in (2, 3):
+        raise ValueError(f"features must be (clips, frames, D) or (clips, D), got {tuple(features.shape)}")
+    return features if features.ndim == 3 else features[:, None]
 
 
 def parts(features: Features) -> list[Tensor]:
@@ -14,11 +38,11 @@ def parts(features: Features) -> list[Tensor]:
     return [features[name] for name in sorted(features)] if isinstance(features, dict) else [features]
 
 
-def apply(function: Callable[[Tensor], Tensor], features: Features) -> Features:
+def apply(function: Callable[[Tensor], Tensor], features: FeaturesT) -> FeaturesT:
     """`function` of each tensor, under the same names."""
     if isinstance(features, dict):
-        return {name: function(features[name]) for name in sorted(features)}
-    return function(features)
+        return cast(FeaturesT, {name: function(features[name]) for name in sorted(features)})
+    return cast(FeaturesT, function(features))
 
 
 def count(features: Features) -> int:

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from fewshot.batches import EpisodeBatch
-from fewshot.features import Features, apply
+from fewshot.batches import Batching, EpisodeBatch
+from fewshot.features import Features
 
 
 class Head(nn.Module, ABC):
@@ -21,7 +20,7 @@ class Head(nn.Module, ABC):
     """
 
     calibrated = False  # whether the softmax of its logits can be taken for probabilities as it is
-    pairs_per_batch = 2**16  # the most query-support pairs that `compare_episodes` gets at once
+    batching = Batching()  # how large the batches of `compare_episodes` are
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A subclass that changes `compare` must not be scored by its parent's batched form."""
@@ -43,14 +42,8 @@ class Head(nn.Module, ABC):
 
     def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
         """The logits (E, Q, N) of a batch of E episodes: by default, `compare` on each in turn."""
-        support, query = episodes.support, episodes.query
         return torch.stack(
-            [
-                self.compare(
-                    apply(itemgetter(n), support), episodes.support_labels, apply(itemgetter(n), query)
-                )
-                for n in range(len(episodes))
-            ]
+            [self.compare(support, episodes.support_labels, query) for support, query in episodes]
         )
 
     def loss_terms(

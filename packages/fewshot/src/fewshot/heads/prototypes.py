@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewshot.batches import EpisodeBatch
+from fewshot.features import Features, as_frames, parts
 from fewshot.heads.base import Head, Shots
 
 
@@ -18,6 +21,7 @@ class Prototypes(Head):
 
     `normalize` gives unit length to each frame and to their mean, which suits frozen features. `scale`
     multiplies the logits: it changes no label, but decides how well a backbone trains under this head.
+    Named descriptors are pooled one by one, and joined.
     """
 
     def __init__(
@@ -30,11 +34,20 @@ class Prototypes(Head):
             raise ValueError(f"scale must be above 0, got {scale}")
         self.distance, self.normalize, self.scale = distance, normalize, scale
 
-    def encode(self, features: Tensor) -> Tensor:
-        return pool_frames(features) if self.normalize else features.mean(dim=1)
+    def encode(self, features: Features) -> Tensor:
+        frames = map(as_frames, parts(features))
+        return torch.cat(
+            [pool_frames(part) if self.normalize else part.mean(dim=1) for part in frames], dim=1
+        )
 
     def compare(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
-        prototypes = Shots(support_labels, support.device).mean(support)  # (N, D)
+        return self._logits(query, Shots(support_labels, support.device).mean(support))
+
+    def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        return self._logits(episodes.query, episodes.support.unflatten(1, (episodes.way, -1)).mean(dim=2))
+
+    def _logits(self, query: Tensor, prototypes: Tensor) -> Tensor:
+        """(..., Q, D) and (..., N, D) -> (..., Q, N)."""
         if self.distance == "cosine":
-            return self.scale * F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).T
-        return -self.scale * (query[:, None] - prototypes).square().sum(dim=-1)
+            return self.scale * F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).mT
+        return -self.scale * (query.unsqueeze(-2) - prototypes.unsqueeze(-3)).square_().sum(dim=-1)

@@ -2,9 +2,12 @@
 
 A linear map of concatenated frames is a sum, W [f1; f2; f3] = W1 f1 + W2 f2 + W3 f3. So a clip has only a few
 distinct projected vectors, its *slots*, and each tuple is a fixed 0/1 sum of them. Attention scores and
-distances both follow from dot products between slots: 18 of them stand for the 56 triples of 8 frames.
+distances both follow from dot products between slots: 16 of them stand for the 56 triples of 8 frames.
 
-Axes: B clips, Q queries, N classes, K shots, P tuples, M slots, E the width of keys and values.
+A query's attention over one support clip depends on those two clips alone, up to that clip's share of its
+class. So evaluation can compute it once for each pair.
+
+Axes: B clips, E episodes, Q queries, N classes, K shots, S = N K, P tuples, M slots, W the width.
 """
 
 import math
@@ -16,9 +19,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fewshot.batches import Batching, EpisodeBatch
+from fewshot.features import Features, apply, as_frames
 from fewshot.heads.base import Head, Shots
 
 Softmax = Literal["per_shot", "joint"]
+Parts = dict[str, Tensor]
+
+_BATCH_FLOATS = 24_000_000  # attention scores in a batch: 48 5-way 5-shot episodes of 8 frames
+_TABLE_FLOATS = 300_000_000  # attention weights in a table: 1.2 GB
 
 
 class TRX(Head):
@@ -50,32 +59,46 @@ class TRX(Head):
         self.length = length
         self.dropout = nn.Dropout(dropout)
         self.branches = nn.ModuleList(_Branch(dim, width, frames, size, softmax) for size in cardinalities)
+        shapes = [branch.tuples.shape for branch in self._branches()]
+        self.batching = Batching(
+            clips=1440,
+            pairs=_BATCH_FLOATS // sum(tuples * tuples for tuples, _ in shapes),
+            table=_TABLE_FLOATS // sum(tuples * (slots + 2) for tuples, slots in shapes),
+            by_class=True,
+        )
 
-    def encode(self, features: Tensor) -> dict[str, Tensor]:
-        if features.shape[1:] != self.position.shape:
+    def encode(self, features: Features) -> Parts:
+        frames = as_frames(features).to(self.position.dtype)
+        if frames.shape[1:] != self.position.shape:
             count, dim = self.position.shape
-            raise ValueError(f"features must be (clips, {count}, {dim}), got {tuple(features.shape)}")
-        with torch.autocast(features.device.type, enabled=False):
-            frames = features.to(self.position.dtype)
+            raise ValueError(f"features must be (clips, {count}, {dim}), got {tuple(frames.shape)}")
+        with torch.autocast(frames.device.type, enabled=False):
             placed = (self.length * F.normalize(frames, dim=-1) if self.length else frames) + self.position
-            return {
-                name: part
-                for branch in self._branches()
-                for name, part in zip(branch.part_names, branch.encode(self.dropout(placed)), strict=True)
-            }
+            encoded = [branch.encode(self.dropout(placed)) for branch in self._branches()]
+        return {name: part for parts in encoded for name, part in parts.items()}
 
-    def compare(self, support: dict[str, Tensor], support_labels: Tensor, query: dict[str, Tensor]) -> Tensor:
+    def compare(self, support: Parts, support_labels: Tensor, query: Parts) -> Tensor:
         shots = Shots(support_labels, self.position.device)
+        classes = apply(shots.group, support)
+        known = apply(lambda part: part.flatten(0, 1)[None], classes)
+        asked, shares = apply(lambda part: part[None], query), shots.weight[..., None, None]
+        with torch.autocast(self.position.device.type, enabled=False):
+            distances = [
+                branch.distance(branch.attend(asked, known), branch.value_dots(classes, classes), shares)
+                for branch in self._branches()
+            ]
+        return -torch.cat(distances).mean(dim=0).T
+
+    def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        shares = self.position.new_full((episodes.way, episodes.shot, 1, 1), 1 / episodes.shot)
         with torch.autocast(self.position.device.type, enabled=False):
             distances = [
                 branch.distance(
-                    [shots.group(support[name]) for name in branch.part_names],
-                    [query[name] for name in branch.part_names],
-                    shots,
+                    episodes.query_to_support(branch.attend), episodes.within_class(branch.value_dots), shares
                 )
                 for branch in self._branches()
             ]
-        return -torch.stack(distances).mean(dim=0)
+        return -torch.stack(distances).mean(dim=0).mT
 
     def _branches(self) -> list["_Branch"]:
         return [branch for branch in self.branches if isinstance(branch, _Branch)]
@@ -89,67 +112,104 @@ class _Branch(nn.Module):
     def __init__(self, dim: int, width: int, frames: int, size: int, softmax: Softmax) -> None:
         super().__init__()
         self.size, self.softmax = size, softmax
-        self.part_names = [f"{name}{size}" for name in ("keys", "scale", "shift", "values")]
+        self.part_names = [f"{name}{size}" for name in ("keys", "scale", "shift", "values", "norms")]
         self.key = nn.Linear(size * dim, width)
         self.value = nn.Linear(size * dim, width)
         self.norm = nn.LayerNorm(width)
         self.register_buffer("tuples", tuple_matrix(frames, size), persistent=False)  # (P, M)
 
-    def encode(self, frames: Tensor) -> list[Tensor]:
-        """LayerNorm of tuple p's key is scale[p] * (its sum of `keys`) + bias; `shift` is bias . keys."""
-        centred = self._slots(self.key, frames)
-        centred = centred - centred.mean(dim=-1, keepdim=True)  # (B, M, E)
-        variance = (self.tuples @ (centred @ centred.mT) * self.tuples).sum(dim=-1) / centred.shape[-1]
+    def encode(self, frames: Tensor) -> Parts:
+        """LayerNorm of tuple p's key is scale[p] * (its sum of `keys`) + bias; `shift` is bias . keys.
+
+        `norms` are the squared lengths of the tuples' values.
+        """
+        centred, values = self._slots(self.key, frames), self._slots(self.value, frames)  # (B, M, W)
+        centred = centred - centred.mean(dim=-1, keepdim=True)
+        scale = (self._squared_lengths(centred) / centred.shape[-1] + self.norm.eps).rsqrt()
         keys = centred * self.norm.weight
-        return [
-            keys,
-            (variance + self.norm.eps).rsqrt(),
-            keys @ self.norm.bias,
-            self._slots(self.value, frames),
-        ]
+        encoded = (keys, scale, keys @ self.norm.bias, values, self._squared_lengths(values))
+        return dict(zip(self.part_names, encoded, strict=True))
 
-    def distance(self, support: list[Tensor], query: list[Tensor], shots: Shots) -> Tensor:
-        """The mean squared distance from each query's tuples to their prototypes: (Q, N)."""
-        weights = self._attend(support, query, shots).flatten(3)  # (Q, P, N, K M): a prototype, in slots
-        known, asked = support[-1].flatten(1, 2), query[-1]  # (N, K M, E), (Q, M, E)
-        # |v - prototype|^2 = v . v - 2 v . prototype + prototype . prototype
-        own = (self.tuples @ (asked @ asked.mT) * self.tuples).sum(dim=(1, 2))
-        cross = self._per_tuple(asked, known)
-        among = torch.einsum("qpnx,nxy->qpny", weights, known @ known.mT)
-        return (own[:, None] + (weights * (among - 2 * cross)).sum(dim=(1, 3))) / len(self.tuples)
+    def attend(self, query: Parts, support: Parts) -> Parts:
+        """Each query tuple's attention within each support clip, for (E, Q, ...) and (E, S, ...) clips.
 
-    def _attend(self, support: list[Tensor], query: list[Tensor], shots: Shots) -> Tensor:
-        """How much of each support slot goes into each query tuple's prototype: (Q, P, N, K, M)."""
-        (keys, scale, shift, _), (query_keys, query_scale, _, _) = support, query
+        `weights` (E, Q, S, M, P) make the tuple's prototype from that clip's slots. `cost` (E, Q, S, P) is
+        v . v - 2 v . prototype, for the tuple's value v. `mass`, the log of the softmax's denominator, lets a
+        joint softmax weigh the clips.
+        """
+        keys, scale, shift, values, _ = (support[name] for name in self.part_names)
+        query_keys, query_scale, _, query_values, norms = (query[name] for name in self.part_names)
+        episodes, queries, tuples = norms.shape
+        per_tuple = (episodes, 1, 1, queries * tuples)  # the query tuples come last, where they vectorise
         # The support keys' bias adds the same to all scores of a query tuple, so the softmax drops it.
-        dots = torch.addcmul(shift, self._per_tuple(query_keys, keys), query_scale[..., None, None, None])
-        scores = dots @ self.tuples.T * (scale / math.sqrt(keys.shape[-1]))  # (Q, P, N, K, P)
-        if self.softmax == "per_shot":
-            return scores.softmax(dim=-1) @ self.tuples * shots.weight[..., None]
-        if shots.padded:
-            scores = scores.masked_fill(shots.weight[..., None] == 0, -math.inf)
-        return scores.flatten(3).softmax(dim=-1).view_as(scores) @ self.tuples
+        dots = self._dots(keys, query_keys).mul_(query_scale.view(per_tuple)).add_(shift.unsqueeze(3))
+        scores = (scale.unsqueeze(3) * self.tuples / math.sqrt(keys.shape[-1])) @ dots  # (E, S, P, Q P)
+        top = scores.detach().amax(dim=2, keepdim=True)  # the softmax is taken in place: it is the bulk
+        total = scores.sub_(top).exp_().sum(dim=2, keepdim=True)
+        weights = (self.tuples.T @ scores).div_(total)  # (E, S, M, Q P)
+        cross = self._dots(values, query_values).mul_(weights).sum(dim=2)
+        found = {"weights": weights, "cost": torch.add(norms.view(episodes, 1, -1), cross, alpha=-2)}
+        if self.softmax == "joint":
+            found["mass"] = (top + total.log()).squeeze(2)
+        return {name: part.unflatten(-1, (queries, tuples)).movedim(-2, 1) for name, part in found.items()}
 
-    def _per_tuple(self, query_slots: Tensor, slots: Tensor) -> Tensor:
-        """Dot products of the queries' tuples with `slots`: (Q, M, E), (..., E) -> (Q, P, ...)."""
-        dots = F.linear(query_slots, slots.flatten(0, -2))
-        return (self.tuples @ dots).unflatten(-1, slots.shape[:-1])
+    def value_dots(self, left: Parts, right: Parts) -> Tensor:
+        """Dot products between two clips' value slots: (E, A, ...), (E, B, ...) -> (E, A, B, M, M)."""
+        rows, columns = left[f"values{self.size}"], right[f"values{self.size}"]
+        dots = torch.bmm(rows.flatten(1, 2), columns.flatten(1, 2).mT)
+        return dots.view(*rows.shape[:3], *columns.shape[1:3]).transpose(2, 3)
+
+    def distance(self, attention: Parts, value_dots: Tensor, shares: Tensor) -> Tensor:
+        """The mean squared distance from each query's tuples to their prototypes: (E, N, Q).
+
+        It takes `attend` of the episodes, `value_dots` within each class, and each clip's share (N, K, 1, 1)
+        of its class, which is 0 for padding.
+        """
+        episodes, queries, _, slots, tuples = attention["weights"].shape
+        way, shot = shares.shape[:2]
+        # (E, Q, S, ..., P) -> (E, N, K, M or 1, Q P)
+        by_class = {
+            name: part.movedim(1, -2).reshape(episodes, way, shot, -1, queries * tuples)
+            for name, part in attention.items()
+        }
+        if self.softmax == "joint":
+            shares = (by_class["mass"] + shares.log()).softmax(dim=2)
+        # |v - prototype|^2 = (v . v - 2 v . prototype) + prototype . prototype
+        weights = (by_class["weights"] * shares).reshape(episodes * way, shot * slots, -1)
+        gram = value_dots.transpose(2, 3).reshape(episodes * way, shot * slots, shot * slots)
+        squares = torch.bmm(gram, weights).mul_(weights).sum(dim=1).view(episodes, way, -1)
+        distances = (by_class["cost"] * shares).sum(dim=(2, 3)) + squares
+        return distances.view(episodes, way, queries, tuples).mean(dim=3)
+
+    def _dots(self, slots: Tensor, query_slots: Tensor) -> Tensor:
+        """Of slots (E, S, M, W) with the tuples of queries' slots (E, Q, M, W): (E, S, M, Q P)."""
+        dots = torch.bmm(slots.flatten(1, 2), query_slots.flatten(1, 2).mT)
+        return F.linear(dots.view(-1, slots.shape[2]), self.tuples).view(*slots.shape[:3], -1)
+
+    def _squared_lengths(self, slots: Tensor) -> Tensor:
+        """Of each tuple's sum of slots: (B, M, W) -> (B, P)."""
+        return (self.tuples @ (slots @ slots.mT) * self.tuples).sum(dim=-1)
 
     def _slots(self, layer: nn.Linear, frames: Tensor) -> Tensor:
-        """Each frame's share of `layer`, at each place it can take in a tuple: (B, T, D) -> (B, M, E)."""
+        """Each frame's share of `layer`, at each place it can take in a tuple: (B, T, D) -> (B, M, W).
+
+        A tuple takes one slot from each place. So each later place can hand its first slot on to the slots
+        of the first place, and keep only the others' differences from it: one slot fewer, and the same sums.
+        """
         span = frames.shape[1] - self.size + 1
-        shares = [
+        first, *later = (
             F.linear(frames[:, place : place + span].contiguous(), weight, None if place else layer.bias)
             for place, weight in enumerate(layer.weight.chunk(self.size, dim=1))
-        ]
-        return torch.cat(shares, dim=1)
+        )
+        first = first + sum(share[:, :1] for share in later)
+        return torch.cat([first, *(share[:, 1:] - share[:, :1] for share in later)], dim=1)
 
 
 def tuple_matrix(frames: int, size: int) -> Tensor:
     """(P, M): 1 where a tuple, an increasing set of `size` frames, uses a slot."""
     span = frames - size + 1  # the frames that can stand at one place of a tuple
-    slots = torch.tensor(list(combinations(range(frames), size))) + torch.arange(size) * (span - 1)
-    return torch.zeros(len(slots), size * span).scatter_(1, slots, 1.0)
+    places = F.one_hot(torch.tensor(list(combinations(range(frames), size))) - torch.arange(size), span)
+    return torch.cat([places[:, 0], places[:, 1:, 1:].flatten(1)], dim=1).float()
 
 
 def position_code(frames: int, dim: int) -> Tensor:

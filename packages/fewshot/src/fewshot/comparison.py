@@ -1,0 +1,86 @@
+"""Whether one model beats another, on the same episodes. It needs no torch.
+
+More episodes shrink `Evaluation.ci95` towards 0, but they only draw the same few classes again, for one
+training run. The interval here is for other classes of the same kind, and other seeds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from scipy.special import stdtrit
+
+if TYPE_CHECKING:
+    from fewshot.evaluation import Evaluation
+
+Run: TypeAlias = "Evaluation | np.ndarray | Sequence[Sequence[int]]"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One model's accuracy less another's, in points, with its 95% interval from `low` to `high`."""
+
+    mean: float
+    low: float
+    high: float
+    classes: int
+    seeds: tuple[int, int]  # of each model. With one, the interval can't allow for that model's training
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Difference:
+    """How much better `model` is than `baseline`. Each is a list with a run for each training seed.
+
+    A run is an `Evaluation`, or its `confusion`. All must be of the same episodes, of three classes or more.
+
+    The variance has two parts. For classes, it is the jackknife's: each class is left out in turn, both as a
+    query's class and as a wrong answer. For seeds, it is each model's variance between its runs. The interval
+    is Student's, with Satterthwaite's degrees of freedom.
+    """
+    if not len(model) or not len(baseline):
+        raise ValueError(f"each model needs at least one run, got {len(model)} and {len(baseline)}")
+    confusions = _confusions([*model, *baseline])
+    classes = confusions.shape[1]
+    accuracy, without = _accuracies(confusions)
+    first, second = slice(len(model)), slice(len(model), None)
+    # Each term is a variance of the mean difference, and its degrees of freedom.
+    terms = [((classes - 1) * (without[first].mean(axis=0) - without[second].mean(axis=0)).var(), classes - 1)]
+    for runs in (accuracy[first], accuracy[second]):
+        if len(runs) > 1:
+            terms.append((runs.var(ddof=1) / len(runs), len(runs) - 1))
+    variances, freedoms = np.transpose(terms)
+    total, half = variances.sum(), 0.0
+    if total > 0:
+        half = float(stdtrit(total**2 / (variances**2 / freedoms).sum(), 0.975) * np.sqrt(total))
+    mean = float(accuracy[first].mean() - accuracy[second].mean())
+    return Difference(mean, mean - half, mean + half, classes, (len(model), len(baseline)))
+
+
+def _confusions(runs: Sequence[Run]) -> np.ndarray:
+    """(runs, classes, classes), of the classes that were drawn."""
+    matrices = [np.asarray(getattr(run, "confusion", run), float) for run in runs]
+    if any(matrix.ndim != 2 or len(matrix) != matrix.shape[1] for matrix in matrices):
+        raise ValueError("each run must be an Evaluation, or a square matrix of confusions")
+    asked = [matrix.sum(axis=1) for matrix in matrices]
+    drawn = [asked, *([getattr(run, role) for run in runs if hasattr(run, role)] for role in ("support", "query"))]
+    if not all(np.array_equal(one, each[0]) for each in drawn for one in each):
+        raise ValueError("the runs must be of the same episodes: use the same clips, way, shot, seed and number")
+    (kept,) = asked[0].nonzero()
+    if len(kept) < 3:
+        raise ValueError(f"an interval over classes needs at least 3 of them, got {len(kept)}")
+    return np.stack(matrices)[:, kept[:, None], kept]
+
+
+def _accuracies(confusions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each run's accuracy (runs,), and what it would be without each class (runs, classes), in percent."""
+    classes, asked = confusions.shape[1], confusions[0].sum(axis=1)
+    errors = confusions * (1 - np.eye(classes))
+    total = errors.sum(axis=(1, 2))
+    left = total[:, None] - errors.sum(axis=2) - errors.sum(axis=1)
+    # Without one class, each of the other wrong answers is in a query's episode more often.
+    rate = left / (asked.sum() - asked) * (classes - 1) / (classes - 2)
+    return 100 * (1 - total / asked.sum()), 100 * (1 - rate)
