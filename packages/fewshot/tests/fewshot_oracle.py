@@ -13,14 +13,23 @@ def sinusoids(frames, dim):
 
 def textbook_trx(head, support, labels, query):
     """Builds every tuple. Uses the weights of `head`, and none of its code."""
-    _, frames, dim = support.shape
-    code = 0.1 * sinusoids(frames, dim).to(support)
-    logits = []
+    return textbook_attention(head, textbook_tuples(head, support), labels, textbook_tuples(head, query))
+
+
+def textbook_tuples(head, clips):
+    """The keys and the values of every tuple, for each cardinality: what a textbook head can cache."""
+    _, frames, dim = clips.shape
+    found = []
     for branch in head.branches:
         sets = torch.tensor(list(combinations(range(frames), branch.size)))
-        known, asked = (head.dropout(clips + code)[:, sets].flatten(2) for clips in (support, query))
-        keys, query_keys = branch.norm(branch.key(known)), branch.norm(branch.key(asked))
-        values, query_values = branch.value(known), branch.value(asked)
+        tuples = head.dropout(clips + 0.1 * sinusoids(frames, dim).to(clips))[:, sets].flatten(2)
+        found.append((branch.norm(branch.key(tuples)), branch.value(tuples)))
+    return found
+
+
+def textbook_attention(head, support, labels, query):
+    logits = []
+    for branch, (keys, values), (query_keys, query_values) in zip(head.branches, support, query, strict=True):
         columns = []
         for label in range(int(labels.max()) + 1):
             own = labels == label
@@ -30,7 +39,7 @@ def textbook_trx(head, support, labels, query):
             else:
                 attention = scores.softmax(-1) / own.sum()
             prototype = torch.einsum("qpkr,kre->qpe", attention, values[own])
-            columns.append(-(query_values - prototype).square().sum((1, 2)) / len(sets))
+            columns.append(-(query_values - prototype).square().sum((1, 2)) / keys.shape[1])
         logits.append(torch.stack(columns, dim=1))
     return torch.stack(logits).mean(0)
 

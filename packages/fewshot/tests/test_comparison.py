@@ -7,13 +7,13 @@ from fewshot import EpisodeSampler, Prototypes, evaluate, paired_difference
 CLIPS, DIM = 20, 8
 
 
-def simulate(classes, seeds, seed_effect, studies, shot=1):
+def simulate(classes, seeds, seed_effect, studies):
     """Studies of two models, each on classes and seeds of its own. Gives each study's confusions.
 
     The models see different features, so which is better depends on the class. A seed changes their noise.
     """
     rng, labels = np.random.default_rng(0), np.arange(classes).repeat(CLIPS)
-    drawn = EpisodeSampler(labels, shot=shot).draw(300)
+    drawn = EpisodeSampler(labels, shot=1).draw(300)
     for _ in range(studies):
         means = rng.normal(size=(classes, 2 * DIM))
         noise = rng.lognormal(0, 0.3, (classes, 1))[labels] * rng.normal(size=(len(labels), 2 * DIM))
@@ -28,20 +28,21 @@ def simulate(classes, seeds, seed_effect, studies, shot=1):
         yield runs[:seeds], runs[seeds:]
 
 
-@pytest.mark.parametrize(("classes", "seeds", "seed_effect"), [(5, 1, 0), (12, 3, 0.03), (12, 3, 0.3)])
+@pytest.mark.parametrize(("classes", "seeds", "seed_effect"), [(8, 1, 0), (12, 3, 0.03), (12, 3, 0.3)])
 def test_the_interval_covers_the_true_difference_and_is_not_needlessly_wide(classes, seeds, seed_effect):
-    found = [paired_difference(*study) for study in simulate(classes, seeds, seed_effect, 300)]
+    found = [paired_difference(*study) for study in simulate(classes, seeds, seed_effect, 150)]
     means = np.array([one.mean for one in found])
-    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.93
-    assert np.median([one.high - one.mean for one in found]) < 2 * 1.96 * means.std()
+    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.94
+    assert np.median([one.high - one.mean for one in found]) < 1.6 * 1.96 * means.std()
 
 
 def test_a_case_worked_by_hand():
-    """Without each class, the model errs on 0, 0 and 4 / 20 * 2 of queries: a jackknife variance of (80/3)^2."""
-    found = paired_difference([[[6, 4, 0], [0, 10, 0], [0, 0, 10]]], [10 * np.eye(3)])
-    assert found.mean == pytest.approx(-40 / 3)
-    assert found.high - found.mean == pytest.approx(4.3027 * 80 / 3, rel=1e-4)  # Student's t, 2 degrees
-    assert (found.classes, found.seeds, found.excludes_zero) == (3, (1, 1), False)
+    """One pair of six loses 60 points: no effect of any class, and a variance of 600 between pairs."""
+    perfect = 10 * np.eye(4)
+    found = paired_difference([[[6, 4, 0, 0], *perfect[1:]]], [perfect])
+    assert found.mean == pytest.approx(-10)
+    assert found.high - found.mean == pytest.approx(3.1824 * (600 / 6) ** 0.5, rel=1e-4)  # t, 3 degrees
+    assert (found.classes, found.seeds, found.excludes_zero) == (4, (1, 1), False)
 
 
 def test_seeds_that_disagree_widen_the_interval():
@@ -63,5 +64,5 @@ def test_only_runs_of_the_same_episodes_are_compared():
         paired_difference([good], [evaluate(Prototypes(), features, labels, episodes=50, seed=1)])
     with pytest.raises(ValueError, match="same episodes"):
         paired_difference([good.confusion], [2 * poor.confusion])
-    with pytest.raises(ValueError, match="at least 3"):
+    with pytest.raises(ValueError, match="at least 4"):
         paired_difference([np.eye(2)], [np.eye(2)])

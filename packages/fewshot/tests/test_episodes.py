@@ -1,3 +1,4 @@
+import hashlib
 from itertools import combinations
 
 import numpy as np
@@ -52,6 +53,23 @@ def test_source_disjoint_episodes_are_drawn_exactly_when_they_exist(sources, sho
     for support, query in zip(episode.support, episode.query, strict=True):
         assert len({*support, *query}) == shot + queries
         assert not set(groups[support]) & set(groups[query])
+
+
+@pytest.mark.parametrize(
+    ("options", "digest"),
+    [
+        ({}, "0aab00977d5b"),
+        ({"queries": 2, "seed": 7, "way": 9}, "40c9a3485488"),
+        ({"groups": np.arange(300) // 7}, "ecd996c87900"),
+        ({"groups": np.arange(300) // 7, "queries": 3, "shot": 2, "way": 3, "seed": 2**40}, "55b34a498a75"),
+    ],
+)
+def test_a_seed_draws_the_episodes_that_version_0_1_drew(options, digest):
+    sampler = EpisodeSampler(np.random.RandomState(0).randint(0, 9, 300), **options)
+    drawn = sampler.draw(200)
+    text = str([drawn.classes.tolist(), drawn.support.tolist(), drawn.query.tolist()])
+    assert hashlib.md5(text.encode()).hexdigest()[:12] == digest
+    assert (sampler[123].support == drawn.support[123]).all()
 
 
 def test_infeasible_episodes_name_the_classes():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from fewshot import TRX, Evaluation, Head, Prototypes, evaluate
+from fewshot import OTAM, TRX, BiMHM, Evaluation, Head, Prototypes, Ridge, evaluate
 from fewshot_oracle import textbook_trx
 
 LABELS = torch.arange(7).repeat_interleave(10)
@@ -53,8 +53,22 @@ def test_a_users_head_with_named_descriptors_encodes_once():
     assert head.encoded <= 71
 
 
+@pytest.mark.parametrize("head", [Prototypes(), OTAM(), BiMHM(), Ridge()])
+def test_numpy_features_and_those_of_whole_clips_work(head):
+    features = clustered(2)
+    expected = evaluate(head, features, LABELS, episodes=20)
+    assert (
+        evaluate(head, features.double().numpy(), LABELS, episodes=20).predicted == expected.predicted
+    ).all()
+    assert evaluate(head, clustered(0.1).mean(1).numpy(), LABELS.tolist(), episodes=20).accuracy == 100
+
+
 def test_bad_features_are_refused():
     with pytest.raises(ValueError, match="70 labels for 69 clips"):
         evaluate(Prototypes(), clustered(1)[1:], LABELS)
     with pytest.raises(ValueError, match="finite"):
-        evaluate(Prototypes(), clustered(float("nan")), LABELS)
+        evaluate(Prototypes(), clustered(1).index_fill(0, torch.tensor(69), float("nan")), LABELS)
+    with pytest.raises(ValueError, match=r"or \(clips, D\), got 1 ax"):
+        evaluate(Prototypes(), torch.rand(70), LABELS)
+    with pytest.raises(ValueError, match="same number of clips"):
+        evaluate(Prototypes(), {"a": torch.rand(70, 2), "b": torch.rand(71, 2)}, LABELS)

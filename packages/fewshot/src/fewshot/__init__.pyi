@@ -1,11 +1,17 @@
 from .batches import Batching as Batching
 from .batches import EpisodeBatch as EpisodeBatch
+from .comparison import Difference as Difference
+from .comparison import paired_difference as paired_difference
 from .episodes import Episode as Episode
 from .episodes import EpisodeError as EpisodeError
 from .episodes import EpisodeSampler as EpisodeSampler
 from .evaluation import Evaluation as Evaluation
 from .evaluation import Evaluator as Evaluator
 from .evaluation import evaluate as evaluate
+from .event_scores import EventScores as EventScores
+from .event_scores import Score as Score
+from .event_scores import labels_every_second as labels_every_second
+from .event_scores import score_events as score_events
 from .features import Features as Features
 from .heads.alignment import OTAM as OTAM
 from .heads.alignment import BiMHM as BiMHM
@@ -15,9 +21,3 @@ from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .support import SupportSet as SupportSet
 from .support import Verdicts as Verdicts
-from .comparison import Difference as Difference
-from .comparison import paired_difference as paired_difference
-from .event_scores import EventScores as EventScores
-from .event_scores import Score as Score
-from .event_scores import labels_every_second as labels_every_second
-from .event_scores import score_events as score_events

@@ -22,7 +22,8 @@ from fewshot.features import Features, apply, parts
 PairFunction: TypeAlias = Callable[[Any, Any], Features]
 
 _ACCELERATOR_FACTOR = 8  # a CPU is fastest on batches that fit its cache, a GPU on far larger ones
-_TABLE_GAIN = 1.25  # a pair costs this much less in a table's few large products than in many small ones
+_TABLE_SHARE = 2 / 3  # a table must save a third of the pairs to pay for its look-ups
+_EPISODES_A_CLASS = 250  # with fewer, scoring class by class leaves the batches too small
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,10 @@ def score_in_batches(
     """The logits (E, Q, N) of `episodes`: their classes (E, N), support (E, N, K) and queries (E, Q)."""
     classes, support, query = episodes
     way = classes.shape[1]
-    if batching.by_class:
+    sizes = [size for size in classes.flatten().bincount().tolist() if size]
+    if batching.by_class and len(query) >= _EPISODES_A_CLASS * len(sizes):
         # An N-way episode is N episodes of one class each. Those of one class share a table.
         order = classes.flatten().argsort(stable=True)
-        sizes = [size for size in classes.flatten().bincount().tolist() if size]
         shares = zip(
             support.flatten(0, 1)[order, None].split(sizes), query[order // way].split(sizes), strict=True
         )
@@ -131,7 +132,7 @@ class _Source:
         supports, queries = support.shape[1] * support.shape[2], query.shape[1]
         columns = len(self._drawn["support"])
         pairs = max(len(self._drawn["query"]), columns) * columns
-        self.tabled = pairs <= min(batching.table, _TABLE_GAIN * len(query) * queries * supports)
+        self.tabled = pairs <= min(batching.table, _TABLE_SHARE * len(query) * queries * supports)
         factor = 1 if clips.device.type == "cpu" else _ACCELERATOR_FACTOR
         self._pairs = factor * batching.pairs
         size = self._pairs // (queries * supports)

@@ -35,20 +35,20 @@ class Difference:
 def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Difference:
     """How much better `model` is than `baseline`. Each is a list with a run for each training seed.
 
-    A run is an `Evaluation`, or its `confusion`. All must be of the same episodes, of three classes or more.
+    A run is an `Evaluation`, or its `confusion`. All must be of the same episodes, of 4 classes or more.
 
-    The variance has two parts. For classes, it is the jackknife's: each class is left out in turn, both as a
-    query's class and as a wrong answer. For seeds, it is each model's variance between its runs. The interval
-    is Student's, with Satterthwaite's degrees of freedom.
+    The variance has two parts: one for the classes, and one for each model's seeds. The interval is Student's,
+    with Satterthwaite's degrees of freedom.
     """
     if not len(model) or not len(baseline):
         raise ValueError(f"each model needs at least one run, got {len(model)} and {len(baseline)}")
     confusions = _confusions([*model, *baseline])
     classes = confusions.shape[1]
-    accuracy, without = _accuracies(confusions)
+    accuracy = 100 * confusions.trace(axis1=1, axis2=2) / confusions[0].sum()
     first, second = slice(len(model)), slice(len(model), None)
+    gains = confusions[second].mean(axis=0) - confusions[first].mean(axis=0)  # errors that the model avoids
     # Each term is a variance of the mean difference, and its degrees of freedom.
-    terms = [((classes - 1) * (without[first].mean(axis=0) - without[second].mean(axis=0)).var(), classes - 1)]
+    terms = [(_variance_over_classes(100 * gains / confusions[0].sum(axis=1, keepdims=True)), classes - 1)]
     for runs in (accuracy[first], accuracy[second]):
         if len(runs) > 1:
             terms.append((runs.var(ddof=1) / len(runs), len(runs) - 1))
@@ -66,21 +66,28 @@ def _confusions(runs: Sequence[Run]) -> np.ndarray:
     if any(matrix.ndim != 2 or len(matrix) != matrix.shape[1] for matrix in matrices):
         raise ValueError("each run must be an Evaluation, or a square matrix of confusions")
     asked = [matrix.sum(axis=1) for matrix in matrices]
-    drawn = [asked, *([getattr(run, role) for run in runs if hasattr(run, role)] for role in ("support", "query"))]
+    drawn = [
+        asked,
+        *([getattr(run, role) for run in runs if hasattr(run, role)] for role in ("support", "query")),
+    ]
     if not all(np.array_equal(one, each[0]) for each in drawn for one in each):
-        raise ValueError("the runs must be of the same episodes: use the same clips, way, shot, seed and number")
+        raise ValueError("the runs must be of the same episodes: the same clips, way, shot, seed and number")
     (kept,) = asked[0].nonzero()
-    if len(kept) < 3:
-        raise ValueError(f"an interval over classes needs at least 3 of them, got {len(kept)}")
+    if len(kept) < 4:
+        raise ValueError(f"an interval over classes needs at least 4 of them, got {len(kept)}")
     return np.stack(matrices)[:, kept[:, None], kept]
 
 
-def _accuracies(confusions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each run's accuracy (runs,), and what it would be without each class (runs, classes), in percent."""
-    classes, asked = confusions.shape[1], confusions[0].sum(axis=1)
-    errors = confusions * (1 - np.eye(classes))
-    total = errors.sum(axis=(1, 2))
-    left = total[:, None] - errors.sum(axis=2) - errors.sum(axis=1)
-    # Without one class, each of the other wrong answers is in a query's episode more often.
-    rate = left / (asked.sum() - asked) * (classes - 1) / (classes - 2)
-    return 100 * (1 - total / asked.sum()), 100 * (1 - rate)
+def _variance_over_classes(gains: np.ndarray) -> float:
+    """The variance, over draws of classes, of the mean row total of `gains` (true class, wrong answer).
+
+    An error involves two classes, so classes aren't independent: the mean is one over pairs, a U-statistic
+    (Hoeffding, 1948). Each pair's value is split into an effect of either class, and one of the pair itself.
+    """
+    n, distinct = len(gains), ~np.eye(len(gains), dtype=bool)
+    pairs = (n - 1) * (gains + gains.T) / 2
+    pairs = (pairs - pairs[distinct].mean()) * distinct
+    effects = pairs.sum(axis=1) / (n - 2)
+    of_pairs = np.square(pairs - effects - effects[:, None])[distinct].sum() / (n * (n - 3))
+    of_classes = max(effects.var(ddof=1) - of_pairs / (n - 2), 0)
+    return float(4 * of_classes / n + 2 * of_pairs / (n * (n - 1)))

@@ -12,7 +12,7 @@ from torch import Tensor
 from fewshot.batches import score_in_batches
 from fewshot.encoded import EncodedClips
 from fewshot.episodes import Episode, EpisodeSampler, Labels
-from fewshot.features import AnyFeatures, as_features, count, parts
+from fewshot.features import AnyFeatures, as_features, parts
 from fewshot.heads.base import Head, inference
 
 
@@ -65,8 +65,9 @@ class Evaluator:
         self, head: Head, features: AnyFeatures, *, memory: float | None = None, folder: Path | None = None
     ) -> None:
         features = as_features(features)
-        if not count(features):
-            raise ValueError("features must describe at least one clip, got none")
+        sizes = sorted({len(part) for part in parts(features)})
+        if len(sizes) != 1 or not sizes[0]:
+            raise ValueError(f"features must all have the same number of clips, at least 1; got {sizes}")
         if memory is None:
             memory = 1e9 if parts(features)[0].is_cpu else math.inf
         self._head = head

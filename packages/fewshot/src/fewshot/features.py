@@ -29,7 +29,7 @@ def as_frames(features: Features) -> Tensor:
     if isinstance(features, dict):
         raise ValueError(f"this head takes one tensor of features, got the descriptors {sorted(features)}")
     if features.ndim not in (2, 3):
-        raise ValueError(f"features must be (clips, frames, D) or (clips, D), got {tuple(features.shape)}")
+        raise ValueError(f"features must be (clips, frames, D) or (clips, D), got {features.ndim} axes")
     return features if features.ndim == 3 else features[:, None]
 
 
