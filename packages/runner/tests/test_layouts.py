@@ -1,134 +1,178 @@
-import re
+"""Datasets as folders: every file is used, named as unused, or refused."""
+
+import os
+import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
+from dataset_files import labelled, load, make, named
 from runner import UserError
-from runner.datasets.loading import load_dataset
-from runner.datasets.reading import read_input
-from runner.params import Data, Input
+from runner.datasets.loading import load_support, load_unlabelled
 
 
-def make(*names):
-    for name in map(Path, names):
-        name.parent.mkdir(parents=True, exist_ok=True)
-        name.write_text(str(name))
-
-
-def found(videos="d", **settings):
-    clips = load_dataset(Data(videos=videos, **settings)).clips
-    return [(clip.path.name, clip.label, clip.source, clip.part) for clip in clips]
+def frames(folder, count=3):
+    return [f"{folder}/img_{number}.jpg" for number in range(count)]
 
 
 def test_wrapper_folders_links_and_litter(here):
-    make(
-        "d/UCF-101/kick/a.MOV",
-        "d/UCF-101/kick/._a.MOV",
-        "d/UCF-101/kick/Thumbs.db",
-        "d/notes.txt",
-        "x/#b [1].AVI",
-    )
+    make("d/UCF-101/kick/a.MOV", "d/UCF-101/kick/._a.MOV", "d/UCF-101/kick/Thumbs.db", "x/#b [1].AVI")
+    make("d/notes.txt", "d/UCF-101/kick/.old.mp4", "d/UCF-101/stray.avi", "d/beside.avi", "d/more.tar.gz")
     Path("d/UCF-101/kick_ball").symlink_to(here / "x")
-    assert found() == [("a.MOV", "kick", None, None), ("#b [1].AVI", "kick_ball", None, None)]
+    Path("d/UCF-101/kick/up").symlink_to(here)
+    dataset = load()
+    assert [(clip.path.name, clip.label) for clip in dataset.clips] == [
+        ("a.MOV", "kick"),
+        ("#b [1].AVI", "kick_ball"),
+    ]
+    assert named(dataset, "Not videos") == ["notes.txt"]
+    assert named(dataset, "Hidden") == ["UCF-101/kick/.old.mp4"]
+    assert named(dataset, "In no class folder") == ["beside.avi", "UCF-101/stray.avi"]
+    assert named(dataset, "unpack") == ["more.tar.gz"]
+    assert named(dataset, "Links") == ["UCF-101/kick/up"]
+
+
+def test_a_file_is_a_video_if_the_decoder_can_read_it(videos):
+    (videos / "left/00.mp4").rename(videos / "left/camera.dat")
+    pages = [Image.new("L", (16, 16), shade) for shade in (0, 99)]
+    pages[0].save(videos / "left/stack.tif", save_all=True, append_images=pages[1:])
+    pages[0].save(videos / "left/a still.tif")
+    make(videos / "left/log.dat")
+    dataset = load(videos)
+    assert {"left/camera.dat", "left/stack.tif"} <= {clip.name for clip in dataset.clips}
+    assert sorted(named(dataset, "Not videos")) == ["left/a still.tif", "left/log.dat"]
 
 
 def test_split_folders_are_the_split_but_a_class_may_be_called_train(here):
     make("d/train/run/a.mp4", "d/Validation/sit/b.mp4", "e/train/a.mp4", "e/bus/b.mp4")
-    assert found() == [("b.mp4", "sit", None, "val"), ("a.mp4", "run", None, "train")]
-    assert found("e") == [("b.mp4", "bus", None, None), ("a.mp4", "train", None, None)]
+    assert labelled() == {"Validation/sit/b.mp4": ("sit", "val"), "train/run/a.mp4": ("run", "train")}
+    assert labelled("e") == {"bus/b.mp4": ("bus", None), "train/a.mp4": ("train", None)}
+    make("d/walk/c.mp4")
+    with pytest.raises(UserError, match="so walk belongs in one of those folders"):
+        load()
 
 
-def test_frames_are_read_by_number_without_flow(here):
-    for label in ("a", "b"):
-        (folder := Path("d", label, "clip")).mkdir(parents=True)
-        for number in range(1, 13):
-            Image.new("RGB", (20, 20), (number,) * 3).save(folder / f"{number}.png")
-            Image.new("L", (20, 20), 200).save(folder / f"flow_x_{number}.png")
-    assert found() == [("clip", "a", None, None), ("clip", "b", None, None)]
-    frames = read_input(folder, Input(frames=4, size=16, crop=16))
-    np.testing.assert_array_equal(frames[:, 0, 0, 0], [2, 5, 8, 11])
+@pytest.mark.parametrize(
+    "names", [("train/a.mp4", "val/b.mp4", "test/c.mp4"), ("a.mp4",), frames("1") + frames("2")]
+)
+def test_videos_in_no_class_folder_need_labels(here, names):
+    make(*(f"d/{name}" for name in names))
+    with pytest.raises(UserError, match=r"have no labels.*CSV of path and label"):
+        load()
 
 
-def test_sources_of_ucf101_and_hmdb51(here):
+@pytest.mark.parametrize(
+    ("examples", "test", "note"),
+    [
+        ("train/", "test/run/c.mp4", "Test clips"),
+        ("", "test/run/c.mp4", "Test clips"),
+        ("", "Test/c.mp4", "In no class folder"),
+    ],
+)
+def test_test_clips_are_no_examples(here, examples, test, note):
+    make(f"s/{examples}run/a.mp4", f"s/{examples}sit/b.mp4", f"s/{test}")
+    support = load_support("s")
+    assert [(clip.path.name, clip.label) for clip in support.clips] == [("a.mp4", "run"), ("b.mp4", "sit")]
+    assert named(support, note) == [test]
+
+
+def test_folders_of_frames_are_clips(here):
+    make(
+        *frames("d/run/a"),
+        "d/run/a/flow_x_1.jpg",
+        *frames("d/sit/day/b"),
+        "d/sit/day/cover.jpg",
+        "d/sit/c.mp4",
+    )
+    dataset = load()
+    assert [clip.name for clip in dataset.clips] == ["run/a", "sit/c.mp4", "sit/day/b"]
+    assert named(dataset, "Not videos") == ["run/a/flow_x_1.jpg", "sit/day/cover.jpg"]
+
+
+@pytest.mark.parametrize(
+    "stills",
+    [
+        frames("run/thumbnails"),
+        frames("Thumbs"),
+        frames("run/clip1"),  # taken from clip1.mp4
+        ["run/pics/clip1.jpg", "run/pics/clip2.jpg"],
+        ["run/pics/clip1.mp4.png", "run/pics/clip2.mp4.png"],
+        ["run/pics/ann.jpg", "run/pics/bob.jpg"],
+        ["run/pics/1.jpg"],
+        frames("run"),
+    ],
+)
+def test_stills_beside_videos_are_no_clip(here, stills):
+    make(*(f"d/{name}" for name in ["run/clip1.mp4", "run/clip2.mp4", "sit/2024/jan/b.avi", *stills]))
+    dataset = load()
+    assert [clip.name for clip in dataset.clips] == ["run/clip1.mp4", "run/clip2.mp4", "sit/2024/jan/b.avi"]
+    assert named(dataset, "Not videos") == stills
+
+
+def test_videos_to_label_are_found_at_any_depth_and_the_rest_is_named(here):
+    make("new/2024/cover.jpg", "new/2024/jan/a.avi", *frames("shot"), "none/notes.txt", "one.mp4")
+    found = load_unlabelled(["new", "shot", "none", "one.mp4", "gone.mp4"])
+    assert [clip.name for clip in found.clips] == [
+        "new/2024/jan/a.avi",
+        "shot",
+        "none",
+        "one.mp4",
+        "gone.mp4",
+    ]
+    assert named(found, "Not videos") == ["new/2024/cover.jpg", "none/notes.txt"]
+    assert len({clip.digest for clip in found.clips}) == 5
+
+
+def test_sources_of_the_benchmarks(here):
     make(
         "d/HandstandPushups/v_HandStandPushups_g07_c02.avi", "d/kick/My_kick_film_kick_f_cm_np1_le_bad_0.avi"
     )
-    assert [source for _, _, source, _ in found()] == ["HandstandPushups/g07", "My_kick_film"]
+    make("d/ski/-n5SQx38lno_000042_000052.mp4")
+    assert [clip.source for clip in load().clips] == ["HandstandPushups/g07", "My_kick_film", "-n5SQx38lno"]
+    assert load().notes == ()
+    make("d/ski/mine.mp4")
+    assert load().notes[0].startswith("Sources unknown for 1 of 4 clips")
 
 
-MANIFEST = "path,label,source,split\nv/a b.mp4,sit,ann,train\nv/c.mp4,run,,test\n"
+def test_what_is_missing_empty_or_packed_is_refused(here):
+    with pytest.raises(UserError, match="no folder or CSV file ~d"):
+        load("~d")
+    make("d/run/a.mp4", "d/sit/notes.txt", "rars/run.rar", "frames.zip")
+    with pytest.raises(UserError, match=r"(?s)with no videos: sit.*sit/notes.txt"):
+        load()
+    assert load(skip_missing=True).empty_classes == ("sit",)
+    for packed in ("rars", "frames.zip"):
+        with pytest.raises(UserError, match="unpack"):
+            load(packed)
+    with pytest.raises(UserError, match="is one video"):
+        load("d/run/a.mp4")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        MANIFEST,
-        "\ufeff" + MANIFEST.replace("\n", "\r\n"),
-        MANIFEST.replace(",", ";"),
-        MANIFEST.replace(",", ", ").replace("path", "Path").replace("label", "LABEL"),
-        "My clips,,,\n\n" + MANIFEST + ",,,\n",
-        MANIFEST.replace("v/", "v\\").replace("test", "Test").replace("ann", "Ann"),
-    ],
-)
-def test_a_manifest_as_people_save_it(here, text):
-    make("d/v/a b.mp4", "d/v/c.mp4")
-    Path("d/clips.csv").write_bytes(text.encode())
-    assert found("d/clips.csv") == [("a b.mp4", "sit", "ann", "train"), ("c.mp4", "run", None, "test")]
+def test_settings_that_a_folder_has_no_use_for_are_named(here):
+    make("d/run/a.mp4", "d/sit/b.mp4")
+    assert named(load(fold=2, fps=25), "no effect") == ["fold", "fps"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("label", "class", "columns path and label"),
-        ("run", "", "line 3: the label is empty"),
-        ("run", "Sit", "'Sit' was spelled 'sit' before"),
-        ("test", "dev", "split must be train, val or test, got 'dev'"),
-        ("c.mp4", "gone.mp4", "not found in d/clips.csv: v/gone.mp4"),
-        ("ann", "Zoë", "not UTF-8"),
-    ],
-)
-def test_a_faulty_manifest_names_the_cause(here, old, new, message):
-    make("d/v/a b.mp4", "d/v/c.mp4")
-    Path("d/clips.csv").write_bytes(MANIFEST.replace(old, new).encode("cp1252"))
-    with pytest.raises(UserError, match=re.escape(message)):
-        found("d/clips.csv")
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_named_pipes_block_nothing(cli, videos):
+    for name in (videos / "left/pipe.mp4", videos / "left/pipe", "clips.csv", "train.txt"):
+        os.mkfifo(name)
+    assert "left/pipe.mp4: not a regular file" in cli("check", videos, status=1).out
+    assert "pipe" in cli("check", "clips.csv", status=1).err
+    assert "pipe" in cli("check", videos, "--splits", ".", status=1).err
 
 
-@pytest.mark.parametrize(
-    ("lists", "parts"),
-    [
-        ({"train.txt": "\ufeffAir_drumming\r\n\r\n", "test.txt": "kick"}, ["train", "train", "test"]),
-        (
-            {"trainlist03.txt": "air drumming/-a\nair drumming/b", "vallist03.txt": "kick/c"},
-            ["train", "train", "val"],
-        ),
-        (
-            {
-                "trainlist01.txt": "air drumming/-a.avi 1\r\nkick/c.avi 2\r\n",
-                "testlist01.txt": "air drumming/b.avi\r\n",
-                "testlist02.txt": "kick/c.avi",
-            },
-            ["train", "test", "train"],
-        ),
-    ],
-)
-def test_lists_of_classes_and_of_clips(here, lists, parts):
-    make("d/air drumming/-a.avi", "d/air drumming/b.avi", "d/kick/c.avi", "d/kick_ball/d.avi", "s/readme.md")
-    for name, text in lists.items():
-        Path("s", name).write_bytes(text.encode())
-    assert [part for *_, part in found(splits="s")] == parts
-
-
-def test_what_is_missing_or_empty_is_named(here):
-    with pytest.raises(UserError, match="no folder or CSV file d"):
-        found()
-    make("d/run/a.mp4", "d/sit/notes.txt")
-    with pytest.raises(UserError, match="with no videos: sit"):
-        found()
-    with pytest.raises(UserError, match="listed, but not found"):
-        found(splits="hmdb51")
-    Path("d/test.txt").write_text("\n")
-    with pytest.raises(UserError, match=r"test\.txt is empty"):
-        found(splits="d")
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
+def test_any_name_is_shown_as_text(cli, videos):
+    (videos / "left/00.mp4").rename(videos / os.fsdecode(b"left/caf\xe9.mp4"))
+    shutil.move(videos / "right", videos / "\x1b[2Jright")
+    make(
+        videos / "left/\x1b]0;title\x07.mp4", videos / "left/\x1b[31m.txt", videos / os.fsdecode(b"\xff.txt")
+    )
+    dataset = load(videos)
+    assert r"left/caf\xe9.mp4" in [clip.name for clip in dataset.clips]
+    "".join(dataset.notes).encode()
+    printed = cli("check", videos, status=1).out
+    assert "\x1b" not in printed
+    assert all(name in printed for name in (r"\x1b[2Jright", r"\x1b]0;title\x07.mp4", r"\x1b[31m.txt"))

@@ -1,7 +1,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import time
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +12,12 @@ import pytest
 from PIL import Image
 
 import vidsample
+from dataset_files import load, write
 from runner import UserError
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.workers import Unreadable, decode_each
+from runner.files import cache_dir
 from runner.params import Decoding, Input
 from runner.pipeline import stages
 from tiny_project import write_params
@@ -30,14 +35,45 @@ def test_check_finds_each_kind_of_fault(cli, videos):
     assert found["crossing_duplicates"] == [["left/00.mp4", "right/copy.mp4"]]
     assert found["duplicates"] == [["left/01.mp4", "left/twin.mp4"]]
     assert len(found["unlisted"]) == 4
-    assert (found["seconds"], found["sizes"]) == ([2, 2, 2], {"72x72": 10})
-    assert found["episodes"][0] == {"part": "train", "way": 1, "shot": 4, "source_disjoint_shot": None}
+    assert found["faults"] == ["unreadable clips", "missing videos", "copies in several parts or classes"]
+    assert (found["seconds"], found["sizes"]) == ([2, 2, 2], {"72x72": 7})
+    assert found["episodes"][0] == {"part": "train", "way": 1, "shot": 2, "source_disjoint_shot": None}
 
 
 def test_check_passes_a_sound_dataset(cli, videos):
     printed = cli("check", videos).out
     assert "12 clips of 3 classes" in printed
     assert "No faults found" in printed
+
+
+@pytest.mark.parametrize("damage", ["garbage", "bad values", "a folder", "no folder"])
+def test_a_broken_memo_costs_only_time(cli, videos, monkeypatch, damage):
+    sound = cli("check", videos, "--json").out
+    memo = cache_dir() / "memo.sqlite"
+    if damage == "garbage":
+        memo.write_bytes(b"garbage" * 1000)
+    elif damage == "bad values":
+        with closing(sqlite3.connect(memo)) as database, database:
+            database.execute("UPDATE memo SET value = '{'")
+    elif damage == "a folder":
+        memo.unlink()
+        memo.mkdir()
+    else:
+        monkeypatch.setenv("FEWMOTION_CACHE", str(memo / "cache"))
+    assert cli("check", videos, "--json").out == sound
+    if damage in ("garbage", "bad values"):  # it is whole again, so nothing is read twice
+        monkeypatch.setattr("runner.datasets.digests._content", None)
+        monkeypatch.setattr("runner.datasets.probing.decode_each", None)
+        assert cli("check", videos, "--json").out == sound
+
+
+def test_a_changed_video_gets_a_new_digest(videos):
+    before = load(videos).clips[0]
+    (videos / "still/00.mp4").replace(before.path)
+    assert load(videos).clips[0].digest != before.digest
+    store = FrameStore(Path("frames"), Input(size=32, crop=32))
+    assert "changed" in store.prepare([before], Decoding())[before.name]
+    assert not list(Path("frames").glob("*"))
 
 
 def misbehave(job):
@@ -69,6 +105,34 @@ def test_prepared_frames_keep_four_choices_a_segment(videos):
     assert [set(column) for column in zip(*drawn, strict=True)] == [
         set(range(n, n + 4)) for n in range(0, 32, 4)
     ]
+
+
+def test_each_range_has_its_own_frames(videos):
+    write("r.csv", "path,start,end,label\nvideos/left/00.mp4,0,1,a\nvideos/left/00.mp4,1,2,b")
+    clips, store = load("r.csv").clips, FrameStore(Path("frames"), Input(frames=4, size=32, crop=32))
+    store.require(clips)
+    assert len(list(store.folder.iterdir())) == 2
+    for clip, first in zip(clips, (2, 18), strict=True):
+        expected = vidsample.read_frames(clip.path, range(first, first + 16, 4), (32, 32))
+        np.testing.assert_array_equal(store.read(clip), expected)
+
+
+@pytest.mark.parametrize("size", [32, 128], ids=["raw", "jpeg"])
+def test_lost_damaged_or_unwritable_frames_are_decoded_again(videos, size):
+    clip, store = load(videos).clips[0], FrameStore(Path("frames"), Input(size=size, crop=32))
+    store.require([clip])
+    (file,) = store.folder.iterdir()
+    whole, frames = file.read_bytes(), store.read(clip)
+    for damaged in (b"", whole[:-9]):
+        file.write_bytes(damaged)
+        np.testing.assert_array_equal(store.read(clip), frames)
+        assert file.read_bytes() == whole
+    shutil.rmtree(store.folder)
+    store.require([clip])
+    assert file.read_bytes() == whole
+    unwritable = replace(store, folder=file / "frames")
+    unwritable.require([clip])
+    np.testing.assert_array_equal(unwritable.read(clip), frames)
 
 
 def test_even_noise_takes_at_most_a_megabyte(here):

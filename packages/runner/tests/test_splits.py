@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from runner import UserError
 from runner.datasets.clips import Clip, Dataset, classes_of
-from runner.datasets.lists import BUILT_IN
+from runner.datasets.published import CLASS_LISTS
 from runner.datasets.splits import split_classes, split_clips
 
 
@@ -37,7 +37,9 @@ def test_few_shot_splits_share_no_class(way, more):
 
 @pytest.mark.parametrize(("name", "sizes"), [("ucf101", [70, 10, 21]), ("hmdb51", [31, 10, 10])])
 def test_the_standard_class_lists(name, sizes):
-    parts = [set((BUILT_IN / name / f"{part}.txt").read_text().split()) for part in ("train", "val", "test")]
+    parts = [
+        set((CLASS_LISTS / name / f"{part}.txt").read_text().split()) for part in ("train", "val", "test")
+    ]
     assert [len(part) for part in parts] == sizes
     assert len(set.union(*parts)) == sum(sizes)
 

@@ -11,23 +11,43 @@ from typer import Argument, Option
 
 from runner.cli import options
 
-_RECIPES = "`demo`, `laptop`, `ucf101`, `hmdb51`, `study`, `table1` to `table4`, `ablation` or `lite3d`."
+_VIDEOS = "Class folders, a CSV of clips or ranges, or an export of BORIS, ELAN or Label Studio."
+_RECIPES = (
+    "`demo`, `laptop`, `ucf101`, `hmdb51`, `kinetics100`, `ssv2`, `study`, `table1` to `table4`, `ablation` "
+    "or `lite3d`."
+)
 
 
 def check(
-    videos: Annotated[str, Argument(metavar="DIR", help="Class folders, or a CSV of path and label.")],
+    videos: Annotated[str, Argument(metavar="DIR|FILE", help=_VIDEOS)],
     splits: options.Splits = None,
     fold: options.Fold = None,
+    video_folder: options.VideoFolder = None,
+    fps: options.Fps = None,
+    tier: options.Tier = None,
+    skip_missing: options.SkipMissing = False,
+    allow_leaks: options.AllowLeaks = False,
     decoder: options.Decode = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what is in a dataset, and what is wrong with it."""
-    from runner.cli.printing import print_findings
+    from runner.cli.findings import print_findings
     from runner.datasets.check import check_dataset
     from runner.datasets.loading import load_dataset
     from runner.params import Data, override
 
-    data = override(Data(videos=videos), splits=splits, fold=fold, decoder=decoder)
+    data = override(
+        Data(videos="."),
+        videos=videos,
+        splits=splits,
+        fold=fold,
+        video_folder=video_folder,
+        fps=fps,
+        tier=tier,
+        skip_missing=skip_missing,
+        allow_leaks=allow_leaks,
+        decoder=decoder,
+    )
     findings = check_dataset(load_dataset(data, complete=False), data)
     if as_json:
         print(json.dumps(asdict(findings), indent=1))
@@ -39,9 +59,7 @@ def check(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the project goes.")],
     recipe: Annotated[str, Option(help=_RECIPES)] = "demo",
-    videos: Annotated[
-        str | None, Option(metavar="DIR", help="Class folders, or a CSV of path and label.")
-    ] = None,
+    videos: Annotated[str | None, Option(metavar="DIR|FILE", help=_VIDEOS)] = None,
     splits: options.Splits = None,
 ) -> None:
     """Make a DVC project from a recipe."""

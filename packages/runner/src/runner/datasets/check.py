@@ -1,30 +1,26 @@
 """What is in a dataset, and what is wrong with it."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 
-from runner.datasets.clips import PARTS, Clip, Dataset, classes_of
-from runner.datasets.memo import open_memo
-from runner.datasets.prepared import DECODING_CODE
-from runner.datasets.reading import describe
-from runner.datasets.splits import crossing, source_units
-from runner.datasets.workers import Unreadable, decode_each
-from runner.files import code_digest, digest
+from runner.datasets.clips import PARTS, Clip, Dataset, classes_of, grouped
+from runner.datasets.probing import probe_clips
+from runner.datasets.sources import source_units
+from runner.datasets.splits import crossing, leaking
+from runner.datasets.workers import Unreadable
 from runner.params import Decoding
-from runner.progress import track
-from vidsample import VideoInfo
 
 
 @dataclass(frozen=True)
 class ClassFacts:
+    """One class: the parts that hold it, and how many clips and sources it has."""
+
     name: str
     parts: list[str]
     clips: int
-    sources: int | None
+    sources: int | None  # None if unknown
 
 
 @dataclass(frozen=True)
@@ -39,68 +35,72 @@ class Feasible:
 
 @dataclass(frozen=True)
 class Findings:
+    """All that `runner check` reports."""
+
     name: str
     clips: int
     classes: list[ClassFacts]
-    seconds: tuple[float, float, float] | None  # the shortest, median and longest video
+    seconds: tuple[float, float, float] | None  # the shortest, median and longest clip
     sizes: dict[str, int]  # WIDTHxHEIGHT -> clips
     episodes: list[Feasible]
     unreadable: dict[str, str]  # name -> cause
     missing: tuple[str, ...]
     empty_classes: tuple[str, ...]
-    crossing_duplicates: list[list[str]]
-    duplicates: list[list[str]]  # within one part
+    crossing_duplicates: list[list[str]]  # in several parts, or under several labels
+    duplicates: list[list[str]]  # within one part and class
+    crossing_sources: list[str]  # test and validation clips whose source an earlier part has too
     unlisted: tuple[str, ...]
+    notes: tuple[str, ...]
+    details: dict[str, Sequence[str]]  # a note -> all that it is about
+    faults: list[str]  # the kinds of fault that were found and that no setting allows
 
     @property
     def sound(self) -> bool:
-        return not (self.unreadable or self.missing or self.empty_classes or self.crossing_duplicates)
+        """Whether the dataset has no faults."""
+        return not self.faults
 
 
 def check_dataset(dataset: Dataset, decoding: Decoding | None = None, workers: int | None = None) -> Findings:
-    outcomes = _describe_all(dataset.clips, decoding or Decoding(), workers)
-    infos = {clip: info for clip in dataset.clips if isinstance(info := outcomes[clip.digest], VideoInfo)}
-    durations = [info.duration for info in infos.values() if not math.isnan(info.fps)]
-    by_label = _grouped(dataset.clips, lambda clip: clip.label)
-    by_part = _grouped(infos, lambda clip: clip.part or "all")
-    copies = [clips for clips in _grouped(infos, lambda clip: clip.digest).values() if len(clips) > 1]
-    crosses = set(crossing(infos, lambda clip: clip.digest))
+    """Decodes every video that wasn't found sound before, and sums up the dataset."""
+    outcomes = list(
+        zip(
+            dataset.clips,
+            probe_clips(dataset.clips, decoding or Decoding(), workers, verify=True),
+            strict=True,
+        )
+    )
+    readable = [(clip, info) for clip, info in outcomes if not isinstance(info, Unreadable)]
+    unreadable = {clip.name: bad.cause for clip, bad in outcomes if isinstance(bad, Unreadable)}
+    seconds = [round((clip.end or info.duration) - (clip.start or 0), 6) for clip, info in readable]
+    by_label = grouped(dataset.clips, lambda clip: clip.label)
+    by_part = grouped((clip for clip, _ in readable), lambda clip: clip.part or "all")
+    copies = grouped(dataset.copies, lambda clips: len({(clip.part, clip.label) for clip in clips}) > 1)
+    leaks = leaking(dataset.clips) if crossing(dataset.clips, lambda clip: clip.label) else []
+    faults = {
+        "unreadable clips": unreadable,
+        "missing videos": dataset.missing and not dataset.skips_missing,
+        "class folders with no videos": dataset.empty_classes and not dataset.skips_missing,
+        "copies in several parts or classes": True in copies and not dataset.keeps_leaks,
+        "sources on both sides of the split": leaks and not dataset.keeps_leaks,
+    }
     return Findings(
         name=dataset.name,
         clips=len(dataset.clips),
         classes=[_class_facts(by_label[label]) for label in classes_of(dataset.clips)],
-        seconds=(min(durations), median(durations), max(durations)) if durations else None,
-        sizes=dict(Counter(f"{info.width}x{info.height}" for info in infos.values()).most_common()),
+        seconds=(min(seconds), median(seconds), max(seconds)) if seconds else None,
+        sizes=dict(Counter(f"{info.width}x{info.height}" for _, info in readable).most_common()),
         episodes=[_feasible(part, by_part[part]) for part in (*PARTS, "all") if part in by_part],
-        unreadable={
-            c.name: bad.cause for c in dataset.clips if isinstance(bad := outcomes[c.digest], Unreadable)
-        },
+        unreadable=unreadable,
         missing=dataset.missing,
         empty_classes=dataset.empty_classes,
-        crossing_duplicates=[[clip.name for clip in clips] for clips in copies if clips[0].digest in crosses],
-        duplicates=[[clip.name for clip in clips] for clips in copies if clips[0].digest not in crosses],
+        crossing_duplicates=[[clip.name for clip in clips] for clips in copies.get(True, ())],
+        duplicates=[[clip.name for clip in clips] for clips in copies.get(False, ())],
+        crossing_sources=[clip.name for clip in leaks],
         unlisted=dataset.unlisted,
+        notes=dataset.notes,
+        details=dataset.details,
+        faults=[fault for fault, found in faults.items() if found],
     )
-
-
-def _describe_all(
-    clips: Sequence[Clip], decoding: Decoding, workers: int | None
-) -> dict[str, VideoInfo | Unreadable]:
-    """By content digest. A clip that was sound once isn't decoded again."""
-    how = digest(decoding.decoder, code_digest(*DECODING_CODE))
-    with open_memo() as memo:
-        known = memo.recall(how + clip.digest for clip in clips)
-        found: dict[str, VideoInfo | Unreadable] = {
-            k.removeprefix(how): VideoInfo(*v) for k, v in known.items()
-        }
-        new = {clip.digest: clip.path for clip in clips if clip.digest not in found}
-        read = partial(describe, decoder=decoding.decoder)
-        outcomes = decode_each(read, list(new.values()), timeout=decoding.timeout, workers=workers)
-        for key, outcome in zip(new, track(outcomes, "Checking", len(new)), strict=True):
-            found[key] = outcome
-            if isinstance(outcome, VideoInfo):
-                memo.keep(how + key, astuple(outcome))
-    return found
 
 
 def _class_facts(clips: list[Clip]) -> ClassFacts:
@@ -110,14 +110,7 @@ def _class_facts(clips: list[Clip]) -> ClassFacts:
 
 
 def _feasible(part: str, clips: list[Clip]) -> Feasible:
-    classes, unit = _grouped(clips, lambda clip: clip.label).values(), source_units(clips)
+    classes, unit = grouped(clips, lambda clip: clip.label).values(), source_units(clips)
     apart = min(len(members) - min(Counter(map(unit, members)).values()) for members in classes)
     known = any(clip.source for clip in clips)
     return Feasible(part, len(classes), min(map(len, classes)) - 1, apart if known else None)
-
-
-def _grouped(clips: Iterable[Clip], key: Callable[[Clip], str]) -> dict[str, list[Clip]]:
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[key(clip)].append(clip)
-    return dict(groups)

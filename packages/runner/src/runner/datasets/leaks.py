@@ -1,14 +1,81 @@
-"""Clips that would flatter a result: copies, overlapping ranges, and sources on both sides of a split."""
+"""Clips that would flatter a result: copies of each other, and ranges that overlap."""
 
-from collections.abc import Container
+import math
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from runner.datasets.clips import Dataset
-from runner.errors import some
+from runner.datasets.clips import PARTS, Clip, Dataset, grouped
+from runner.datasets.sources import source_units
+
+
+def without_duplicates(dataset: Dataset, *, ranges_too: bool = True) -> Dataset:
+    """Counts each clip once, and notes what was left out. A dataset that keeps leaks only gets the notes.
+
+    Of clips with the same frames one is kept, from the training part if there is one. If their labels differ,
+    none is. Unless `ranges_too` is off, the same goes for ranges of a video, and of two with one label that
+    mostly overlap, the first is kept.
+    """
+    same_frames = grouped(dataset.clips, lambda clip: clip.key).values()
+    copies = [tuple(sorted(clips, key=_preference)) for clips in same_frames if len(clips) > 1]
+    dataset = replace(dataset, copies=tuple(copies))
+    extra: list[Clip] = []
+    twice: list[str] = []
+    crossing: list[str] = []
+    disputed: list[str] = []
+    for clips in copies:
+        by_label = grouped(clips, lambda clip: clip.label)
+        if len(by_label) > 1 and (ranges_too or clips[0].start is None):
+            disputed.append(" = ".join(f"{clip.name} ({clip.label})" for clip in clips))
+            extra += clips
+            continue
+        for same in (same for same in by_label.values() if len(same) > 1):
+            (twice if same[0].part == same[-1].part else crossing).append(" = ".join(c.name for c in same))
+            extra += same[1:]
+    left_out = set(map(id, extra))
+    overlaps = list(_overlaps([c for c in dataset.clips if id(c) not in left_out])) if ranges_too else []
+    left_out |= {id(later) for _, later in overlaps}
+    one, none = ("all are kept",) * 2 if dataset.keeps_leaks else ("the first is kept", "none is used")
+    for what, names in {
+        f"Copies of one clip; {one}": twice,
+        f"Copies on both sides of the split; {one}": crossing,
+        f"One clip under several labels; {none}": disputed,
+        f"Ranges of one label that mostly overlap; {one}": [f"{a.name} and {b.name}" for a, b in overlaps],
+    }.items():
+        dataset = dataset.naming(what, names)
+    if dataset.keeps_leaks or not left_out:
+        return dataset
+    unit = source_units(dataset.clips)  # two sources that held copies of one clip stay one source
+    sources = {clip.source for clip in dataset.clips}
+    kept = (clip for clip in dataset.clips if id(clip) not in left_out)
+    return replace(
+        dataset, clips=tuple(replace(c, source=unit(c)) if unit(c) in sources else c for c in kept)
+    )
 
 
 def without_copies(dataset: Dataset, digests: Container[str], of: str) -> Dataset:
     """Leaves out the clips whose file has one of these digests, and notes that they are copies `of` what."""
+    kept = tuple(clip for clip in dataset.clips if clip.digest not in digests)
     copies = [clip.name for clip in dataset.clips if clip.digest in digests]
-    kept = replace(dataset, clips=tuple(clip for clip in dataset.clips if clip.digest not in digests))
-    return kept.noting(f"Left out as copies of {of} ({len(copies)}): {some(copies, 4)}.") if copies else kept
+    return replace(dataset, clips=kept).naming(f"Left out as copies of {of}", copies)
+
+
+def _preference(clip: Clip) -> tuple[int, bool, int]:
+    """Which copy to keep: the one that training sees, that has a source, and not "clip copy.mp4"."""
+    return PARTS.index(clip.part or "train"), clip.source is None, len(clip.name)
+
+
+def _overlaps(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Clip]]:
+    """An earlier and a later stretch of one file and label that share over half of the shorter one."""
+    ranged = {clip.digest for clip in clips if clip.start is not None}
+    for same in grouped((c for c in clips if c.digest in ranged), lambda c: (c.digest, c.label)).values():
+        earlier, *others = sorted(same, key=lambda clip: (_span(clip)[0], -_span(clip)[1]))
+        for clip in others:
+            (first, last), (start, end) = _span(earlier), _span(clip)
+            if round(2 * (min(last, end) - start) - min(last - first, end - start), 6) > 0:
+                yield earlier, clip
+            else:
+                earlier = clip
+
+
+def _span(clip: Clip) -> tuple[float, float]:
+    return clip.start or 0, math.inf if clip.end is None else clip.end

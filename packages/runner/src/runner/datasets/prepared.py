@@ -1,23 +1,29 @@
-"""Frames decoded once for training: a file a clip, named by its content, so that preparing can resume.
+"""Frames decoded once for training: a file for each clip, named by its content, so that preparing can resume.
 
 TSN keeps its random choice, among four frames of each segment. A clip takes at most 1 MB: raw where that
-fits, and otherwise as JPEG at the best quality that does.
+fits, and otherwise as JPEG at the best quality that does. The files are a cache: one that is missing or
+damaged is made again, and if none can be written, training decodes the videos as it goes.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import simplejpeg
 from safetensors import safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load, save
 
+import vidsample
 from runner.datasets.clips import Clip
-from runner.errors import UserError
-from runner.files import atomic, code_digest, digest
+from runner.datasets.digests import is_unchanged
+from runner.errors import UserError, listing
+from runner.files import atomic, code_digest, digest, read_cached
 from runner.params import Decoding, Input
-from runner.progress import track
+from runner.progress import say, track
 
 CHOICES = 4
 MOST_BYTES = 1_000_000
@@ -26,61 +32,81 @@ DECODING_CODE = ("vidsample", "runner.datasets.reading")
 
 @dataclass(frozen=True)
 class FrameStore:
+    """The prepared frames of one input setting, in `folder`."""
+
     folder: Path
     input: Input
+    decoder: Literal["pyav", "decord"] = "pyav"
 
     @classmethod
-    def under(cls, root: Path, input: Input, decoder: str) -> "FrameStore":
-        """Inputs that differ only in what is done after decoding share their frames."""
-        decoding = input.model_dump(include={"sampling", "frames", "size", "fit"})
-        return cls(root / digest(decoding, decoder, code_digest(*DECODING_CODE, __name__)), input)
+    def under(cls, root: Path, input: Input, decoder: Literal["pyav", "decord"]) -> "FrameStore":
+        """The store for `input` below `root`. Inputs that differ only after decoding share one."""
+        decoding = input.model_dump(exclude={"crop", "mean", "std"})
+        return cls(root / digest(decoding, decoder, code_digest(*DECODING_CODE, __name__)), input, decoder)
 
     @property
     def choices(self) -> int:
+        """How many frames are stored for each one that is read."""
         return CHOICES if self.input.sampling == "tsn" else 1
 
     def prepare(self, clips: Sequence[Clip], data: Decoding, workers: int | None = None) -> dict[str, str]:
         """Decodes the clips that aren't there yet. Returns those that can't be read: name -> cause."""
         from runner.datasets.workers import Unreadable, decode_each
 
-        new = list({clip.digest: clip for clip in clips if not self._file(clip).exists()}.values())
-        jobs = [(clip, data) for clip in new]
-        outcomes = decode_each(self._write, jobs, timeout=data.timeout, workers=workers)
-        tracked = zip(new, track(outcomes, "Preparing", len(new)), strict=True)
-        causes = {clip.digest: outcome.cause for clip, outcome in tracked if isinstance(outcome, Unreadable)}
-        return {clip.name: causes[clip.digest] for clip in clips if clip.digest in causes}
+        new = list({clip.key: clip for clip in clips if not os.path.isfile(self._file(clip))}.values())  # noqa: PTH113
+        outcomes = decode_each(self._prepare_one, new, timeout=data.timeout, workers=workers)
+        done = list(zip(new, track(outcomes, "Preparing", len(new)), strict=True))
+        if cause := next((outcome for _, outcome in done if isinstance(outcome, str)), None):
+            say(f"Frames can't be kept in {self.folder} ({cause}), so training decodes them as it goes.")
+        causes = {clip.key: outcome.cause for clip, outcome in done if isinstance(outcome, Unreadable)}
+        return {clip.name: causes[clip.key] for clip in clips if clip.key in causes}
 
     def require(self, clips: Sequence[Clip]) -> None:
-        if lacking := sum(not self._file(clip).exists() for clip in clips):
-            raise UserError(f"{lacking} clips have no frames in {self.folder}; run `runner preprocess`")
+        """Prepares whichever of the clips have no frames, as after `work/frames` was deleted."""
+        if unreadable := self.prepare(clips, Decoding()):
+            raise UserError(f"these clips can't be read:{listing(unreadable)}")
 
     def read(self, clip: Clip, rng: np.random.Generator | None = None) -> np.ndarray:
-        """uint8 (T, size, size, 3): a random frame of each segment or, without `rng`, a middle one."""
-        frames, size = self.input.frames, self.input.size
-        within = self.choices // 2 if rng is None else rng.integers(self.choices, size=frames)
-        chosen = np.arange(frames) * self.choices + within
-        with safe_open(self._file(clip), "numpy") as stored:
-            if stored.keys() == ["raw"]:
-                return stored.get_tensor("raw")[chosen]
-            pixels = np.empty((frames, size, size, 3), np.uint8)
-            for frame, index in zip(pixels, chosen, strict=True):
-                simplejpeg.decode_jpeg(stored.get_tensor(str(index)), fastupsample=True, buffer=frame)
-        return pixels
+        """uint8 (T, H, W, 3): a random frame of each segment or, without `rng`, a middle one."""
+        within = self.choices // 2 if rng is None else rng.integers(self.choices, size=self.input.frames)
+        chosen = np.arange(self.input.frames) * self.choices + within
+        if (frames := read_cached(self._file(clip), partial(_read_file, chosen=chosen))) is not None:
+            return frames
+        try:
+            packed = self._decode(clip)
+        except vidsample.VideoError as error:
+            raise UserError(f"{clip.name} can't be read: {error.cause}") from error
+        self._keep(clip, packed)
+        tensors = load(packed)
+        return _unpack(tensors, tensors.__getitem__, chosen)
 
-    def _write(self, job: tuple[Clip, Decoding]) -> None:
+    def _prepare_one(self, clip: Clip) -> str | None:
+        return self._keep(clip, self._decode(clip))
+
+    def _decode(self, clip: Clip) -> bytes:
         from runner.datasets.reading import read_input
 
-        clip, decoding = job
         dense = self.input.model_copy(update={"frames": self.input.frames * self.choices})
-        with atomic(self._file(clip)) as scratch:
-            scratch.write_bytes(_packed(read_input(clip.path, dense, decoding.decoder)))
+        frames = read_input(clip, dense, self.decoder)
+        if not is_unchanged(clip):
+            raise vidsample.VideoError(clip.path, "it changed after this command began; run it again")
+        return _pack(frames)
+
+    def _keep(self, clip: Clip, packed: bytes) -> str | None:
+        """Writes a clip's file, or returns why it can't."""
+        try:
+            with atomic(self._file(clip)) as scratch:
+                scratch.write_bytes(packed)
+        except OSError as error:
+            return error.strerror or str(error)
+        return None
 
     def _file(self, clip: Clip) -> Path:
-        return self.folder / f"{clip.digest}.safetensors"
+        return self.folder / f"{clip.key}.safetensors"
 
 
-def _packed(frames: np.ndarray) -> bytes:
-    """Settings far above the paper's, such as 32 segments, go past the limit rather than below quality 50."""
+def _pack(frames: np.ndarray) -> bytes:
+    """One raw tensor, or a JPEG for each frame. Many frames go past the size limit, not below quality 50."""
     frames = np.ascontiguousarray(frames)
     if len(packed := save({"raw": frames})) <= MOST_BYTES:
         return packed
@@ -90,3 +116,19 @@ def _packed(frames: np.ndarray) -> bytes:
         if len(packed) <= MOST_BYTES:
             break
     return packed
+
+
+def _read_file(file: Path, chosen: np.ndarray) -> np.ndarray:
+    with safe_open(file, "numpy") as stored:
+        return _unpack(stored.keys(), stored.get_tensor, chosen)
+
+
+def _unpack(names: Container[str], tensor: Callable[[str], np.ndarray], chosen: np.ndarray) -> np.ndarray:
+    if "raw" in names:
+        return tensor("raw")[chosen]
+    jpegs = [tensor(str(index)) for index in chosen]
+    height, width, *_ = simplejpeg.decode_jpeg_header(jpegs[0])
+    pixels = np.empty((len(jpegs), height, width, 3), np.uint8)
+    for frame, jpeg in zip(pixels, jpegs, strict=True):
+        simplejpeg.decode_jpeg(jpeg, fastupsample=True, buffer=frame)
+    return pixels

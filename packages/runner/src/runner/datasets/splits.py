@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from natsort import natsorted
 
-from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of
+from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of, counted
+from runner.datasets.sources import source_units
 from runner.errors import UserError, some
 from runner.files import digest
 
@@ -15,13 +16,16 @@ _SHARES: dict[Part, float] = {"test": 0.2, "val": 0.15}
 
 @dataclass(frozen=True)
 class Split:
+    """The clips to train, validate and test on."""
+
     train: list[Clip]
     val: list[Clip]
     test: list[Clip]
-    method: str
+    method: str  # listed, drawn, sources or clips
     notes: tuple[str, ...] = ()  # the leaks that were found, and what was done about them
 
     def without(self, names: Container[str]) -> "Split":
+        """The same split without the clips of these names."""
         train, val, test = (
             [c for c in part if c.name not in names] for part in (self.train, self.val, self.test)
         )
@@ -29,14 +33,14 @@ class Split:
 
     @property
     def leaks(self) -> bool:
-        """Whether some test clip has its source, or a copy of itself, in training."""
-        seen = {mark for clip in self.train for mark in (clip.group, clip.digest)}
+        """Whether some test clip has its source, or a copy of itself, in training or validation."""
+        seen = {mark for clip in (*self.train, *self.val) for mark in (clip.group, clip.digest)}
         return any(clip.group in seen or clip.digest in seen for clip in self.test)
 
     @property
     def sources_known(self) -> bool:
         """Whether every clip has a source. If not, a split may leak although `leaks` is false."""
-        return all(clip.source for clip in (*self.train, *self.test))
+        return all(clip.source for clip in (*self.train, *self.val, *self.test))
 
 
 def split_classes(dataset: Dataset, way: int) -> Split:
@@ -44,7 +48,7 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     if any(clip.part for clip in dataset.clips):
         if shared := crossing(dataset.clips, lambda clip: clip.label):
             raise UserError(f"few-shot splits may not share a class, but these share {some(shared)}")
-        return _split(dataset.clips, lambda clip: clip.part, "listed")
+        return _noting_shared_sources(_split(dataset.clips, lambda clip: clip.part, "listed"))
     classes = sorted(classes_of(dataset.clips), key=digest)
     if len(classes) < 3 * way:
         raise UserError(
@@ -55,7 +59,7 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     parts: dict[str, Part] = {
         label: "test" if n < held else "val" for n, label in enumerate(classes[: 2 * held])
     }
-    return _split(dataset.clips, lambda clip: parts.get(clip.label, "train"), "drawn")
+    return _noting_shared_sources(_split(dataset.clips, lambda clip: parts.get(clip.label, "train"), "drawn"))
 
 
 def split_clips(
@@ -63,8 +67,8 @@ def split_clips(
 ) -> Split:
     """The first `classes` classes, each divided by `sources`, by `clips`, or as `listed`.
 
-    With no method, a dataset that divides its classes' clips itself is taken at its word. Without `test`, no
-    clips are set aside for testing.
+    With no method, a dataset that divides its classes' clips itself is taken at its word, but for the
+    clips that would leak from it. Without `test`, no clips are set aside for testing.
     """
     labels = classes_of(dataset.clips)
     if len(labels) < (classes or 2):
@@ -80,12 +84,18 @@ def split_clips(
     unit = (lambda clip: digest(clip.name)) if method == "clips" else source_units(clips)
     shares = {part: share for part, share in _SHARES.items() if test or part != "test"}
     if method == "listed":
+        clips, notes = _without_leaks(clips, keep=dataset.keeps_leaks)
         shares = {part: share for part, share in shares.items() if all(clip.part != part for clip in clips)}
         parts = _divide([clip for clip in clips if clip.part == "train"], unit, shares)
         split = _split(clips, lambda clip: parts[unit(clip)] if clip.part == "train" else clip.part, method)
+        split = replace(split, notes=notes)
     else:
         parts = _divide(clips, unit, shares)
         split = _split(clips, lambda clip: parts[unit(clip)], method)
+        if any(clip.part for clip in clips):
+            split = replace(
+                split, notes=(f"The dataset's own split is not used: clips are split by {method}.",)
+            )
     if untrained := chosen - set(classes_of(split.train)):
         raise UserError(
             f"every class needs training clips, but the split leaves none for {some(sorted(untrained))}"
@@ -101,25 +111,44 @@ def crossing(clips: Iterable[Clip], key: Callable[[Clip], str]) -> list[str]:
     return [value for value, found in parts.items() if len(found) > 1]
 
 
-def source_units(clips: Sequence[Clip]) -> Callable[[Clip], str]:
-    """Names what must stay together: a source, and any other source that holds a copy of one of its clips."""
-    leader = {clip.group: clip.group for clip in clips}
+def leaking(clips: Sequence[Clip]) -> list[Clip]:
+    """The validation and test clips that share a source or a file with a clip of an earlier part."""
+    unit = source_units(clips)
+    earliest: dict[str, Part] = {}
+    for part in PARTS:
+        earliest = {unit(clip): part for clip in clips if clip.part == part} | earliest
+    return [clip for clip in clips if clip.part and earliest[unit(clip)] != clip.part]
 
-    def unit(clip: Clip) -> str:
-        group = clip.group
-        while leader[group] != group:
-            group = leader[group]
-        return group
 
-    first: dict[str, Clip] = {}
-    for clip in clips:
-        low, high = sorted((unit(clip), unit(first.setdefault(clip.digest, clip))))
-        leader[high] = low
-    return unit
+def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[str, ...]]:
+    """A listed split without its leaking clips, and a note. Training keeps its clips, so no model changes."""
+    if not (leaks := leaking(clips)):
+        return clips, ()
+    what = "Test and validation clips whose source is on both sides of the split"
+    if keep:
+        return clips, (counted(f"{what}; all are kept", [clip.name for clip in leaks]),)
+    left_out = set(map(id, leaks))
+    kept = [clip for clip in clips if id(clip) not in left_out]
+    tested = set(classes_of(clip for clip in kept if clip.part == "test"))
+    if lost := [label for label in classes_of(c for c in leaks if c.part == "test") if label not in tested]:
+        sources = some(dict.fromkeys(clip.source or clip.name for clip in leaks), 4)
+        raise UserError(
+            f"the split leaks: every test clip of {some(lost)} has its source ({sources}) in training or "
+            "validation too. Put each source in one part, or set `split: sources`. To keep the leak, set "
+            "`allow_leaks: true` or give --allow-leaks"
+        )
+    return kept, (counted(f"{what}, so left out", [clip.name for clip in leaks]),)
+
+
+def _noting_shared_sources(split: Split) -> Split:
+    """A source in a training class and in a test class gives no label away, but readers should know of it."""
+    shared = sorted({clip.source for clip in split.train if clip.source} & {c.source for c in split.test})
+    what = "Sources that appear in both training classes and test classes"
+    return replace(split, notes=(counted(what, shared),)) if shared else split
 
 
 def _divide(clips: Sequence[Clip], unit: Callable[[Clip], str], shares: dict[Part, float]) -> dict[str, Part]:
-    """Gives each class's first units to test and the next to val. One that classes share is placed once."""
+    """The part of each unit: a class's first go to test and its next to val. A shared unit is placed once."""
     units = defaultdict(set)
     for clip in clips:
         units[clip.label].add(unit(clip))

@@ -51,7 +51,7 @@ def decode_each(
     """`function` of each job, in order. Only `ahead` results a worker wait at a time."""
     if not jobs:
         return
-    workers = min(workers or cores(), len(jobs))
+    workers = min(cores() if workers is None else max(1, workers), len(jobs))
     pool = ProcessPool(workers, context=_CONTEXT, initializer=_end_with_parent)
     waiting: deque[Future[R]] = deque()
     try:

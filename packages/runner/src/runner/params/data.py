@@ -8,17 +8,21 @@ from runner.params.section import Count, Section
 
 
 class Decoding(Section):
+    """Which decoder reads the videos, and what happens to one that it can't read."""
+
     decoder: Literal["pyav", "decord"] = "pyav"
-    timeout: float = Field(default=300, gt=0)
+    timeout: float = Field(default=300, gt=0)  # seconds for one video
     skip_unreadable: bool = False
 
 
 class Data(Decoding):
-    videos: str
-    splits: str | None = None
+    """Where a dataset is, how it is split, and what its files can't say for themselves."""
+
+    videos: str = Field(min_length=1)  # a folder, a CSV, or an export of BORIS, ELAN or Label Studio
+    splits: str | None = Field(default=None, min_length=1)  # a folder of lists, `ucf101` or `hmdb51`
     fold: Count | None = None
     video_folder: str | None = None  # where a file of annotations finds its videos, if not beside it
     fps: float | None = Field(default=None, gt=0)  # the rate at which annotations count frames
-    tier: str | None = None  # which of an ELAN file's tiers holds the labels
+    tier: str | tuple[str, ...] | None = None  # the ELAN tiers or BORIS subjects to read
     skip_missing: bool = False  # go on without listed videos that aren't there, and count them
     allow_leaks: bool = False  # keep copies, and test clips whose source is in training

@@ -1,0 +1,148 @@
+"""Finding the videos and the folders of frames below a folder, and accounting for every other file."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import vidsample
+from runner.datasets.clips import Dataset, valid_text
+from runner.errors import UserError
+
+_DEEPEST = 64  # folders within each other; far more than any dataset has
+_LITTER = re.compile(
+    r"\._.*|\.DS_Store|\.git(keep|ignore)?|Thumbs\.db|desktop\.ini|__MACOSX|@eaDir", re.DOTALL
+)
+_ARCHIVE = re.compile(r"\.(zip|tar|t?gz|bz2|xz|zst|7z|rar)$", re.IGNORECASE)
+_STILLS = re.compile(r"_?(thumb(nail)?|preview|poster|cover|screenshot|snapshot)s?|stills", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+")
+
+
+@dataclass
+class Contents:
+    """What a folder holds at any depth, as paths within it. A folder's videos come before its subfolders."""
+
+    clips: list[str] = field(default_factory=list)  # videos, and folders of frames
+    frame_folders: set[str] = field(default_factory=set)  # which of the clips are folders
+    folders: list[str] = field(default_factory=list)  # those that are neither a clip nor a clip's stills
+    others: list[str] = field(default_factory=list)  # files that are no video and no frame
+    hidden: list[str] = field(default_factory=list)
+    loops: list[str] = field(default_factory=list)  # links to a folder that they lie in
+
+    @property
+    def archives(self) -> list[str]:
+        """Which of the other files are archives."""
+        return [name for name in self.others if _ARCHIVE.search(name)]
+
+    def add(self, inner: "Contents") -> None:
+        """Take in what a subfolder holds."""
+        self.clips += inner.clips
+        self.frame_folders |= inner.frame_folders
+        self.folders += inner.folders
+        self.others += inner.others
+        self.hidden += inner.hidden
+        self.loops += inner.loops
+
+    def noted_in(self, dataset: Dataset) -> Dataset:
+        """The dataset, with notes that name whatever is no clip."""
+        for what, names in {
+            "Not videos, so not used": [name for name in self.others if not _ARCHIVE.search(name)],
+            "Archives, which are not used until you unpack them": self.archives,
+            "Hidden, so not used": self.hidden,
+            "Links back to a folder above them, which are not followed": self.loops,
+        }.items():
+            dataset = dataset.naming(what, [valid_text(name) for name in names])
+        return dataset
+
+
+def walk(root: Path, prefix: str = "") -> Contents:
+    """What lies below `root`, each name with `prefix` before it. Links are followed.
+
+    If `root` is itself a folder of frames, its one clip is the prefix without its last slash.
+    """
+    real = root.resolve()
+    contents, images = _walk(os.fspath(root), prefix, tuple(map(_identity, (real, *real.parents))), 0)
+    return _settle(contents, images, prefix, set())
+
+
+def _walk(
+    folder: str, prefix: str, above: tuple[tuple[int, int], ...], depth: int
+) -> tuple[Contents, list[str]]:
+    """The folder's contents but for its own images, and those: whether they are a clip is yet to settle."""
+    if depth > _DEEPEST:
+        raise UserError(f"{folder} is nested more than {_DEEPEST} folders deep")
+    with os.scandir(folder) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    contents, images, inner = Contents(), [], {}
+    for entry in entries:
+        name = prefix + entry.name
+        if _LITTER.fullmatch(entry.name):
+            continue
+        if entry.name.startswith("."):
+            contents.hidden.append(name)
+        elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+            if (identity := _identity(entry)) in above:
+                contents.loops.append(name)
+            else:
+                inner[name + "/"] = _walk(entry.path, name + "/", (*above, identity), depth + 1)
+        elif vidsample.is_frame(entry.name) and not entry.name.startswith("flow_"):
+            images.append(entry.name)
+        else:
+            (contents.clips if vidsample.is_video(entry.path) else contents.others).append(name)
+    if stacks := _stacks(folder, images):
+        contents.clips += [prefix + name for name in stacks]
+        images = sorted(set(images).difference(stacks))
+    videos: set[str] = set()
+    if any(inner_images for _, inner_images in inner.values()):
+        for one in (contents, *(inner_contents for inner_contents, _ in inner.values())):
+            videos.update(_stem(clip) for clip in one.clips if clip not in one.frame_folders)
+    for inner_prefix, (inner_contents, inner_images) in inner.items():
+        contents.add(_settle(inner_contents, inner_images, inner_prefix, videos))
+    return contents, images
+
+
+def _settle(contents: Contents, images: list[str], prefix: str, videos: set[str]) -> Contents:
+    """Decide whether a folder's images are a clip. `videos` are the stems of those in and around it."""
+    name = prefix.removesuffix("/")
+    holds_videos = len(contents.clips) > len(contents.frame_folders)
+    if images and videos and not holds_videos and _are_stills(name.rpartition("/")[2], images, videos):
+        contents.others += [prefix + image for image in images]
+    elif not holds_videos and len(images) > len(contents.clips) and _are_numbered(images):
+        contents.others += contents.clips  # such as its optical flow
+        contents.clips, contents.frame_folders, contents.folders = [name], {name}, []
+    else:
+        contents.others += [prefix + image for image in images]
+        contents.folders.insert(0, name)
+    return contents
+
+
+def _stacks(folder: str, images: list[str]) -> list[str]:
+    """The TIFFs of many pages, which are videos. Of numbered frames only the first is opened."""
+    tiffs = [name for name in images if name.lower().endswith((".tif", ".tiff"))]
+    if tiffs and _are_numbered(tiffs) and not vidsample.is_video(Path(folder, tiffs[0])):
+        return []
+    return [name for name in tiffs if vidsample.is_video(Path(folder, name))]
+
+
+def _are_numbered(images: list[str]) -> bool:
+    """Whether most of the names, and at least two, differ in nothing but their numbers."""
+    patterns = Counter(_NUMBER.sub("0", image).lower() for image in images)
+    return max(patterns.values()) > max(1, len(images) / 2)
+
+
+def _are_stills(folder: str, images: list[str], videos: set[str]) -> bool:
+    """Whether images were taken from the videos around them: as thumbnails, or as one video's frames."""
+    stems = {_stem(image) for image in images}
+    named_after = sum(stem in videos or _stem(stem) in videos for stem in stems) > len(stems) / 2
+    return named_after or folder in videos or bool(_STILLS.fullmatch(folder))
+
+
+def _stem(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def _identity(folder: Path | os.DirEntry[str]) -> tuple[int, int]:
+    status = os.stat(folder)  # noqa: PTH116
+    return status.st_dev, status.st_ino
