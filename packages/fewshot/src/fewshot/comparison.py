@@ -35,7 +35,7 @@ class Difference:
 def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Difference:
     """How much better `model` is than `baseline`. Each is a list with a run for each training seed.
 
-    A run is an `Evaluation`, or its `confusion`. All must be of the same episodes, of 4 classes or more.
+    A run is an `Evaluation`, or its `confusion`. All are of the same episodes, of 4 classes or more.
 
     The variance has two parts: one for the classes, and one for each model's seeds. The interval is Student's,
     with Satterthwaite's degrees of freedom.

@@ -26,7 +26,7 @@ from fewshot.heads.base import Head, Shots
 Softmax = Literal["per_shot", "joint"]
 Parts = dict[str, Tensor]
 
-_BATCH_FLOATS = 24_000_000  # attention scores in a batch: 48 5-way 5-shot episodes of 8 frames
+_BATCH_FLOATS = 28_000_000  # attention scores in a batch: 57 5-way 5-shot episodes of 8 frames
 _TABLE_FLOATS = 300_000_000  # attention weights in a table: 1.2 GB
 
 

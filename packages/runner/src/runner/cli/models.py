@@ -47,7 +47,7 @@ def eval_(
     from runner.machine import Machine
     from runner.pipeline.scoring import score
 
-    machine = Machine.choose(hardware)
+    machine = Machine.choose(hardware).claim()
     result = score(data, model, settings, machine, head=head, project=params, export=export)
     if machine.rank == 0:
         print_result(result, as_json=as_json)
