@@ -13,7 +13,7 @@ from pathlib import Path
 from runner.annotations.locating import name_parts, search_videos
 from runner.annotations.ranges import Annotations, Range, collect, pick_tiers
 from runner.annotations.tables import Columns, Row, Table, find_table, plain
-from runner.annotations.times import check_decimal_marks, read_number
+from runner.annotations.times import read_number
 from runner.errors import UserError, some
 
 _MODIFIERS = [f"Modifier #{number}" for number in range(1, 21)] + ["Modifiers"]
@@ -47,7 +47,6 @@ def read_boris(
     """
     unused = table.unused + [table.headings[name] for name in _MODIFIERS if _filled(table, name)]
     notes = [f"columns not used: {some(unused, 30)}"] if unused else []
-    check_decimal_marks(table, *(("Start (s)", "Stop (s)") if _is_aggregated(table) else ("Time",)))
     observations: dict[str, list[Row]] = defaultdict(list)
     for line, row in table.rows:
         if not row["Behavior"]:

@@ -10,10 +10,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from runner.annotations.locating import name_parts
-from runner.annotations.text import loosely
+from runner.annotations.text import check_spellings, clean_label, loosely
 from runner.errors import UserError, some
-
-UNKNOWN = "unknown"  # the label of a found event that is like no taught class
 
 
 class Range(NamedTuple):
@@ -40,6 +38,11 @@ class Annotations:
     points: list[Range] = field(default_factory=list)  # events with no length
     background: list[Range] = field(default_factory=list)  # events that a reviewer deleted; no label
 
+    @property
+    def unknown(self) -> str:
+        """The label that `predict` gave to what is like no class: in brackets, if a class has that name."""
+        return "(unknown)" if any(one.label == "(unknown)" for one in self.ranges) else "unknown"
+
     def by_video(self) -> dict[str, list[Range]]:
         """The ranges of each video."""
         grouped: dict[str, list[Range]] = {video: [] for video in self.videos}
@@ -53,7 +56,9 @@ def collect(
 ) -> Annotations:
     """Check and sort what a reader found. `notes` are the reader's own, without the file's name."""
     notes = list(notes)
-    labels, spelled = _labels(path, marks), _videos([*videos, *(one.video for one in marks)])
+    labels = {label: clean_label(label) for label in {one.label for one in marks}}
+    check_spellings(path, ((one.place, labels[one.label]) for one in marks))
+    spelled = _videos([*videos, *(one.video for one in marks)])
     if any(old != new for old, new in [*labels.items(), *spelled.items()]):
         marks = [one._replace(video=spelled[one.video], label=labels[one.label]) for one in marks]
     names = list(dict.fromkeys(spelled.values()))
@@ -85,21 +90,6 @@ def pick_tiers(path: Path, wanted: Sequence[str], tiers: Collection[str], kind: 
             raise UserError(f"{path} has no {kind} {name!r}; it has {some(tiers, 100) or 'none'}")
         picked += matches
     return list(dict.fromkeys(picked))
-
-
-def _labels(path: Path, marks: Sequence[Range]) -> dict[str, str]:
-    """Each label, with its accents in their usual form. Two spellings of one label are refused."""
-    labels = {
-        label: unicodedata.normalize("NFC", label) for label in dict.fromkeys(one.label for one in marks)
-    }
-    spellings: dict[str, str] = {}
-    for written, label in labels.items():
-        if (first := spellings.setdefault(loosely(label), label)) != label:
-            place = next(one.place for one in marks if one.label == written)
-            raise UserError(
-                f"{path}, {place}: the label {label!r} was spelled {first!r} before; use one spelling"
-            )
-    return labels
 
 
 def _videos(names: Iterable[str]) -> dict[str, str]:

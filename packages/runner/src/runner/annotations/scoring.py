@@ -8,7 +8,7 @@ from pathlib import Path
 from fewshot.event_scores import EventScores, Unmarked, score_events
 from runner.annotations.formats import read_ranges
 from runner.annotations.locating import name_parts, plain_name, same_upload, search_videos, shared_tail
-from runner.annotations.ranges import UNKNOWN, Annotations
+from runner.annotations.ranges import Annotations
 from runner.annotations.text import loosely
 from runner.errors import UserError, some
 
@@ -73,10 +73,10 @@ def score(
         )
     labels = {label: spelling[loosely(label)] for label in [*found_labels, *ignore, *only]}
     guessed: dict[str, list[tuple[float, float, str]]] = {video: [] for video in true.videos}
-    unknown = 0
+    unknown, unknowns = found.unknown, 0
     for one in found.ranges:
-        if one.label == UNKNOWN and UNKNOWN not in true_labels:
-            unknown += 1
+        if one.label == unknown and unknown not in true_labels:
+            unknowns += 1
         elif one.video in partners:
             guessed[partners[one.video]].append((one.start, one.end, labels[one.label]))
     scores = score_events(
@@ -90,8 +90,8 @@ def score(
         ignore={labels[label] for label in ignore},
         only={labels[label] for label in only} or None,
     )
-    if unknown:
-        notes.append(f"Stretches that were found as {UNKNOWN} count as no event: {unknown}")
+    if unknowns:
+        notes.append(f"Stretches that were found as {unknown} count as no event: {unknowns}")
     if scores.uncounted:
         notes.append(f"Found events outside the counted time are neither right nor wrong: {scores.uncounted}")
     if never := [label for label in scores.classes if label not in labels.values()]:

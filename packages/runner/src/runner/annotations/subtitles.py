@@ -14,9 +14,7 @@ def webvtt_text(ranges: Sequence[Range]) -> str:
     for one in ranges:
         start = round(one.start * 1000)
         end = max(round(one.end * 1000), start + 1)
-        captions.append(
-            Caption(_stamp(start), _stamp(end), html.escape(" ".join(one.label.split()), quote=False))
-        )
+        captions.append(Caption(_stamp(start), _stamp(end), html.escape(one.label, quote=False)))
     return str(WebVTT(captions=captions).content)
 
 

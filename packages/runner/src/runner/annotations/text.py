@@ -1,6 +1,7 @@
 """Reading the text files that users type and save."""
 
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from runner.errors import UserError
@@ -39,5 +40,24 @@ def read_lines(path: Path) -> list[str]:
 
 
 def loosely(name: str) -> str:
-    """A name without what differs between two spellings of it: case, `_` for a space, accents' form."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    """A name without what differs between spellings of it: case, `_`, letters' forms and a final period."""
+    words = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return words.rstrip(".\0") or words
+
+
+def clean_label(label: str) -> str:
+    """A label without what can't be seen: its accents take their usual form, and its spaces are plain."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
+def check_spellings(path: Path, labels: Iterable[tuple[str, str]]) -> None:
+    """Refuse two spellings of one label. `labels` are pairs of a place, such as "line 7", and a label."""
+    places: dict[str, str] = {}
+    for place, label in labels:
+        places.setdefault(label, place)
+    spellings: dict[str, str] = {}
+    for label, place in places.items():
+        if (first := spellings.setdefault(loosely(label), label)) != label:
+            raise UserError(
+                f"{path}, {place}: the label {label!r} was spelled {first!r} before; use one spelling"
+            )

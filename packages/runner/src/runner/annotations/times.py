@@ -20,6 +20,7 @@ _UNITS = {  # best first, for a table that gives its times in several
 _VAGUE = {"start": ("from", "first", "in"), "end": ("to", "last", "out"), "duration": ("length",)}
 _SECONDS_IN = {"seconds": 1.0, "milliseconds": 0.001, "minutes": 60.0}
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+|\d+\.) ?(s|secs?|seconds?)?", re.ASCII)
+_GROUPED = re.compile(r"\d{1,3}(?:(,)\d{3})+\.\d+|\d{1,3}(?:(\.)\d{3})+,\d+|\d{1,3}(?:( )\d{3})+(?:[.,]\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -60,7 +61,7 @@ def read_times(table: Table, fps: float | None = None) -> list[tuple[float, floa
         )
     if "start" not in table.headings:
         return [None] * len(table.rows)
-    check_decimal_marks(table, "start", second)
+    _check_decimal_marks(table, "start", second)
     spans: list[tuple[float, float] | None] = []
     starts, ends = _seconds(table, "start", fps), _seconds(table, second, fps)
     for (line, row), start, end in zip(table.rows, starts, ends, strict=True):
@@ -86,7 +87,10 @@ def read_number(table: Table, line: int, column: str, cell: str) -> float:
         if math.isfinite(number := float(cell)):
             return number
     except ValueError:
-        if match := _TIME.fullmatch(unicodedata.normalize("NFKC", cell)):
+        text = unicodedata.normalize("NFKC", cell)
+        if grouped := _GROUPED.fullmatch(text):  # 1,234.5 or 1.234,5 or 1 234,5
+            text = text.replace(next(filter(None, grouped.groups())), "")
+        if match := _TIME.fullmatch(text):
             hours, minutes, rest, _ = match.groups()
             seconds = float(rest.replace(",", "."))
             if minutes is None or (0 <= seconds < 60 and (hours is None or int(minutes) < 60)):
@@ -95,13 +99,16 @@ def read_number(table: Table, line: int, column: str, cell: str) -> float:
     raise table.error(line, f"{heading} is {cell!r}; write a number such as 75.5, or 1:15.5")
 
 
-def check_decimal_marks(table: Table, *columns: str) -> None:
+def _check_decimal_marks(table: Table, *columns: str) -> None:
     """Refuse numbers in which a comma or a point could part either decimals or thousands."""
-    commas = [(line, row[name]) for line, row in table.rows for name in columns if "," in row[name]]
+    cells = [(line, row[name]) for line, row in table.rows for name in columns if "," in row[name]]
+    commas = [(line, cell) for line, cell in cells if cell.rfind(",") > cell.rfind(".")]
     if not commas:
         return
     line, cell = commas[0]
-    points = [row[name] for _, row in table.rows for name in columns if "." in row[name]]
+    points = [
+        row[name] for _, row in table.rows for name in columns if row[name].rfind(".") > row[name].rfind(",")
+    ]
     if thousands := [one for one in points if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", one)]:
         raise table.error(line, f"{cell!r} has a decimal comma and {thousands[0]!r} a point; use one of them")
     if (points or table.delimiter != ";") and all(_THOUSANDS.fullmatch(one) for _, one in commas):

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from runner.annotations import Annotations, Range, find_videos, read_ranges
-from runner.annotations.ranges import UNKNOWN, overlaps
+from runner.annotations.ranges import overlaps
 from runner.errors import UserError, some
 from runner.files import atomic_output, digest, refuse_overwriting, write_output
 
@@ -95,7 +95,7 @@ def _data(read: Annotations, numbers: dict[str, int]) -> dict[str, Any]:
     """The events for the page, as rows: video, start, end, label, probability, status."""
     predicted = any(one.probability is not None or one.status for one in read.ranges)
     labels = sorted(
-        {one.label for one in read.ranges} - ({UNKNOWN} if predicted else set()), key=str.casefold
+        {one.label for one in read.ranges} - ({read.unknown} if predicted else set()), key=str.casefold
     )
 
     def status(one: Range) -> str:
@@ -106,6 +106,7 @@ def _data(read: Annotations, numbers: dict[str, int]) -> dict[str, Any]:
         "title": read.path.name,
         "saveAs": f"{read.path.stem.removesuffix('-reviewed')}-reviewed.csv",
         "labels": labels,
+        "unknown": read.unknown,
         "exclusive": not overlaps(read.ranges),
         "events": [
             [numbers[one.video], one.start, one.end, one.label, one.probability, status(one)]

@@ -1,7 +1,6 @@
 // The events, and every way to change them. An event is never altered: a change puts a new one under its id.
 
 const SHORTEST = 0.05; // seconds; less than this is a slip, not an event
-const UNKNOWN = "unknown"; // the label of a found event that is like no taught class
 const CHECKED = new Set(["accepted", "corrected", "added", "deleted"]);
 
 const isChecked = (event) => CHECKED.has(event.status);
@@ -140,7 +139,8 @@ class Events {
     this.all = [...kept, ...this.changes.values()].filter(Boolean).sort(byTime);
     this.inVideo = this.data.videos.map(() => []);
     for (const event of this.all) this.inVideo[event.video].push(event);
-    const typed = [...this.changes.values()].map((event) => event?.label).filter((label) => label && label !== UNKNOWN);
+    const typed = [...this.changes.values()].map((event) => event?.label)
+      .filter((label) => label && label !== this.data.unknown);
     this.labels = [...new Set([...this.data.labels, ...typed])];
   }
 }

@@ -139,7 +139,7 @@ function matchingLabels() {
   const typed = byId("name").value.normalize("NFC").trim();
   const rank = (label) => (loosely(label) === loosely(typed) ? -1 : loosely(label).indexOf(loosely(typed)));
   const found = events.labels.filter((label) => loosely(label).includes(loosely(typed))).sort((a, b) => rank(a) - rank(b));
-  const reserved = !typed || loosely(typed) === UNKNOWN || found.some((label) => rank(label) < 0);
+  const reserved = !typed || loosely(typed) === data.unknown || found.some((label) => rank(label) < 0);
   return reserved ? found : [...found.slice(0, 20), typed];
 }
 
