@@ -12,7 +12,9 @@ from motionexcite.backbone import HMEResNet
 def fold_batchnorm(backbone: HMEResNet) -> HMEResNet:
     """A copy in evaluation mode, with each BatchNorm folded into the convolution before it."""
     folded = deepcopy(backbone).eval()
-    for parent in list(folded.modules()):
+    # A motion module has a subtraction between its convolution and its BatchNorm.
+    motion = folded.motion_modules().values()
+    for parent in [module for module in folded.modules() if module not in motion]:
         # torchvision registers each BatchNorm right after the convolution that feeds it.
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):

@@ -19,7 +19,7 @@ from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
-from runner.models.pixels import View, to_input
+from runner.models.pixels import View
 from runner.models.resnet import motion_modules
 from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
@@ -167,9 +167,7 @@ class EpisodicTask(Task):
     def _embed(self, sample: Sample, rows: slice) -> fewshot.Features:
         if self.maps:
             return self._after_frozen(sample.clips[rows])
-        return self.net.backbone(
-            to_input(sample.clips[rows], self.store.input, sample.views[rows], self.machine.dtype)
-        )
+        return self.net.embed(sample.clips[rows], sample.views[rows])
 
     def _freeze(self, split: Split) -> FrozenMaps | None:
         backbone, settings = self.net.backbone, self.settings

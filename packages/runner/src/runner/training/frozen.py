@@ -16,7 +16,6 @@ from runner.datasets.prepared import FrameStore
 from runner.files import atomic, code_digest, digest
 from runner.machine import Machine
 from runner.models.checkpoint import save_tensors
-from runner.models.embedding import weights_digest
 from runner.models.pixels import View, to_input
 from runner.params.training import EpisodicTraining
 from runner.progress import track
@@ -41,7 +40,7 @@ class FrozenMaps:
         """Runs the frozen stages on each (clip, view) of `wanted` that isn't stored yet, or is damaged."""
         frozen = nn.ModuleList(backbone.frozen_modules())
         key = digest(
-            weights_digest(frozen),
+            motionexcite.weights_digest(frozen),
             [store.folder.name, store.input.model_dump(), settings.flip, machine.precision],
             code_digest("motionexcite", "runner.models.pixels", __name__),
         )

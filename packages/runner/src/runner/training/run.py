@@ -7,15 +7,16 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from motionexcite import weights_digest
 from runner.datasets.clips import Clip, classes_of, fingerprint
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.files import digest
 from runner.machine import Machine
+from runner.models.backbones import starts_from_checkpoint
 from runner.models.checkpoint import Checkpoint, load_weights
-from runner.models.embedding import weights_digest
-from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, starts_from_checkpoint
+from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet
 from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
 from runner.project import RESUME, trains

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import Dataset
 
-import lite3d
 from fewshot.features import parts
 from runner.datasets.clips import Clip, classes_of
 from runner.datasets.prepared import FrameStore
@@ -77,17 +76,30 @@ class SupervisedTask(Task):
         )
 
     def forward(self, sample: Sample) -> dict[str, Tensor]:
-        clips = to_input(sample.clips, self.store.input, sample.views)
-        if isinstance(self.settings, Lite3DTraining) and self.settings.augment:
-            clips = lite3d.augment(clips.transpose(1, 2), flip=self.settings.flip).transpose(1, 2)
         truth = to_device(sample.labels, self.machine.device)
-        loss = F.cross_entropy(self.net(clips), truth, label_smoothing=self.settings.label_smoothing)
+        loss = F.cross_entropy(self._logits(sample), truth, label_smoothing=self.settings.label_smoothing)
         return {CROSS_ENTROPY: loss}
 
+    @torch.no_grad()
     def validate(self) -> float:
-        (logits,) = parts(encode_prepared(self.net, self.val, self.store, self.machine))
+        if isinstance(self.net, PretrainNet):
+            (features,) = parts(encode_prepared(self.net.backbone, self.val, self.store, self.machine))
+            logits = self.net.classify(features)
+        else:
+            (logits,) = parts(encode_prepared(self.net, self.val, self.store, self.machine))
         return 100 * (logits.argmax(dim=1).cpu() == self._val_labels).double().mean().item()
 
     def name_sample(self, step: int, part: int) -> str:
         epoch, batch = divmod(step, self.samples.per_epoch)
         return f"epoch {epoch + 1}, batch {batch + 1}"
+
+    def _logits(self, sample: Sample) -> Tensor:
+        if isinstance(self.net, PretrainNet):
+            (features,) = parts(self.net.embed(sample.clips, sample.views))
+            return self.net.classify(features)
+        clips = to_input(sample.clips, self.store.input, sample.views)
+        if isinstance(self.settings, Lite3DTraining) and self.settings.augment:
+            import lite3d
+
+            clips = lite3d.augment(clips.transpose(1, 2), flip=self.settings.flip).transpose(1, 2)
+        return self.net(clips)

@@ -11,7 +11,7 @@ from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.errors import UserError
 from runner.machine import Machine
-from runner.models.embedding import Encoder
+from runner.models.encoder import Encoder
 
 
 def encode_prepared(
