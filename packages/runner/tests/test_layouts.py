@@ -142,6 +142,8 @@ def test_what_is_missing_empty_or_packed_is_refused(here):
     with pytest.raises(UserError, match=r"(?s)with no videos: sit.*sit/notes.txt"):
         load()
     assert load(skip_missing=True).empty_classes == ("sit",)
+    make("e/train/run/a.mp4", "e/test/run/notes.txt", "e/test/sit/b.mp4", "e/lists/notes.txt")
+    assert load("e", skip_missing=True).empty_classes == ("test/run",)
     for packed in ("rars", "frames.zip"):
         with pytest.raises(UserError, match="unpack"):
             load(packed)
@@ -151,7 +153,15 @@ def test_what_is_missing_empty_or_packed_is_refused(here):
 
 def test_settings_that_a_folder_has_no_use_for_are_named(here):
     make("d/run/a.mp4", "d/sit/b.mp4")
-    assert named(load(fold=2, fps=25), "no effect") == ["fold", "fps"]
+    dataset = load(fold=2, fps=25)
+    assert named(dataset, "no use for") == ["fps"]
+    assert "fold is not used" in dataset.notes[1]
+
+
+def test_a_class_has_one_spelling_in_all_parts(here):
+    make("d/train/Kick_ball/a.mp4", "d/test/kick ball/b.mp4")
+    with pytest.raises(UserError, match="several ways: kick ball, Kick_ball"):
+        load()
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")

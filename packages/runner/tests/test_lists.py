@@ -113,10 +113,17 @@ def test_a_missing_clip_is_not_taken_from_another_class(here):
     assert load(splits="s", skip_missing=True).missing == ("run/01", "walk/01")
 
 
+def test_a_name_may_hold_a_dot_and_one_of_two_types_is_taken(here):
+    make("d/run/take.v2.avi", "d/run/b.avi", "d/run/b.mp4", "d/run/c.avi", "d/run/c.mp4")
+    lists(train="run/take.v2\nrun/b.mp4\nrun/c")
+    assert named(load(splits="s"), "In no list") == ["run/b.avi", "run/c.mp4"]
+
+
 def test_class_numbers_win_over_folders_that_are_no_classes(here):
     make("d/monday/a.mp4", "d/tuesday/a.mp4", "d/friday/a.mp4")
     lists(train="monday/a.mp4 0\ntuesday/a.mp4 0\nfriday/a.mp4 1")
     assert [label for label, _ in labelled(splits="s").values()] == ["1", "0", "0"]
+    assert named(load(splits="s"), "Labelled by the lists")[0] == "friday/a.mp4 as 1"
 
 
 def test_a_fold_is_chosen_and_other_files_are_named(here):

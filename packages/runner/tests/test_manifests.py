@@ -142,6 +142,12 @@ def test_only_reviewed_events_are_examples(recordings):
     assert support.background[0].digest == support.clips[0].digest != ""
 
 
+def test_a_test_range_is_neither_an_example_nor_background(recordings):
+    write("r.csv", "path,start,end,label,split\na.mp4,0,1,walk,train\na.mp4,1,2,walk,test")
+    support = load_support("r.csv")
+    assert ([c.start for c in support.clips], [c.start for c in support.unreviewed]) == ([0], [1])
+
+
 def test_overlapping_ranges_count_once_in_a_score_but_all_teach(recordings):
     rows = ["0,1,walk", "0.4,1.4,walk", "0.5,1.5,walk", "1.6,2,sit", "1.6,2,rear"]
     write("r.csv", "\n".join(["path,start,end,label", *(f"a.mp4,{row}" for row in rows)]))

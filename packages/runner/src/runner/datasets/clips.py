@@ -66,7 +66,7 @@ class Dataset:
     empty_classes: tuple[str, ...] = ()
     copies: tuple[tuple[Clip, ...], ...] = ()  # each set of clips that were given with the same frames
     background: tuple[Clip, ...] = ()  # ranges that a reviewer deleted, so hold no action
-    unreviewed: tuple[Clip, ...] = ()  # ranges that a model labelled and nobody checked
+    unreviewed: tuple[Clip, ...] = ()  # ranges to learn nothing from: a model's unchecked events, or tests
     notes: tuple[str, ...] = ()  # what was unused, left out or unknown, as sentences
     details: dict[str, Sequence[str]] = field(default_factory=dict)  # a note -> all that it is about
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, valid_text
+from runner.annotations.text import loosely
+from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, grouped, valid_text
 from runner.datasets.demo import MARKER
 from runner.datasets.walking import Contents, walk
 from runner.errors import UserError, some
@@ -20,10 +21,10 @@ def scan(root: Path, *, listed: bool = False) -> Dataset:
     contents = walk(root)
     contents.others = [name for name in contents.others if name != MARKER]
     if not any(contents.clips):
-        raise UserError(_no_classes(root, contents))
+        raise UserError(_no_videos(root, contents))
     paths = [tuple(name.split("/")) for name in contents.clips]
     wrapper = _wrapper(paths)
-    within = [path[len(wrapper) :] if path[: len(wrapper)] == wrapper else () for path in paths]
+    within = [_within(wrapper, path) for path in paths]
     parts = _parts(root, within, listed)
     clips = []
     for name, path in zip(contents.clips, within, strict=True):
@@ -34,12 +35,24 @@ def scan(root: Path, *, listed: bool = False) -> Dataset:
         return dataset
     labelled = [clip for clip in clips if clip.label]
     if not labelled:
-        raise UserError(_no_classes(root, contents))
+        raise UserError(
+            f"the videos in {root} have no labels, since they lie in no class folder ({clips[0].name})."
+            " Put each in a folder named for its class, or give a CSV of path and label, or lists as `splits`"
+        )
     if not any(clip.part in ("val", "test") for clip in labelled) and "train" not in parts.values():
-        labelled = [replace(clip, part=None) for clip in labelled]
-    loose = tuple(clip.name for clip in clips if not clip.label)
-    empty = _empty_classes(contents, wrapper, parts, {clip.name for clip in labelled})
-    return replace(dataset, clips=tuple(labelled), unlisted=loose, empty_classes=empty)
+        labelled = [replace(clip, part=None) for clip in labelled]  # its `test/` has no classes
+    _check_spellings(root, labelled)
+    folders = [
+        tuple(name.split("/")) for name in (*contents.folders, *sorted(contents.frame_folders)) if name
+    ]
+    filled = {_place(path, parts) for path in within}
+    empty = [path for path in folders if _is_empty_class(_within(wrapper, path), parts, filled)]
+    return replace(
+        dataset,
+        clips=tuple(labelled),
+        unlisted=tuple(clip.name for clip in clips if not clip.label),
+        empty_classes=tuple(valid_text("/".join(path)) for path in empty),
+    )
 
 
 def _wrapper(paths: list[Steps]) -> Steps:
@@ -51,6 +64,11 @@ def _wrapper(paths: list[Steps]) -> Steps:
     subfolders = {path[0] for path in inner if len(path) > 1}
     is_class = len(subfolders) < 2 and any(len(path) == 1 for path in inner)
     return () if is_class else (top, *_wrapper(inner))
+
+
+def _within(wrapper: Steps, path: Steps) -> Steps:
+    """The rest of a path below the wrapper; nothing, if it lies beside the wrapper."""
+    return path[len(wrapper) :] if path[: len(wrapper)] == wrapper else ()
 
 
 def _parts(root: Path, paths: list[Steps], listed: bool) -> dict[str, Part]:
@@ -72,32 +90,23 @@ def _place(path: Steps, parts: dict[str, Part]) -> tuple[Part | None, str]:
     return "train" if parts else None, path[0] if len(path) > 1 else ""
 
 
-def _empty_classes(
-    contents: Contents, wrapper: Steps, parts: dict[str, Part], clips: set[str]
-) -> tuple[str, ...]:
-    """The folders that stand where a class would, and hold no clip."""
-    filled = {
-        "/".join(name.split("/", len(wrapper) + 2)[:end])
-        for name in clips
-        for end in (len(wrapper) + 1, len(wrapper) + 2)
-    }
-    empty = []
-    for name in map(valid_text, [*contents.folders, *sorted(contents.frame_folders)]):
-        path = tuple(name.split("/"))
-        if name and name not in filled and path[: len(wrapper)] == wrapper:
-            above, is_part = path[len(wrapper) : -1], path[-1].lower() in PART_NAMES
-            in_part = len(above) == 1 and above[0] in parts
-            at_top = len(path) == len(wrapper) + 1 and not is_part and "train" not in parts.values()
-            empty += [name] if in_part or at_top else []
-    return tuple(empty)
+def _is_empty_class(folder: Steps, parts: dict[str, Part], filled: set[tuple[Part | None, str]]) -> bool:
+    """Whether a folder stands where a class would, and holds no clip."""
+    in_part = len(folder) == 2 and folder[0] in parts
+    at_top = len(folder) == 1 and folder[0].lower() not in PART_NAMES and "train" not in parts.values()
+    return (in_part or at_top) and _place((*folder, "clip"), parts) not in filled
 
 
-def _no_classes(root: Path, contents: Contents) -> str:
-    if any(contents.clips):
-        return (
-            f"the videos in {root} have no labels, since they lie in no class folder ({contents.clips[0]})."
-            " Put each in a folder named for its class, or give a CSV of path and label, or lists as `splits`"
-        )
+def _check_spellings(root: Path, clips: list[Clip]) -> None:
+    """Refuse `train/Run` beside `test/run`, which would pass for an unseen class."""
+    classes = dict.fromkeys((clip.part, clip.label) for clip in clips)
+    for same in grouped(classes, lambda one: loosely(one[1])).values():
+        labels = dict.fromkeys(label for _, label in same)
+        if len(labels) > 1 and len({part for part, _ in same}) == len(same):
+            raise UserError(f"{root} spells one class in several ways: {some(labels)}; use one of them")
+
+
+def _no_videos(root: Path, contents: Contents) -> str:
     if contents.archives:
         return f"{root} holds no videos, but archives: {some(contents.archives, 4)}; unpack them first"
     others = f". It holds {some(contents.others, 4)}" if contents.others else ""

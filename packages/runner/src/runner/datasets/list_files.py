@@ -61,6 +61,8 @@ def read_lists(folder: Path, fold: int | None = None) -> Lists:
     family = named if per_class else _choose_family(folder, named)
     chosen = _choose_fold(folder, family, fold)
     lines = [line for file in chosen for line in (_class_lines if per_class else _lines)(file)]
+    if not lines:
+        raise UserError(f"the lists in {folder} put no clip in any part")
     notes = []
     if {file.part for file in chosen} == {"train", "val"} and chosen[0].family.endswith(
         ("videos", "rawframes")

@@ -8,7 +8,7 @@ from pathlib import Path
 import vidsample
 from runner.datasets import demo
 from runner.datasets.clips import Clip, Dataset, user_path, valid_text
-from runner.datasets.digests import with_digests
+from runner.datasets.digests import stamps_and_digests, with_digests
 from runner.datasets.folders import scan
 from runner.datasets.leaks import without_duplicates
 from runner.datasets.published import recognise
@@ -26,12 +26,10 @@ def load_dataset(data: Data, *, complete: bool = True) -> Dataset:
     Copies count once, and `notes` name whatever was left out. With `complete`, a listed video that is missing
     (unless `data.skip_missing`) and a class folder with no videos are errors.
     """
-    dataset = replace(
-        _list_clips(data, complete), keeps_leaks=data.allow_leaks, skips_missing=data.skip_missing
-    )
+    dataset = replace(_list_clips(data, complete), keeps_leaks=data.allow_leaks)
     dataset = without_duplicates(_identify(recognise(dataset)))
     if complete and not dataset.clips:
-        raise UserError("\n  ".join([f"no clip of {data.videos} is left to use", *dataset.notes]))
+        raise _error(f"no clip of {data.videos} is left to use", dataset)
     unknown = sum(clip.source is None for clip in dataset.clips)
     if unknown and not dataset.synthetic:
         share = "" if unknown == len(dataset.clips) else f" for {unknown} of {len(dataset.clips)} clips"
@@ -47,10 +45,12 @@ def load_support(data: Data | FilePath) -> Dataset:
     data = data if isinstance(data, Data) else Data(videos=os.fspath(data))
     dataset = _list_clips(data, complete=True)
     examples = tuple(clip for clip in dataset.clips if clip.part != "test")
-    held_out = [clip.name for clip in dataset.clips if clip.part == "test"]
-    if held_out and not examples:
+    tests = [clip for clip in dataset.clips if clip.part == "test"]
+    if tests and not examples:
         raise UserError(f"{data.videos} has only test clips, which are not used as examples")
-    dataset = replace(dataset, clips=examples).naming("Test clips, so not used as examples", held_out)
+    untaught = (*dataset.unreviewed, *(clip for clip in tests if clip.end))  # or they would be background
+    dataset = replace(dataset, clips=examples, unreviewed=untaught)
+    dataset = dataset.naming("Test clips, so not used as examples", [clip.name for clip in tests])
     return without_duplicates(_identify(dataset), ranges_too=False)
 
 
@@ -73,55 +73,54 @@ def load_videos(places: Iterable[FilePath]) -> list[Clip]:
 
 
 def _list_clips(data: Data, complete: bool) -> Dataset:
-    path = demo.ensure_written() if data.videos == demo.NAME else user_path(data.videos)
-    if not path.exists():
-        raise UserError(f"there is no folder or CSV file {data.videos}")
-    idle = [] if data.splits else ["fold"]
-    if path.is_dir():
-        synthetic = (path / demo.MARKER).is_file()
-        dataset = replace(scan(path, listed=bool(data.splits)), synthetic=synthetic)
-        idle += ["video_folder", "fps", "tier"]
-    elif path.suffix.lower() not in (".csv", ".tsv", ".txt", ".json", ".eaf") and vidsample.is_video(path):
-        raise UserError(
-            f"{data.videos} is one video; give a folder of class folders, or a CSV of path and label"
-        )
-    else:
-        from runner.datasets.manifest import read_manifest
-
-        dataset = read_manifest(path, data, complete=complete and not data.skip_missing)
+    """The clips, with their labels and parts."""
+    dataset = replace(_read_layout(data, complete), skips_missing=data.skip_missing)
     if data.splits:
         from runner.datasets.lists import apply_lists
 
         dataset = apply_lists(dataset, data.splits, data.fold)
-    if complete and dataset.missing and not data.skip_missing:
-        raise UserError(
-            f"listed, but not found in {data.videos} ({len(dataset.missing)}): {some(dataset.missing)}\n"
-            "To go on without them, set `skip_missing: true` or give --skip-missing"
-        )
-    if complete and dataset.empty_classes and not data.skip_missing:
-        raise UserError(
-            "\n  ".join(
-                [
-                    f"class folders in {data.videos} with no videos: {some(dataset.empty_classes)}",
-                    *dataset.notes,
-                ]
+    elif data.fold:
+        dataset = dataset.noting("The setting fold is not used, since there are no lists.")
+    if complete and not data.skip_missing:
+        if dataset.missing:
+            raise UserError(
+                f"listed, but not found in {data.videos} ({len(dataset.missing)}): {some(dataset.missing)}\n"
+                "To go on without them, set `skip_missing: true` or give --skip-missing"
             )
-        )
+        if empty := some(dataset.empty_classes):
+            raise _error(f"class folders in {data.videos} with no videos: {empty}", dataset)
     return (
         dataset.naming("Listed, but missing", dataset.missing)
         .naming("Class folders with no videos", dataset.empty_classes)
         .naming(f"In no {'list' if data.splits else 'class folder'}, so not used", dataset.unlisted)
-        .naming(
-            "Settings that have no effect on this dataset", [name for name in idle if getattr(data, name)]
-        )
     )
+
+
+def _read_layout(data: Data, complete: bool) -> Dataset:
+    path = demo.ensure_written() if data.videos == demo.NAME else user_path(data.videos)
+    if not path.exists():
+        raise UserError(f"there is no folder or CSV file {data.videos}")
+    if path.is_dir():
+        dataset = replace(scan(path, listed=bool(data.splits)), synthetic=(path / demo.MARKER).is_file())
+        idle = [name for name in ("video_folder", "fps", "tier") if getattr(data, name)]
+        return dataset.naming("Settings that a folder of videos has no use for", idle)
+    if path.suffix.lower() not in (".csv", ".tsv", ".json", ".eaf") and vidsample.is_video(path):
+        raise UserError(f"{data.videos} is one video; give class folders, or a CSV of path and label")
+    from runner.datasets.manifest import read_manifest
+
+    return read_manifest(path, data, complete=complete and not data.skip_missing)
+
+
+def _error(message: str, dataset: Dataset) -> UserError:
+    """An error, with the notes that may explain it."""
+    return UserError("\n  ".join([message, *dataset.notes]))
 
 
 def _identify(dataset: Dataset) -> Dataset:
     """Gives each clip its digest and, where its name tells, its source."""
-    clips = dataset.clips if all(clip.digest for clip in dataset.clips) else with_digests(dataset.clips)
-    sources = (None if clip.source else recognised_source(clip) for clip in clips)
-    pairs = zip(clips, sources, strict=True)
-    return replace(
-        dataset, clips=tuple(replace(clip, source=source) if source else clip for clip, source in pairs)
+    found = stamps_and_digests([clip.path for clip in dataset.clips])
+    clips = (
+        replace(clip, stamp=stamp, digest=digest, source=clip.source or recognised_source(clip))
+        for clip, (stamp, digest) in zip(dataset.clips, found, strict=True)
     )
+    return replace(dataset, clips=tuple(clips))

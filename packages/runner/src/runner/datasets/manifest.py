@@ -148,13 +148,12 @@ def _clip(path: Path, row: _Row, file: Path, name: str) -> Clip:
 
 
 def _fit_ranges(path: Path, rows: list[_Row], clips: list[Clip], data: Data) -> tuple[list[Clip], list[str]]:
-    """The clips with digests, each range within its video, and the places of those that had to be cut."""
-    clips = list(with_digests(clips))
+    """The clips with each range within its video, and the places of those that had to be cut."""
     if not (ranged := [number for number, row in enumerate(rows) if row.span]):
         return clips, []
     from runner.datasets.probing import durations
 
-    faults, cut = {}, []
+    clips, faults, cut = list(with_digests(clips)), {}, []
     for number, seconds in zip(ranged, durations([clips[n] for n in ranged], data), strict=True):
         clip, place = clips[number], rows[number].place
         try:  # of a video that can't be read, decoding will say so
