@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from motionexcite.interface import Precision, dtype_of
-from motionexcite.kernels import Linear, attention
+from motionexcite.kernels import attention, linear
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class FastBlock(nn.Module):
         three = (query, weights.key, weights.value)
         qkv = Affine(torch.cat([one.weight for one in three]), torch.cat([one.bias for one in three]))
         self.qkv, self.output, self.expand, self.contract = (
-            Linear(layer.weight, layer.bias, device, precision, gelu=layer is weights.expand)
+            linear(layer.weight, layer.bias, device, precision, gelu=layer is weights.expand)
             for layer in (qkv, weights.output, weights.expand, weights.contract)
         )
 

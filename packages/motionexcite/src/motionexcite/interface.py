@@ -1,6 +1,7 @@
 """The interface of every backbone: uint8 frames in, named features out."""
 
 import hashlib
+import platform
 from abc import ABC, abstractmethod
 from copy import deepcopy
 from dataclasses import dataclass
@@ -95,6 +96,8 @@ class Backbone(nn.Module, ABC):
         """
         if precision not in get_args(Precision):
             raise ValueError(f"precision must be one of {', '.join(get_args(Precision))}, got {precision!r}")
+        if precision == "int8" and not has_int8(device):
+            raise ValueError(f"int8 needs an x86 CPU, got {device} on {platform.machine()}")
         shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in self.parameters()}
         copy = deepcopy(self, shared).eval()
         with torch.no_grad():
@@ -115,6 +118,12 @@ class Backbone(nn.Module, ABC):
 def dtype_of(precision: Precision) -> torch.dtype:
     """The type of the activations. Beside int8 weights, that is float32."""
     return torch.float32 if precision == "int8" else getattr(torch, precision)
+
+
+def has_int8(device: torch.device | str) -> bool:
+    """Whether `Backbone.for_inference` can use int8 on this device."""
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return torch.device(device).type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def weights_digest(network: nn.Module) -> str:

@@ -85,8 +85,7 @@ class _FastEncoder(nn.Module):
         self.tubelet = (config.tubelet_size, config.patch_size, config.patch_size)
         self.grid = (frames.count // config.tubelet_size, *[frames.side // config.patch_size] * 2)
         # Tubelets don't overlap, so their convolution is a linear layer.
-        unquantised: Precision = "float32" if precision == "int8" else precision
-        self.embed = Linear(conv.weight.movedim(1, -1).flatten(1), conv.bias, device, unquantised)
+        self.embed = Linear(conv.weight.movedim(1, -1).flatten(1), conv.bias, device, dtype_of(precision))
         head_size = config.hidden_size // config.num_attention_heads
         # Each head's even channels go first, so that the partners of a rotation lie half a head apart.
         order = torch.arange(config.hidden_size).view(-1, head_size // 2, 2).mT.flatten()
