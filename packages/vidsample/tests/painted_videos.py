@@ -1,5 +1,6 @@
 """Make small videos whose frames show their own index, and read them back the slow, plain way."""
 
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -75,6 +76,32 @@ def remux(source: Path, path: Path, *, drop_packets: int = 0, hide_frames: int =
             packet.pts += -(packet.pts + step) % (tie * step)
             packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, stream
             writer.mux(packet)
+    return path
+
+
+def restamp(source: Path, path: Path, number: int, frames: float) -> Path:
+    """Copy without re-encoding, but with the display time of packet `number` late by that many frames."""
+    with av.open(str(source)) as reader, av.open(str(path), "w") as writer:
+        original = reader.streams.video[0]
+        stream = writer.add_stream_from_template(original)
+        packets = [packet for packet in reader.demux(original) if packet.size]
+        packets[number].pts += int(frames / (FPS * original.time_base))
+        for packet in packets:
+            packet.stream = stream
+            writer.mux(packet)
+    return path
+
+
+def add_clean_aperture(path: Path, width: int, height: int, x: int, y: int) -> Path:
+    """Ask an H.264 MP4 to show that size only, with its centre (x, y) off the picture's."""
+    data = bytearray(path.read_bytes())
+    box = struct.pack(">i4s8i", 40, b"clap", width, 1, height, 1, x, 1, y, 1)
+    at = data.rindex(b"moov")
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.index(parent, at)
+        data[at - 4 : at] = (int.from_bytes(data[at - 4 : at]) + len(box)).to_bytes(4)
+    at = data.index(b"avcC", at) - 4
+    path.write_bytes(data[:at] + box + data[at:])
     return path
 
 

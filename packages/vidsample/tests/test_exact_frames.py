@@ -1,5 +1,6 @@
 """Every kind of file gives the frames that decoding from the start gives, with either decoder."""
 
+import io
 from functools import partial
 from importlib.util import find_spec
 
@@ -10,14 +11,23 @@ from hypothesis import strategies as st
 
 import painted_videos as pv
 import vidsample
+from vidsample import index
 from vidsample.demuxer import Demuxer
+from vidsample.pyav_reader import PyAVReader
+from vidsample.seeking import SeekingDecoder
 
 OPEN_GOP = {"x264-params": "open-gop=1"}
+HEVC_LAYERS = {"x265-params": pv.X265["x265-params"] + ":temporal-layers=3:log2-max-poc-lsb=4"}
 MPEG4_B = {"bf": "2", "b": "2M"}
 
 
 def copied(path, codec="libx264", options=None, **edits):
     return pv.remux(pv.write(path.with_suffix(".source.mp4"), codec, options), path, **edits)
+
+
+def stamped_late(path, codec="libx264", options=None, number=19, **settings):
+    source = pv.write(path.with_suffix(".source.mp4"), codec, options, **settings)
+    return pv.restamp(source, path, number, frames=2.9)
 
 
 def edited_mpeg4(path, edit, options=MPEG4_B, **settings):
@@ -48,10 +58,23 @@ PLANNED = {
     "h264.mkv": pv.write,
     "h264.ts": pv.write,
     "h264.flv": pv.write,
+    "h264.avi": pv.write,
+    "raw.h264": pv.write,
+    "raw.hevc": partial(pv.write, codec="libx265"),
     "open_gop.mp4": partial(pv.write, options=OPEN_GOP),
+    "indexed_fragments.mp4": partial(pv.write, container_options={"movflags": "dash+global_sidx"}),
     "fragments.mp4": partial(pv.write, container_options={"movflags": "frag_keyframe+empty_moov"}),
     "variable_rate.mp4": partial(pv.write, milliseconds=[i * (i + 9) for i in range(40)]),
     "shared_times.mkv": partial(copied, tie=2),
+    "late_stamp.mov": partial(stamped_late, options={"bf": "0"}),
+    "late_b_frame.mkv": partial(stamped_late, number=15),
+    "late_hevc.mp4": partial(stamped_late, codec="libx265", number=15),
+    "late_mpeg2.mov": partial(stamped_late, codec="mpeg2video", options={"bf": "2"}, number=15),
+    "late_vp9.mkv": partial(stamped_late, codec="libvpx-vp9", options={"cpu-used": "8"}),
+    "scaling_lists.mp4": partial(pv.write, options={"x264-params": "cqm4=" + ",".join(["9", "17"] * 8)}),
+    "frames_or_fields.mp4": partial(pv.write, options={"x264-params": "fake-interlaced=1"}),
+    "temporal_layers.mp4": partial(pv.write, codec="libx265", options=HEVC_LAYERS),
+    "raw.mjpeg": partial(pv.write, codec="mjpeg", pix_fmt="yuvj420p"),
     "hevc.mov": partial(pv.write, codec="libx265"),
     "vp8.webm": partial(pv.write, codec="libvpx"),
     "vp9.webm": partial(pv.write, codec="libvpx-vp9", options={"cpu-used": "8"}),
@@ -66,8 +89,6 @@ PLANNED = {
     "placeholder.avi": partial(edited_mpeg4, edit=lambda p: [*p[:7], pv.PLACEHOLDER, *p[7:]], options={}),
 }
 UNPLANNED = {
-    "h264.avi": pv.write,
-    "raw.h264": pv.write,
     "interlaced.ts": partial(pv.write, options={"flags": "+ildct"}),
     "intra_refresh.mp4": partial(pv.write, options={"intra-refresh": "1"}),
     "mpeg2.mpg": partial(pv.write, codec="mpeg2video", options={"bf": "2"}),
@@ -82,6 +103,7 @@ EDITED = {
     "starts_in_open_gop.mkv": partial(copied, codec="libx265", drop_packets=9),
     "joined.ts": partial(edited_bytes, edit=lambda data: data + data),
     "cut.mp4": partial(cut_short, container_options={"movflags": "faststart"}),
+    "cut.h264": cut_short,
     "cut.mkv": cut_short,
     "cut.avi": partial(cut_short, codec="mpeg4"),
     "ends_packed.avi": partial(edited_mpeg4, edit=lambda p: pv.pack_like_divx(p)[:-2]),
@@ -134,15 +156,53 @@ def test_sparse_reads_equal_decoding_from_the_start(file, name):
     with vidsample.Video(file(name)) as video:
         assert video.info.num_frames == len(truth)
         check()
-        for index in reversed(range(len(truth))):
-            assert np.array_equal(video.read_frames([index])[0], truth[index])
+        for frame in reversed(range(len(truth))):
+            assert np.array_equal(video.read_frames([frame])[0], truth[frame])
 
 
 @pytest.mark.parametrize("name", [*PLANNED, "trimmed.mp4"])
 def test_ordinary_files_are_not_decoded_from_the_start(file, name, monkeypatch):
     path = file(name)
-    monkeypatch.setattr(Demuxer, "packets_from_start", lambda _: pytest.fail("went back to the start"))
-    vidsample.read_clip(path, vidsample.TSN(3))
+    monkeypatch.setattr(PyAVReader, "_decode_all", lambda _: pytest.fail("decoded from the start"))
+    monkeypatch.setattr(Demuxer, "_walk_to", lambda *_: pytest.fail("went back to the start"))
+    monkeypatch.setattr(index, "_MAX_KEPT_BYTES", 0)
+    for sampler in (vidsample.TSN(3), vidsample.Pairs(4), vidsample.FrameSkip(13)):
+        vidsample.read_clip(path, sampler)
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "raw.h264", "hevc.mov", "mpeg2.ts", "packed.avi"])
+def test_frames_that_nothing_needs_are_not_decoded(file, name, monkeypatch):
+    decoded, decode = [], SeekingDecoder._decode
+    with vidsample.Video(file(name)) as video:
+        monkeypatch.setattr(SeekingDecoder, "_decode", lambda *a: decoded.append(decode(*a)) or decoded[-1])
+        video.read_frames([21])
+    frames = [frame.pts for some in decoded for frame in some]
+    assert 21 in frames
+    assert min(frames) >= 12
+    assert len(frames) <= 7
+
+
+def test_opening_an_mp4_reads_few_of_its_packets(tmp_path):
+    class Counted(io.FileIO):
+        bytes_read = 0
+
+        def read(self, size):
+            self.bytes_read += size
+            return super().read(size)
+
+    noise = np.random.default_rng(0).integers(256, size=(300, 48, 64, 3), dtype=np.uint8)
+    path = pv.write(tmp_path / "a.mp4", options={"qp": "0", "preset": "ultrafast"}, frames=list(noise))
+    with Counted(path) as file:
+        assert vidsample.probe(file) == vidsample.VideoInfo(300, 64, 48, 25)
+        assert file.bytes_read < path.stat().st_size / 3
+
+
+def test_a_file_without_an_index_is_decoded_once_by_reads_in_order(file, monkeypatch):
+    starts, decode_all = [], PyAVReader._decode_all
+    with vidsample.Video(file("wmv2.wmv")) as video:
+        monkeypatch.setattr(PyAVReader, "_decode_all", lambda reader: starts.append(1) or decode_all(reader))
+        assert [pv.painted_indices(video.read_frames([i]))[0] for i in (3, 4, 30)] == [3, 4, 30]
+    assert len(starts) == 1
 
 
 def test_an_edit_list_hides_the_frames_before_the_cut(file):

@@ -64,6 +64,8 @@ def test_all_eight_orientations(tmp_path, degrees, mirror):
     assert (info.height, info.width) == expected.shape[1:3]
     assert np.array_equal(vidsample.read_frames(turned, [1]), expected)
     assert vidsample.read_frames(turned, [1], (10, 30)).shape == (1, 10, 30, 3)
+    part = expected[:, info.height // 4 :, info.width // 8 : info.width // 2]
+    assert pv.difference(vidsample.read_frames(turned, [1], region=(0.125, 0.25, 0.5, 1)), part) < 0.5
     if mirror:
         with pytest.raises(vidsample.VideoError, match="ignores mirroring"):
             vidsample.read_frames(turned, [1], decoder="decord")
@@ -139,3 +141,77 @@ def test_padding_centres_the_whole_picture_between_black_bars(tmp_path, degrees,
     expected = np.zeros((2, 32, 32, 3), np.uint8)
     expected[inside] = vidsample.read_frames(path, [2, 1], expected[inside].shape[1:3])
     assert np.array_equal(vidsample.read_frames(path, [2, 1], (32, 32), fit="pad"), expected)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "short_side", "middle"),
+    [(0, (24, 32), np.s_[:, :, 4:28]), (90, (32, 24), np.s_[:, 4:28, :])],
+)
+def test_the_short_side_sets_the_scale(tmp_path, degrees, short_side, middle):
+    path = pv.write(tmp_path / "a.mp4", frames=[pv.paint(85)], rotation=(degrees, False))
+    whole = vidsample.read_frames(path, [0], short_side)
+    assert np.array_equal(vidsample.read_frames(path, [0], 24), whole)
+    assert pv.difference(vidsample.read_frames(path, [0], (24, 24), fit="crop"), whole[middle]) < 2
+
+
+def test_a_region_has_its_own_proportions(tmp_path):
+    path, left_quarter = pv.write(tmp_path / "a.mp4", frames=[pv.paint(1)]), (0, 0, 0.25, 1)
+    (whole,) = vidsample.read_frames(path, [0])
+    (padded,) = vidsample.read_frames(path, [0], (48, 48), fit="pad", region=left_quarter)
+    (cropped,) = vidsample.read_frames(path, [0], (16, 16), fit="crop", region=left_quarter)
+    assert pv.difference(padded, np.pad(whole[:, :16], [(0, 0), (16, 16), (0, 0)])) < 0.5
+    assert pv.difference(cropped, whole[16:32, :16]) < 0.5
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mts", "libx264"), ("a.mpg", "mpeg2video")])
+def test_shrinking_blends_the_fields_of_interlaced_video(tmp_path, name, codec):
+    comb = np.zeros((96, 128, 3), np.uint8)
+    comb[::2] = 250
+    path = pv.write(tmp_path / name, codec, {"flags": "+ildct+ilme"}, frames=[comb] * 25)
+    assert np.abs(vidsample.read_frames(path, [1], (24, 32))[0, 2:-2] - 125.0).max() < 8
+    assert pv.difference(vidsample.read_frames(path, [1])[0], comb) < 8
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_the_containers_crop_is_applied_before_turning(tmp_path, suffix, degrees):
+    path = pv.write(tmp_path / "a.mp4", frames=[pv.paint(85)], rotation=(degrees, False))
+    stored = np.rot90(vidsample.read_frames(path, [0])[0], -degrees // 90)
+    expected = np.rot90(stored[4:36, 16:56], degrees // 90)
+    path = pv.remux(pv.add_clean_aperture(path, 40, 32, 4, -4), tmp_path / f"cropped{suffix}")
+    assert pv.difference(vidsample.read_frames(path, [0])[0], expected) < 0.5
+    with path.open("rb") as file:
+        lower_half = vidsample.read_frames(file, [0], region=(0, 0.5, 1, 1))[0]
+    assert pv.difference(lower_half, expected[len(expected) // 2 :]) < 0.5
+    with pytest.raises(vidsample.VideoError, match="ignores the crop"):
+        vidsample.read_frames(path, [0], decoder="decord")
+
+
+@pytest.mark.parametrize("aperture", [(80, 48, 0, 0), (0, 0, 0, 0), (40, 32, 30, 0)])
+def test_a_crop_that_does_not_fit_is_ignored(tmp_path, aperture):
+    path = pv.add_clean_aperture(pv.write(tmp_path / "a.mp4", frames=1), *aperture)
+    assert vidsample.read_frames(path, [0]).shape == (1, 48, 64, 3)
+
+
+@pytest.mark.parametrize(("levels", "black", "span"), [("tv", 16, 219), ("pc", 0, 255)])
+def test_ycgco(tmp_path, levels, black, span):
+    red, green, blue = np.moveaxis(black + span * BARS, -1, 0)  # ITU-T H.273, 8.3
+    planes = [green / 2 + (red + blue) / 4, 128 + green / 2 - (red + blue) / 4, 128 + (red - blue) / 2]
+    frame = av.VideoFrame.from_ndarray(np.rint(planes).astype(np.uint8), "yuv444p")
+    tags = LOSSLESS | {"colorspace": "ycgco", "color_range": levels}
+    path = pv.write(tmp_path / "a.mp4", options=tags, frames=[frame], pix_fmt="yuv444p")
+    (((whole,), (small,)),) = vidsample.read_clips(
+        [vidsample.Clip(path)], [vidsample.View(vidsample.TSN(1), size) for size in (None, (16, 48))]
+    )
+    assert np.abs(np.stack([bar_colours(whole), bar_colours(small)]) - COLOURS).max() <= 2
+
+
+@pytest.mark.parametrize("matrix", range(15))
+def test_every_colour_matrix_gives_frames_or_is_named(tmp_path, matrix):
+    grey = yuv_frame(np.full((16, 16, 3), 0.5), 0.299, 0.114)
+    path = pv.write(tmp_path / "a.mp4", options={"colorspace": str(matrix)}, frames=[grey])
+    if matrix > 10:
+        with pytest.raises(vidsample.VideoError, match=r"colour matrix, (SMPTE 2085|chroma-derived|ICtCp),"):
+            vidsample.probe(path)
+    else:
+        assert np.abs(vidsample.read_frames(path, [0], (8, 8)) - 127.5).max() < 3

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidsample import TSN, FrameSkip, Pairs
+from vidsample import TSN, FrameSkip, Linspace, Pairs
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 lengths, counts = st.integers(1, 100_000) | st.integers(1, 40), st.integers(1, 32)
@@ -40,13 +40,20 @@ def test_tsn_reaches_every_frame():
     assert {i for _ in range(200) for i in TSN(8).indices(43, rng)} == set(range(43))
 
 
-@pytest.mark.parametrize("kind", [TSN, FrameSkip])
+@pytest.mark.parametrize("kind", [TSN, FrameSkip, Linspace])
 def test_impossible_counts_are_refused(kind):
     for count in (0, 10**9):
         with pytest.raises(ValueError, match=f"got {count}"):
             kind(count)
     with pytest.raises(ValueError, match="num_frames must be at least 1"):
         kind(8).indices(0)
+
+
+def test_linspace_leaves_out_the_first_and_last_frame_if_it_can_spare_them():
+    assert Linspace(8).indices(100) == [1, 14, 28, 42, 56, 70, 84, 98]
+    assert Linspace(4).indices(7) == [1, 2, 3, 5]
+    assert Linspace(4).indices(6) == [0, 1, 3, 5]
+    assert Linspace(4).indices(1) == [0, 0, 0, 0]
 
 
 def test_pairs_keep_their_gap_unless_the_video_is_shorter():

@@ -46,7 +46,7 @@ def test_images_and_arrays_are_videos_of_30_frames_a_second(tmp_path, make):
 @pytest.mark.parametrize("suffix", [".JPG", ".bmp", ".webp", ".tiff"])
 def test_a_folder_holds_its_frames_in_the_order_of_their_numbers(tmp_path, suffix):
     folder = write_folder(tmp_path / "clip", suffix=suffix)
-    for stray in ("._img_0.png", "flow_x_1.jpg", "notes.txt"):
+    for stray in ("._img_0.png", "flow_x_1.jpg", "notes.txt", "cover.jpg"):
         (folder / stray).touch()
     (folder / "more.png").mkdir()
     assert pv.painted_indices(vidsample.read_frames(folder, range(12))) == list(range(12))
@@ -61,6 +61,12 @@ def test_deep_grey_frames_are_scaled_to_8_bits(tmp_path, suffix, dtype, white):
     frames = [np.full((8, 8), level / 255 * white).astype(dtype) for level in (0, 51, 146, 255)]
     clip = vidsample.read_frames(write_folder(tmp_path / "clip", frames, suffix), range(4))
     assert clip.mean(axis=(1, 2, 3)).tolist() == [0, 51, 146, 255]
+
+
+def test_frames_without_numbers_are_sorted_by_name(tmp_path):
+    for name in ("b.png", "a.png", "c1.png"):
+        (tmp_path / name).touch()
+    assert [file.name for file in vidsample.frame_files(tmp_path)] == ["a.png", "b.png", "c1.png"]
 
 
 def test_photos_are_turned_upright(tmp_path):
@@ -140,9 +146,11 @@ def test_videos_are_told_by_their_content_unless_the_suffix_is_a_usual_one(tmp_p
     shutil.copy(tmp_path / "cover.jpg", tmp_path / "preview.thm")
     for text in ("damaged.MP4", "notes.txt", "notes.264", "notes.tif", "Thumbs.db"):
         (tmp_path / text).write_text("no video here\n" * 200)
+    np.save(tmp_path / "features.npy", np.random.default_rng(0).random(50_000))
+    pv.write(tmp_path / "a.mjpeg", "mjpeg", pix_fmt="yuvj420p")
     (tmp_path / "folder.mp4").mkdir()
     videos = {path.name for path in tmp_path.iterdir() if vidsample.is_video(path)}
-    assert videos == {"camera.264", "download", "stack.TIF", "damaged.MP4"}
+    assert videos == {"a.mjpeg", "camera.264", "download", "stack.TIF", "damaged.MP4"}
     with pytest.raises(VideoError, match="a still image"):
         Video(tmp_path / "cover.jpg")
 

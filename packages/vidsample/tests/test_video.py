@@ -52,7 +52,7 @@ def test_short_videos_repeat_frames(tmp_path):
     assert pv.painted_indices(frames) == [0, 0, 1, 1, 2, 2]
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.avi"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.avi", "a.mkv"])
 def test_times_count_from_the_first_frame(tmp_path, name):
     path = pv.write(tmp_path / name)
     assert shown(path, start=0.28, end=0.4) == [7, 8, 9]
@@ -64,6 +64,13 @@ def test_times_run_on_where_recordings_were_joined(tmp_path):
     path = pv.write(tmp_path / "a.ts")
     path.write_bytes(path.read_bytes() * 2)
     assert shown(path, start=1.56, end=1.64) == [39, 0]
+
+
+def test_a_raw_stream_has_its_stated_rate_unless_another_is_given(tmp_path):
+    path = pv.write(tmp_path / "a.h264")
+    assert shown(path, start=0.28, end=0.4) == [7, 8, 9]
+    with Video(path, fps=10) as video:
+        assert (video.info.duration, video.between(1, 2)) == (4, range(10, 20))
 
 
 def test_times_follow_a_variable_frame_rate(tmp_path):
@@ -82,6 +89,9 @@ def test_times_follow_a_variable_frame_rate(tmp_path):
         (lambda v: v.read_frames([0], (8, 8, 3)), ValueError, r"\(height, width\)"),
         (lambda v: v.read_frames([0], (0, 8)), ValueError, "at least 1"),
         (lambda v: v.read_frames([0], fit="zoom"), ValueError, "'pad' or 'crop', got 'zoom'"),
+        (lambda v: v.read_frames([0], region=(0.5, 0, 0.5, 1)), ValueError, "left < right"),
+        (lambda v: Video(v.path, fps=0), ValueError, "fps must be above 0"),
+        (lambda v: v.read_windows([(0, 1)], []), ValueError, "at least one View"),
         (lambda v: Video(v.path, "opencv"), ValueError, "'pyav' or 'decord', got 'opencv'"),
         (lambda v: v.read_clip(TSN(8), start=1, end=1), ValueError, "start < end"),
         (lambda v: v.read_clip(TSN(8), start=float("nan")), ValueError, "0 <= start"),
@@ -131,7 +141,7 @@ def test_damage_that_loses_a_frame_is_reported(tmp_path):
     packet = pv.payloads(path)[13]
     path.write_bytes(path.read_bytes().replace(packet, b"\x7f" * len(packet)))
     with pytest.raises(VideoError, match="damaged: it lists 40 frames, but 39 decode"):
-        vidsample.read_frames(path, range(40))
+        Video(path).verify()
 
 
 def test_tags_need_not_be_utf8(tmp_path):

@@ -4,12 +4,15 @@ import math
 import operator
 import os
 from dataclasses import dataclass
-from typing import IO, Literal, get_args
+from typing import IO, TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidsample.samplers import Sampler
+
+if TYPE_CHECKING:
+    from vidsample.video import Video
 
 Pixels = NDArray[np.uint8]
 Source = str | os.PathLike[str] | IO[bytes] | Pixels  # a file, a folder of frames, a file object or frames
@@ -29,12 +32,13 @@ class Clip:
 
     Attributes:
         source: A video file, a folder of frames, a binary file object, or uint8 RGB frames (T, H, W, 3).
+            Or an open `Video`, which is then not indexed again, and is left open.
         start: Seconds from the first frame.
         end: Seconds from the first frame; a frame that appears at `end` is left out.
         region: The part of the picture to keep: (left, top, right, bottom), each from 0 to 1.
     """
 
-    source: Source
+    source: "Source | Video"
     start: float | None = None
     end: float | None = None
     region: Region | None = None

@@ -79,15 +79,17 @@ def _obstacle(reference: PyAVReader) -> str | None:
     codec = reference.demuxer.decoder.codec.canonical_name
     if codec in _MISSING_CODECS:
         return f"it has no {codec.upper()} decoder"
-    if reference.demuxer.container.format.name in _UNINDEXED_CONTAINERS:
+    if reference.demuxer.format in _UNINDEXED_CONTAINERS:
         return "it misses the first frames of MPEG transport and program streams"
     if hdr.is_hdr(reference.first_frame):
         return "it reduces HDR to 8 bits without tone mapping"
     if reference.display.orientation.is_mirrored:
         return "it ignores mirroring"
+    if reference.display.aperture != WHOLE_PICTURE:
+        return "it ignores the crop that the container asks for"
     if reference.is_damaged:
         return "the file is damaged, and decord fills the gaps with other frames"
-    if reference.plan and reference.plan.has_hidden_frames:
+    if reference.seeker and reference.seeker.index.has_hidden_frames:
         return "it miscounts frames that the file hides, as after a trim without re-encoding"
     return None
 

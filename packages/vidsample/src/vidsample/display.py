@@ -1,4 +1,4 @@
-"""How stored pictures are turned and stretched for display."""
+"""How stored pictures are cropped, stretched and turned for display."""
 
 import math
 import struct
@@ -8,7 +8,10 @@ import av
 from av.sidedata.sidedata import SideDataContainer
 
 from vidsample import limits
+from vidsample.aperture import NO_MARGINS
 from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.colour import check_matrix
+from vidsample.demuxer import Demuxer
 from vidsample.errors import Unreadable
 
 
@@ -54,13 +57,22 @@ class Orientation(NamedTuple):
 
 
 class Display(NamedTuple):
-    size: Size
+    """How to get from a stream's stored pictures to the displayed ones."""
+
+    size: Size  # as displayed
     orientation: Orientation = Orientation()
     aperture: Region = WHOLE_PICTURE  # the part of the stored picture that is shown
 
     @classmethod
-    def of(cls, stream: av.VideoStream, first_frame: av.VideoFrame) -> Self:
-        width = max(round(first_frame.width * float(stream.sample_aspect_ratio or 1)), 1)
-        limits.check_frame(first_frame.height, width)
+    def of(cls, demuxer: Demuxer, first_frame: av.VideoFrame) -> Self:
+        check_matrix(first_frame)
+        rows, columns = first_frame.height, first_frame.width
+        left, top, right, bottom = margins = demuxer.margins((rows, columns))
+        if min(margins) < 0 or left + right >= columns or top + bottom >= rows:
+            left, top, right, bottom = NO_MARGINS  # FFmpeg too ignores a crop that doesn't fit
+        height = rows - top - bottom
+        width = max(round((columns - left - right) * float(demuxer.stream.sample_aspect_ratio or 1)), 1)
+        limits.check_frame(height, width)
         orientation = Orientation.of(first_frame)
-        return cls(orientation.turn_size((first_frame.height, width)), orientation)
+        aperture = (left / columns, top / rows, 1 - right / columns, 1 - bottom / rows)
+        return cls(orientation.turn_size((height, width)), orientation, aperture)

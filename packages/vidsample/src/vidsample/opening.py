@@ -64,11 +64,11 @@ def _open_video(file: Path | IO[bytes], decoder: Decoder, fps: float | None) -> 
     from vidsample.demuxer import Demuxer
     from vidsample.pyav_reader import PyAVReader
 
-    if fps is not None:
-        raise ValueError("fps is for images and arrays; a video file states its own frame rate")
     demuxer = Demuxer(file)
     try:
         reader = PyAVReader(demuxer)
+        if fps is not None:
+            reader.timeline = Timeline.constant(len(reader.timeline), fps)
         return DecordReader(reader) if decoder == "decord" else reader
     except BaseException:
         demuxer.close()

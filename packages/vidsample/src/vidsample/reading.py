@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import groupby
 
 import numpy as np
@@ -88,12 +89,13 @@ def read_clips(
     rng = None if rng is None else np.random.default_rng(rng)
     for _, group in groupby(clips, _source_key):
         neighbours = list(group)
+        source = neighbours[0].source
         try:
-            video = Video(neighbours[0].source, decoder)
+            opened = nullcontext(source) if isinstance(source, Video) else Video(source, decoder)
         except VideoError as error:
             yield from [error] * len(neighbours)
             continue
-        with video:
+        with opened as video:
             chosen = views(video.info) if callable(views) else views
             for region, run in groupby(neighbours, lambda clip: clip.region):
                 yield from _read_spans(video, [_span(clip, video) for clip in run], chosen, region, rng)
@@ -123,7 +125,7 @@ def _read_spans(
             continue
         try:
             if windows is None:
-                rest = [span for span in spans[number:] if not isinstance(span, VideoError)]
+                rest = (span for span in spans[number:] if not isinstance(span, VideoError))
                 windows = video.read_windows(rest, views, region=region, rng=rng)
             yield next(windows)
         except VideoError as error:

@@ -1,15 +1,12 @@
 """Turn decoded video frames into upright RGB pixels of the size asked for."""
 
-from collections import defaultdict
 from fractions import Fraction
 
 import av
-import numpy as np
 from av.filter import Graph
-from av.video.reformatter import VideoReformatter
 
-from vidsample import hdr
 from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.colour import RgbScaler
 from vidsample.display import Display
 from vidsample.layout import pixel_box, within
 
@@ -21,7 +18,7 @@ class Renderer:
         self._orientation = display.orientation
         self._region = within(display.aperture, self._orientation.stored_region(region))
         self._size = self._orientation.turn_size(size)
-        self._scalers: defaultdict[str, VideoReformatter] = defaultdict(VideoReformatter)
+        self._to_rgb = RgbScaler(self._size)
         self._croppers: dict[tuple[int, int, str], Graph] = {}
 
     def __call__(self, frame: av.VideoFrame) -> Pixels:
@@ -47,17 +44,3 @@ class Renderer:
             ).configure()
         self._croppers[shape].vpush(frame)
         return self._croppers[shape].vpull()
-
-    def _to_rgb(self, frame: av.VideoFrame) -> Pixels:
-        if hdr.is_hdr(frame):
-            return hdr.to_sdr(self._convert(frame, "rgb48le"))
-        if frame.format.name == "yuv420p" and (frame.height, frame.width) != self._size:
-            frame = self._convert(frame, "yuv422p")  # twice as fast as scaling straight to RGB
-        return np.asarray(self._convert(frame, "rgb24").to_ndarray(), np.uint8)
-
-    def _convert(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
-        height, width = self._size
-        # FFmpeg widens its bilinear filter when it shrinks a picture, so the result is antialiased.
-        return self._scalers[pixel_format].reformat(
-            frame, width, height, pixel_format, interpolation="BILINEAR", threads=1
-        )

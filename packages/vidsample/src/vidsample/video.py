@@ -1,6 +1,7 @@
 """An open video of any kind, from which frames, clips and overlapping windows are read."""
 
 import operator
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidsample import limits
-from vidsample.clips import Decoder, Fit, Pixels, Region, Size, Source, Span, View
+from vidsample.clips import WHOLE_PICTURE, Decoder, Fit, Pixels, Region, Size, Source, Span, View
 from vidsample.errors import blaming
 from vidsample.layout import Layout
 from vidsample.opening import name_of, open_reader
@@ -29,7 +30,7 @@ class Video:
         path: A video file, a folder of frames, a binary file object, or uint8 RGB frames (T, H, W, 3).
             A file object is read from its start, and is left open.
         decoder: "pyav" or "decord". It applies to video files.
-        fps: The frame rate of images and arrays, which state none; 30 by default.
+        fps: A constant frame rate to use instead of the file's own. Images and arrays have 30 by default.
 
     Attributes:
         info: The frame count, the displayed size, the frame rate and the duration.
@@ -112,7 +113,10 @@ class Video:
     def verify(self) -> None:
         """Decode the frames (a sample, if there are over 3,000), and raise `VideoError` if any is lost."""
         count = self.info.num_frames
-        self.read_clip(FrameSkip(count if count <= _MAX_VERIFIED_FRAMES else _VERIFIED_SAMPLE), (2, 2))
+        indices = FrameSkip(count if count <= _MAX_VERIFIED_FRAMES else _VERIFIED_SAMPLE).indices(count)
+        with blaming(self.path):
+            last = deque(self._decode(np.array(indices)), maxlen=1).pop()
+            self._reader.scaler(WHOLE_PICTURE, (2, 2))(last)  # shows that the pixel format can be converted
 
     def close(self) -> None:
         """Release the file. Reading afterwards raises `ValueError`."""

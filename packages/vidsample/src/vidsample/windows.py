@@ -1,7 +1,8 @@
 """Assemble many clips from one pass over a video, resizing each frame once however many clips share it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -55,7 +56,7 @@ class Assembler(Generic[Picture]):
         self._windows, self._layouts, self._scalers = windows, layouts, scalers
         parts = [part for window in windows for part in window]
         # Every place in every clip is numbered, clip by clip, and then sorted by the frame that fills it.
-        self._clip_starts = np.cumsum([0, *map(len, parts)])
+        self._clip_starts = list(accumulate(map(len, parts), initial=0))
         frames = np.concatenate(parts)
         self._places = np.argsort(frames, kind="stable")
         self.frames, starts = np.unique(frames[self._places], return_index=True)
@@ -77,14 +78,14 @@ class Assembler(Generic[Picture]):
 
     def _place(self, picture: Picture, places: Indices) -> None:
         scaled: dict[Layout, Pixels] = {}
-        clips = self._clip_starts.searchsorted(places, side="right") - 1
-        for clip, slot in zip(clips.tolist(), (places - self._clip_starts[clips]).tolist(), strict=True):
+        for place in places.tolist():
+            clip = bisect_right(self._clip_starts, place) - 1
             layout = self._layouts[clip % len(self._layouts)]
             if layout not in scaled:
                 scaled[layout] = self._scalers[layout](picture)
             if clip not in self._begun:
                 self._begun[clip] = self._blank(clip)
-            self._begun[clip][1][slot] = scaled[layout]
+            self._begun[clip][1][place - self._clip_starts[clip]] = scaled[layout]
 
     def _blank(self, clip: int) -> tuple[Pixels, Pixels]:
         layout = self._layouts[clip % len(self._layouts)]

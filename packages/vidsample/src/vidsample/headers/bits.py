@@ -1,0 +1,29 @@
+"""Read the fields of a bitstream."""
+
+from vidsample.errors import Irregular
+
+
+class Bits:
+    """Bits from the first of `data` on. Reading past the last raises `Irregular`."""
+
+    __slots__ = ("_left", "_value")
+
+    def __init__(self, data: bytes) -> None:
+        self._value, self._left = int.from_bytes(data), 8 * len(data)
+
+    def take(self, count: int) -> int:
+        """The next `count` bits, as an unsigned number."""
+        left = self._left = self._left - count
+        if left < 0:
+            raise Irregular
+        field = self._value >> left
+        self._value ^= field << left
+        return field
+
+    def golomb(self) -> int:
+        """An Exp-Golomb number: n zeros, then n + 1 bits that hold the number plus one."""
+        return self.take(2 * (self._left - self._value.bit_length()) + 1) - 1
+
+    def skip_golombs(self, count: int) -> None:
+        for _ in range(count):
+            self.golomb()

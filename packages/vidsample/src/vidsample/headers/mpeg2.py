@@ -1,0 +1,24 @@
+"""Display order of MPEG-1 and MPEG-2: a reference picture waits for the B-pictures that follow it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import av
+
+from vidsample.errors import Irregular
+from vidsample.headers.pictures import Headers, Picture
+
+_PICTURE = re.compile(b"\x00\x00\x01\x00.(.)", re.DOTALL)  # ISO/IEC 13818-2, 6.2.3
+_B = 3
+
+
+class Mpeg2Headers(Headers):
+    def read(self, packets: Iterable[av.Packet]) -> Iterator[Picture]:
+        references = 0
+        for packet in packets:
+            header = _PICTURE.search(memoryview(packet))
+            if header is None:
+                raise Irregular
+            is_b = header[1][0] >> 3 & 7 == _B
+            references += not is_b
+            yield Picture(packet, references - is_b / 2, not packet.is_discard, is_b)

@@ -1,0 +1,93 @@
+"""Learn without decoding how many frames a video has, when they appear, and where decoding can start."""
+
+from array import array
+from dataclasses import dataclass
+from itertools import tee
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidsample.demuxer import RAW_STREAMS, Demuxer, Keyframe
+from vidsample.errors import Irregular
+from vidsample.headers import Headers, Picture
+
+# These hold one frame in each packet, with its time. In others the headers have to confirm that.
+_FRAME_CONTAINERS = {"mov", "matroska", "mpegts", "flv", "nut"}
+# In the rest, such as MPEG program streams, FFmpeg guesses where reordered frames begin and belong.
+_MAY_REORDER = {*_FRAME_CONTAINERS, *RAW_STREAMS, "avi"}
+_KEYFRAME_FLAG = 1  # the other flags of an index entry mark frames that an edit list hides
+_MAX_KEPT_BYTES = 4 * 2**20  # a short file's packets are kept, which saves reading and parsing them again
+
+
+@dataclass(frozen=True)
+class Index:
+    pts: NDArray[np.int64]  # of each frame that is shown, in decoding order
+    last_duration: int
+    keyframes: NDArray[np.int64]  # a row of `Keyframe` fields each
+    has_hidden_frames: bool = False  # an edit list hides frames that the file still holds
+    pictures: list[Picture] | None = None  # of a short file
+
+
+def make_index(demuxer: Demuxer, headers: Headers) -> Index:
+    """Index a newly opened file. Raises `Irregular` if only decoding can tell what it shows."""
+    if demuxer.decoder.has_b_frames and demuxer.format not in _MAY_REORDER and not headers.has_padding:
+        raise Irregular
+    if demuxer.format == "mov" and not headers.has_padding and (index := _from_sample_table(demuxer)):
+        return index
+    return _from_packets(demuxer, headers)
+
+
+def _from_sample_table(demuxer: Demuxer) -> Index | None:
+    """MP4 lists its packets in its header. Where that list tells all, hours of video open at once."""
+    entries = list(demuxer.stream.index_entries)
+    dts, flags, sizes = (
+        np.fromiter(map(attrgetter(name), entries), np.int64, len(entries))
+        for name in ("timestamp", "flags", "size")
+    )
+    if len(entries) < 2 or flags[0] != _KEYFRAME_FLAG or flags.max() > _KEYFRAME_FLAG or not sizes.all():
+        return None
+    if flags.all() and not demuxer.decoder.codec.intra_only:
+        return None  # the table of keyframes is missing
+    if demuxer.decoder.has_b_frames and np.ptp(np.diff(dts)):
+        return None  # at a varying rate, decoding times don't give the display times
+    pts = dts + ((demuxer.stream.start_time or 0) - dts[0])
+    last = demuxer.last_packet(int(pts[-1]), entries[-1].pos)
+    if last is None:
+        return None  # the file is cut short, or goes on in fragments
+    keys = np.flatnonzero(flags)
+    positions = [entries[key].pos for key in keys.tolist()]
+    keyframes = np.stack([keys, keys, positions, sizes[keys], pts[keys], dts[keys]], axis=1)
+    return Index(pts, last.duration or 0, keyframes)
+
+
+def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
+    is_raw = demuxer.format in RAW_STREAMS
+    is_parsed = headers.has_padding or demuxer.format not in _FRAME_CONTAINERS
+    is_short = 0 < (demuxer.container.size or 0) <= _MAX_KEPT_BYTES
+    kept: list[Picture] | None = [] if is_parsed and is_short else None
+    times, keyframes = array("q"), array("q")
+    key_position, has_hidden_frames = -1, False
+    packets, copies = tee(demuxer.packets_from_start())
+    pictures = (headers if is_parsed else Headers(demuxer.decoder)).read(copies)
+    for number, (picture, packet) in enumerate(zip(pictures, packets, strict=True)):
+        pts = 0 if is_raw else packet.pts
+        if pts is None or packet.is_corrupt:
+            raise Irregular
+        if picture.packet.is_keyframe and packet.pos is not None and packet.pos > key_position:
+            key_position = packet.pos
+            dts = pts if packet.dts is None else packet.dts
+            keyframes.extend(Keyframe(number, len(times), key_position, packet.size, pts, dts))
+        if picture.is_shown:
+            times.append(pts)
+        else:
+            has_hidden_frames |= packet.is_discard
+        if kept is not None:
+            kept.append(picture)
+    if not times or not keyframes or keyframes[0] != 0:
+        raise Irregular  # the file is cut at the front
+    rows = np.array(keyframes).reshape(-1, len(Keyframe._fields))
+    before_keys = rows[:, 1][(rows[:, 1] > 0) & (rows[:, 1] < len(times))]
+    if not is_parsed and (np.maximum.accumulate(times)[before_keys - 1] > np.take(times, before_keys)).any():
+        raise Irregular  # the clock jumps back, as where recordings were joined
+    return Index(np.array(times), packet.duration or 0, rows, has_hidden_frames, kept)
