@@ -1,9 +1,16 @@
-"""Training clips a second on one core, from disk to an augmented float tensor, against JPEG folders."""
+"""Reading datasets: training clips against JPEG folders, then `runner check` against the last release.
 
+FEWMOTION_RELEASE names the Python that has the last release.
+"""
+
+import os
+import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from measuring import data_folder, fastest, print_table
+from measuring import data_folder, fastest, print_table, seconds
 
 # isort: split
 import numpy as np
@@ -14,13 +21,15 @@ from torchvision.transforms import functional as transforms
 import vidsample
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
+from runner.datasets.published import CLASS_LISTS
 from runner.models.pixels import View, to_input
 from runner.params import Decoding, Input
 
 INPUT = Input()
 
 
-def main(files: list[Path], scratch: Path) -> None:
+def training_clips(files: list[Path], scratch: Path) -> None:
+    """Clips a second on one core, from disk to an augmented float tensor."""
     rng, store = np.random.default_rng(0), FrameStore(scratch / "frames", INPUT)
     clips = [Clip(file, file.name, "", digest=str(number)) for number, file in enumerate(files)]
     store.prepare(clips, Decoding())
@@ -70,7 +79,43 @@ def main(files: list[Path], scratch: Path) -> None:
     )
 
 
+def commands(data: Path, scratch: Path) -> None:
+    """Seconds with start-up: the first time, and again."""
+    write_stand_ins(scratch / "ucf101")
+    listing = "from runner.datasets.loading import *; load_dataset(Data(videos='ucf101', splits='ucf101'))"
+    jobs = {
+        "`runner check`, 90 clips": ["-m", "runner", "check", data / "weizmann"],
+        "`runner check`, 3,283 small clips": ["-m", "runner", "check", data / "ucf30-small"],
+        "listing 13,320 stand-in files": ["-c", listing],
+    }
+    pythons = {"fewmotion": sys.executable}
+    if release := os.environ.get("FEWMOTION_RELEASE"):
+        pythons["last release"] = release
+
+    def timed(name: str, arguments: list[object]) -> str:
+        cache = {"FEWMOTION_CACHE": str(scratch / name)}
+        command = [pythons[name], *map(str, arguments)]
+        run = partial(subprocess.check_output, command, cwd=scratch, env=os.environ | cache)
+        return f"{seconds(run):.2f} / {seconds(run):.2f}"
+
+    print_table(
+        ["job", *(f"{name}, first / again, s" for name in pythons)],
+        ([job, *(timed(name, arguments) for name in pythons)] for job, arguments in jobs.items()),
+    )
+
+
+def write_stand_ins(folder: Path) -> None:
+    """As many tiny files as UCF101 has videos, in its class folders."""
+    labels = [label for file in CLASS_LISTS.glob("ucf101/*.txt") for label in file.read_text().split()]
+    for number in range(13_320):
+        count, index = divmod(number, len(labels))
+        file = folder / labels[index] / f"v_{labels[index]}_g{count % 25:02}_c{count // 25:02}.avi"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(file.name)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
-        main(sorted(data_folder().glob("originals/*/*/*.avi")), Path(folder))
+        training_clips(sorted(data_folder().glob("originals/*/*/*.avi")), Path(folder))
+        commands(data_folder(), Path(folder))

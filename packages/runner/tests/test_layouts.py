@@ -131,7 +131,7 @@ def test_sources_of_the_benchmarks(here):
     make("d/ski/-n5SQx38lno_000042_000052.mp4")
     assert [clip.source for clip in load().clips] == ["HandstandPushups/g07", "My_kick_film", "-n5SQx38lno"]
     assert load().notes == ()
-    make("d/ski/mine.mp4")
+    make("d/ski/camera_left_240101_120000.mp4")
     assert load().notes[0].startswith("Sources unknown for 1 of 4 clips")
 
 

@@ -106,6 +106,15 @@ def test_a_source_in_training_classes_and_test_classes_is_noted(here):
     assert split_classes(load("m.csv"), 2).notes[0].endswith("test classes (1): ann.")
 
 
+def test_a_test_range_whose_frames_are_trained_on_is_left_out():
+    ranges = {"trained": (0, 10, "train"), "within": (7, 12, "test"), "half": (8, 12, "test")}
+    clips = [Clip(Path(), name, part, "a", part, "a", *span) for name, (*span, part) in ranges.items()]
+    split = split_classes(Dataset("ranges", tuple(clips)), 2)
+    assert names(split.test) == ["half"]
+    assert split.notes[0].endswith("so left out (1): within.")
+    assert len(split_classes(Dataset("ranges", tuple(clips), keeps_leaks=True), 2).test) == 2
+
+
 def test_unknown_sources_are_called_unknown(here):
     make(*(f"d/{label}/{number}.mp4" for label in ("run", "sit") for number in range(3)))
     assert load().notes[0].startswith("Sources unknown")

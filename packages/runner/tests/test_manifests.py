@@ -65,7 +65,7 @@ def test_every_row_column_and_setting_is_used_or_named(here):
         "an end: duration",
         "once: line 4",
         "missing (1): gone.mp4",
-        "tier is not",
+        "use for: tier",
     ):
         assert words in " ".join(dataset.notes)
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from statistics import median
 
 from runner.datasets.clips import PARTS, Clip, Dataset, classes_of, grouped
+from runner.datasets.leaks import leaking
 from runner.datasets.probing import probe_clips
 from runner.datasets.sources import source_units
-from runner.datasets.splits import crossing, leaking
+from runner.datasets.splits import crossing
 from runner.datasets.workers import Unreadable
 from runner.params import Decoding
 

@@ -1,10 +1,10 @@
-"""Clips that would flatter a result: copies of each other, and ranges that overlap."""
+"""Clips that would flatter a result: copies, ranges that overlap, and sources on both sides of a split."""
 
 import math
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from runner.datasets.clips import PARTS, Clip, Dataset, grouped
+from runner.datasets.clips import PARTS, Clip, Dataset, Part, grouped
 from runner.datasets.sources import source_units
 
 
@@ -59,6 +59,26 @@ def without_copies(dataset: Dataset, digests: Container[str], of: str) -> Datase
     return replace(dataset, clips=kept).naming(f"Left out as copies of {of}", copies)
 
 
+def leaking(clips: Sequence[Clip]) -> list[Clip]:
+    """The validation and test clips that share a source or a file with a clip of an earlier part."""
+    unit = source_units(clips)
+    earliest: dict[str, Part] = {}
+    for part in PARTS:
+        earliest = {unit(clip): part for clip in clips if clip.part == part} | earliest
+    return [clip for clip in clips if clip.part and earliest[unit(clip)] != clip.part]
+
+
+def seen_in(clips: Sequence[Clip], training: Sequence[Clip]) -> list[Clip]:
+    """The ranges among `clips` that lie mostly within one of the `training` clips."""
+    by_file = grouped(training, lambda clip: clip.digest)
+    return [
+        clip
+        for clip in clips
+        if clip.end is not None
+        and any(_shared(clip, other) > _length(clip) / 2 for other in by_file.get(clip.digest, ()))
+    ]
+
+
 def _preference(clip: Clip) -> tuple[int, bool, int]:
     """Which copy to keep: the one that training sees, that has a source, and not "clip copy.mp4"."""
     return PARTS.index(clip.part or "train"), clip.source is None, len(clip.name)
@@ -68,14 +88,18 @@ def _overlaps(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Clip]]:
     """An earlier and a later stretch of one file and label that share over half of the shorter one."""
     ranged = {clip.digest for clip in clips if clip.start is not None}
     for same in grouped((c for c in clips if c.digest in ranged), lambda c: (c.digest, c.label)).values():
-        earlier, *others = sorted(same, key=lambda clip: (_span(clip)[0], -_span(clip)[1]))
+        earlier, *others = sorted(same, key=lambda clip: (clip.start or 0, -_length(clip)))
         for clip in others:
-            (first, last), (start, end) = _span(earlier), _span(clip)
-            if round(2 * (min(last, end) - start) - min(last - first, end - start), 6) > 0:
+            if _shared(earlier, clip) > min(_length(earlier), _length(clip)) / 2:
                 yield earlier, clip
             else:
                 earlier = clip
 
 
-def _span(clip: Clip) -> tuple[float, float]:
-    return clip.start or 0, math.inf if clip.end is None else clip.end
+def _shared(one: Clip, other: Clip) -> float:
+    """The seconds that two stretches of a file have in common; below 0 if there is a gap."""
+    return round(min(one.end or math.inf, other.end or math.inf) - max(one.start or 0, other.start or 0), 6)
+
+
+def _length(clip: Clip) -> float:
+    return _shared(clip, clip)

@@ -87,9 +87,8 @@ def _named_classes(entries: list[Entry], class_names: list[str]) -> list[str]:
     if names and (
         entry := next((one for one in entries if one.class_id and one.class_id not in names), None)
     ):
-        raise UserError(
-            f"{entry.line.place}: the label map names the classes 0 to {len(names) - 1}, but not {entry.class_id}"
-        )
+        rule = f"the label map names the classes 0 to {len(names) - 1}"
+        raise UserError(f"{entry.line.place}: {rule}, but not {entry.class_id}")
     return [names.get(entry.class_id, entry.class_id) for entry in entries]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from runner.datasets.clips import Clip, valid_text
 
-KINETICS_CUT = re.compile(r"([\w-]{11})_\d{6}_\d{6}(?!\d)")  # a YouTube id, the first second and the last
+KINETICS_CUT = re.compile(r"([\w-]{11})_(\d{6})_(\d{6})(?!\d)")  # a YouTube id, a start and an end
 _UCF101 = re.compile(r"v_\w+_(g\d+)_c\d+(?!\d)")
 _HMDB51_TAGS = re.compile(r"_[fhlu]_(cm|nm)_np\d+_")  # body part in view, camera motion, number of people
 
@@ -17,7 +17,9 @@ def recognised_source(clip: Clip) -> str | None:
         return f"{clip.label}/{match[1]}"  # groups are numbered within each class
     if (match := _HMDB51_TAGS.search(name)) and name.endswith(f"_{clip.label}", 1, match.start()):
         return name[: match.start() - len(clip.label) - 1]
-    return match[1] if (match := KINETICS_CUT.match(name)) else None
+    if (match := KINETICS_CUT.match(name)) and int(match[3]) - int(match[2]) == 10:  # not a date and a time
+        return match[1]
+    return None
 
 
 def source_units(clips: Sequence[Clip]) -> Callable[[Clip], str]:

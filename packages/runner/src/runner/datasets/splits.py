@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from natsort import natsorted
 
 from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of, counted
+from runner.datasets.leaks import leaking, seen_in
 from runner.datasets.sources import source_units
 from runner.errors import UserError, some
 from runner.files import digest
@@ -48,7 +49,7 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     if any(clip.part for clip in dataset.clips):
         if shared := crossing(dataset.clips, lambda clip: clip.label):
             raise UserError(f"few-shot splits may not share a class, but these share {some(shared)}")
-        return _noting_shared_sources(_split(dataset.clips, lambda clip: clip.part, "listed"))
+        return _split_by_class(dataset, lambda clip: clip.part, "listed")
     classes = sorted(classes_of(dataset.clips), key=digest)
     if len(classes) < 3 * way:
         raise UserError(
@@ -59,7 +60,7 @@ def split_classes(dataset: Dataset, way: int) -> Split:
     parts: dict[str, Part] = {
         label: "test" if n < held else "val" for n, label in enumerate(classes[: 2 * held])
     }
-    return _noting_shared_sources(_split(dataset.clips, lambda clip: parts.get(clip.label, "train"), "drawn"))
+    return _split_by_class(dataset, lambda clip: parts.get(clip.label, "train"), "drawn")
 
 
 def split_clips(
@@ -111,15 +112,6 @@ def crossing(clips: Iterable[Clip], key: Callable[[Clip], str]) -> list[str]:
     return [value for value, found in parts.items() if len(found) > 1]
 
 
-def leaking(clips: Sequence[Clip]) -> list[Clip]:
-    """The validation and test clips that share a source or a file with a clip of an earlier part."""
-    unit = source_units(clips)
-    earliest: dict[str, Part] = {}
-    for part in PARTS:
-        earliest = {unit(clip): part for clip in clips if clip.part == part} | earliest
-    return [clip for clip in clips if clip.part and earliest[unit(clip)] != clip.part]
-
-
 def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[str, ...]]:
     """A listed split without its leaking clips, and a note. Training keeps its clips, so no model changes."""
     if not (leaks := leaking(clips)):
@@ -140,11 +132,18 @@ def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[
     return kept, (counted(f"{what}, so left out", [clip.name for clip in leaks]),)
 
 
-def _noting_shared_sources(split: Split) -> Split:
-    """A source in a training class and in a test class gives no label away, but readers should know of it."""
+def _split_by_class(dataset: Dataset, part_of: Callable[[Clip], Part | None], method: str) -> Split:
+    """Leaves out the ranges whose frames training sees. A shared source gives no label away: it is noted."""
+    split = _split(dataset.clips, part_of, method)
+    seen = [clip.name for clip in seen_in([*split.val, *split.test], split.train)]
+    split = split if dataset.keeps_leaks else split.without(set(seen))
+    fate = "; all are kept" if dataset.keeps_leaks else ", so left out"
     shared = sorted({clip.source for clip in split.train if clip.source} & {c.source for c in split.test})
-    what = "Sources that appear in both training classes and test classes"
-    return replace(split, notes=(counted(what, shared),)) if shared else split
+    notes = {
+        f"Test and validation ranges that lie mostly within a training range{fate}": seen,
+        "Sources that appear in both training classes and test classes": shared,
+    }
+    return replace(split, notes=tuple(counted(what, names) for what, names in notes.items() if names))
 
 
 def _divide(clips: Sequence[Clip], unit: Callable[[Clip], str], shares: dict[Part, float]) -> dict[str, Part]:
