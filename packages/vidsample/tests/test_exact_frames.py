@@ -45,6 +45,12 @@ def edited_bytes(path, edit, **settings):
     return path
 
 
+def end_hidden(data):
+    """Shorten an MP4's edit list to one second."""
+    at = data.rindex(b"elst") + 12
+    return data[:at] + (1000).to_bytes(4) + data[at + 4 :]
+
+
 def cut_short(path, **settings):
     """In the middle of a packet: between two, the file would only be shorter, and not damaged."""
     data, packet = pv.write(path, **settings).read_bytes(), pv.payloads(path)[-4]
@@ -99,6 +105,7 @@ UNPLANNED = {
 EDITED = {
     "trimmed.mp4": partial(copied, hide_frames=17),
     "trimmed_open_gop.mp4": partial(copied, options=OPEN_GOP, hide_frames=17),
+    "end_hidden.mp4": partial(edited_bytes, edit=end_hidden, options=OPEN_GOP),
     "starts_mid_gop.ts": partial(copied, drop_packets=5),
     "starts_in_open_gop.mkv": partial(copied, codec="libx265", drop_packets=9),
     "joined.ts": partial(edited_bytes, edit=lambda data: data + data),
@@ -144,11 +151,13 @@ def test_every_frame_shows_its_own_index(file, name):
     assert pv.painted_indices(vidsample.read_frames(file(name), range(40))) == list(range(40))
 
 
+@pytest.mark.parametrize("short_bytes", [0, 2**22], ids=["as_if_long", "short"])
 @pytest.mark.parametrize("name", MAKERS)
-def test_sparse_reads_equal_decoding_from_the_start(file, name):
+def test_sparse_reads_equal_decoding_from_the_start(file, name, short_bytes, monkeypatch):
+    monkeypatch.setattr(index, "_MAX_KEPT_BYTES", short_bytes)
     truth = pv.decode_from_start(file(name))
 
-    @settings(derandomize=True, database=None, deadline=None, max_examples=20)
+    @settings(derandomize=True, database=None, deadline=None, max_examples=12)
     @given(st.lists(st.integers(0, len(truth) - 1), max_size=6))
     def check(indices):
         assert np.array_equal(video.read_frames(indices), truth[indices])

@@ -45,7 +45,7 @@ def _from_sample_table(demuxer: Demuxer) -> Index | None:
         np.fromiter(map(attrgetter(name), entries), np.int64, len(entries))
         for name in ("timestamp", "flags", "size")
     )
-    if len(entries) < 2 or flags[0] != _KEYFRAME_FLAG or flags.max() > _KEYFRAME_FLAG or not sizes.all():
+    if len(entries) < 2 or flags[0] != _KEYFRAME_FLAG or (flags & ~_KEYFRAME_FLAG).any() or not sizes.all():
         return None
     if flags.all() and not demuxer.decoder.codec.intra_only:
         return None  # the table of keyframes is missing
@@ -63,13 +63,13 @@ def _from_sample_table(demuxer: Demuxer) -> Index | None:
 
 def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
     is_raw = demuxer.format in RAW_STREAMS
-    is_parsed = headers.has_padding or demuxer.format not in _FRAME_CONTAINERS
     is_short = 0 < (demuxer.container.size or 0) <= _MAX_KEPT_BYTES
-    kept: list[Picture] | None = [] if is_parsed and is_short else None
+    is_plain = demuxer.format in _FRAME_CONTAINERS and not headers.has_padding
+    kept: list[Picture] | None = [] if is_short else None
     times, keyframes = array("q"), array("q")
     key_position, has_hidden_frames = -1, False
     packets, copies = tee(demuxer.packets_from_start())
-    pictures = (headers if is_parsed else Headers(demuxer.decoder)).read(copies)
+    pictures = (Headers(demuxer.decoder) if is_plain and not is_short else headers).read(copies)
     for number, (picture, packet) in enumerate(zip(pictures, packets, strict=True)):
         pts = 0 if is_raw else packet.pts
         if pts is None or packet.is_corrupt:
@@ -88,6 +88,6 @@ def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
         raise Irregular  # the file is cut at the front
     rows = np.array(keyframes).reshape(-1, len(Keyframe._fields))
     before_keys = rows[:, 1][(rows[:, 1] > 0) & (rows[:, 1] < len(times))]
-    if not is_parsed and (np.maximum.accumulate(times)[before_keys - 1] > np.take(times, before_keys)).any():
+    if is_plain and (np.maximum.accumulate(times)[before_keys - 1] > np.take(times, before_keys)).any():
         raise Irregular  # the clock jumps back, as where recordings were joined
     return Index(np.array(times), packet.duration or 0, rows, has_hidden_frames, kept)

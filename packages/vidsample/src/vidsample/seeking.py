@@ -36,7 +36,7 @@ class SeekingDecoder:
         self._headers = headers_for(demuxer.decoder)
         self._depth = demuxer.decoder.reorder_depth + _SPARE_DEPTH
         self.index = make_index(demuxer, self._headers)
-        self._frames_before = self.index.keyframes[:, 1].tolist()  # of each keyframe
+        self._key_numbers, self._frames_before = self.index.keyframes[:, :2].T.tolist()
         self._leading = 0  # the most frames that a keyframe was found to be shown after
         self._paused: _Run | None = None
 
@@ -78,24 +78,18 @@ class SeekingDecoder:
         while target is not None:
             run = self._run_to(target)
             yield from run.decoded
-            key = self._key_for(target)
-            while True:
-                if target in run.fed:
-                    run.fed.remove(target)
-                    target = next(targets, None)
-                    if target is None:
-                        break
-                    key = self._key_for(target)
-                elif key.number > run.number:
-                    break  # jumping is quicker
-                elif picture := next(run.pictures, None):
+            while target is not None and self._key_numbers[self._key_for(target)] <= run.number:
+                while target not in run.fed:
+                    picture = next(run.pictures, None)
+                    if picture is None:
+                        raise Irregular
                     yield from self._feed(run, picture, picture.is_shown and wanted[picture.frame] == 1)
-                else:
-                    raise Irregular
-            yield from self._decode(None)
+                run.fed.remove(target)
+                target = next(targets, None)
+            yield from self._decode(None)  # all is fed, or jumping to a later keyframe is quicker
 
     def _run_to(self, frame: int) -> _Run:
-        key = self._key_for(frame)
+        key = self._keyframe(self._key_for(frame))
         paused, self._paused = self._paused, None
         if paused and key.number <= paused.number and self._demuxer.is_own:
             return paused
@@ -118,8 +112,9 @@ class SeekingDecoder:
             raise Irregular
         return _Run(chain([first], numbered), key.number), first.frame
 
-    def _key_for(self, frame: int) -> Keyframe:
-        return self._keyframe(max(bisect_right(self._frames_before, frame - self._leading) - 1, 0))
+    def _key_for(self, frame: int) -> int:
+        """The row of the keyframe from which to decode `frame`."""
+        return max(bisect_right(self._frames_before, frame - self._leading) - 1, 0)
 
     def _keyframe(self, row: int) -> Keyframe:
         return Keyframe(*self.index.keyframes[row].tolist())
@@ -128,14 +123,17 @@ class SeekingDecoder:
         run.number += 1
         if is_wanted and picture.is_shown:
             run.fed.add(picture.frame)
-        self._demuxer.decoder.skip_frame = "NONREF" if picture.is_skippable and not is_wanted else "DEFAULT"
+        elif picture.is_skippable:
+            return []
         picture.packet.pts = picture.frame if picture.is_shown else _NOT_SHOWN
         return self._decode(picture.packet)
 
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         """The frames that come out on feeding `packet`. None gets all that the decoder still holds."""
-        frames = self._demuxer.decoder.decode(packet)
-        for frame in frames:
+        frames = []
+        for frame in self._demuxer.decoder.decode(packet):
             if frame.is_corrupt or frame.pts is None:
                 raise Irregular  # how damage is concealed depends on what was decoded before
-        return [frame for frame in frames if frame.pts != _NOT_SHOWN]
+            if frame.pts != _NOT_SHOWN:
+                frames.append(frame)
+        return frames

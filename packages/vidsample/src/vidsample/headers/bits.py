@@ -6,14 +6,14 @@ from vidsample.errors import Irregular
 class Bits:
     """Bits from the first of `data` on. Reading past the last raises `Irregular`."""
 
-    __slots__ = ("_left", "_value")
+    __slots__ = ("_value", "left")
 
     def __init__(self, data: bytes) -> None:
-        self._value, self._left = int.from_bytes(data), 8 * len(data)
+        self._value, self.left = int.from_bytes(data), 8 * len(data)
 
     def take(self, count: int) -> int:
         """The next `count` bits, as an unsigned number."""
-        left = self._left = self._left - count
+        left = self.left = self.left - count
         if left < 0:
             raise Irregular
         field = self._value >> left
@@ -22,7 +22,7 @@ class Bits:
 
     def golomb(self) -> int:
         """An Exp-Golomb number: n zeros, then n + 1 bits that hold the number plus one."""
-        return self.take(2 * (self._left - self._value.bit_length()) + 1) - 1
+        return self.take(2 * (self.left - self._value.bit_length()) + 1) - 1
 
     def skip_golombs(self, count: int) -> None:
         for _ in range(count):

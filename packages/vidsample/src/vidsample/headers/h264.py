@@ -12,6 +12,8 @@ from vidsample.headers.pictures import Headers, Picture
 
 _SLICE, _IDR_SLICE, _SEQUENCE_SET, _PICTURE_SET = 1, 5, 7, 8  # types of NAL unit
 _HIGH_PROFILES = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}
+_WORD_BYTES = 14  # reach past the order count
+_AFTER_PREFIX = 8 * (_WORD_BYTES - 2)
 _INTERLACED = 2  # FFmpeg's field orders from here up; 0 is unknown and 1 progressive
 
 
@@ -23,6 +25,14 @@ class _Sequence(NamedTuple):
     order_bits: int  # 0 if pictures are shown in decoding order
 
 
+class _SliceLayout(NamedTuple):
+    """Where the fields of a slice header lie in its first bytes, read as one number."""
+
+    field_flag: int  # a mask
+    order_bits: int
+    bits_after_order: int
+
+
 class H264Headers(Headers):
     def __init__(self, decoder: av.VideoCodecContext) -> None:
         if decoder.field_order >= _INTERLACED:
@@ -30,6 +40,7 @@ class H264Headers(Headers):
         self._has_b_frames = decoder.has_b_frames
         self._sequences: dict[int, _Sequence] = {}
         self._sequence_ids: dict[int, int] = {}  # by picture parameter set
+        self._layouts: dict[int, _SliceLayout] = {}  # by the slice's first two bytes
         record = decoder.extradata or b""
         if len(record) > 6 and record[0] == 1:  # MP4's form
             self._length_bytes = (record[4] & 3) + 1
@@ -42,38 +53,55 @@ class H264Headers(Headers):
 
     def read(self, packets: Iterable[av.Packet]) -> Iterator[Picture]:
         previous = 0  # the order of the latest reference picture
+        at = self._length_bytes
         for packet in packets:
-            unit = self._first_slice(packet)
-            is_idr, is_reference = unit[0] & 31 == _IDR_SLICE, unit[0] >= 32
-            if is_idr:
+            head, has_parameters = bytes(memoryview(packet)[at : at + nal.SLICE_HEADER_BYTES]), False
+            if not at or not head or head[0] & 31 != _SLICE:
+                head, has_parameters = self._first_slice(packet)
+            if head[0] & 31 == _IDR_SLICE:
                 previous = nal.restarted_order(previous)
-            order = self._order(nal.payload(unit, 1, nal.SLICE_HEADER_BYTES), previous, is_idr)
-            if is_reference:
+            # Parsing costs as much as decoding a small frame, but headers begin in only a few ways.
+            word = int.from_bytes(nal.unescaped(head)[:_WORD_BYTES].ljust(_WORD_BYTES, b"\0"))
+            layout = self._layouts.get(word >> _AFTER_PREFIX) or self._slice_layout(word)
+            if word & layout.field_flag:
+                raise Irregular  # a single field
+            order = previous
+            if layout.order_bits:
+                order = nal.nearest_order(previous, word >> layout.bits_after_order, layout.order_bits)
+            if is_reference := head[0] >= 32:
                 previous = order
-            yield Picture(packet, order, not packet.is_discard, not is_reference)
+            yield Picture(packet, order, not packet.is_discard, not (is_reference or has_parameters))
 
-    def _first_slice(self, packet: av.Packet) -> memoryview:
+    def _first_slice(self, packet: av.Packet) -> tuple[bytes, bool]:
+        """How the packet's first slice begins, and whether parameter sets come before it."""
+        has_parameters = False
         for unit in nal.units(packet, self._length_bytes):
             if unit[0] & 31 in (_SLICE, _IDR_SLICE):
-                return unit
-            self._read_parameters(unit)
+                return bytes(unit[: nal.SLICE_HEADER_BYTES]), has_parameters
+            if unit[0] & 31 in (_SEQUENCE_SET, _PICTURE_SET):
+                has_parameters = True
+                self._read_parameters(unit)
         raise Irregular
 
-    def _order(self, header: Bits, previous: int, is_idr: bool) -> int:
+    def _slice_layout(self, word: int) -> _SliceLayout:
+        header = Bits(word.to_bytes(_WORD_BYTES))
+        is_idr = header.take(8) & 31 == _IDR_SLICE
         header.skip_golombs(2)  # first macroblock, slice type
         sequence = self._sequences.get(self._sequence_ids.get(header.golomb(), -1))
         if sequence is None:
             raise Irregular
-        header.take(sequence.frame_number_bits)
-        if sequence.may_have_fields and header.take(1):
-            raise Irregular  # a single field
-        if not sequence.order_bits:
-            return previous
-        if is_idr:
-            header.golomb()  # its identifier
-        return nal.nearest_order(previous, header.take(sequence.order_bits), sequence.order_bits)
+        follows_from_prefix = header.left >= _AFTER_PREFIX and not is_idr
+        header.take(sequence.frame_number_bits + sequence.may_have_fields)
+        field_flag = sequence.may_have_fields << header.left
+        header.skip_golombs(is_idr)  # its identifier
+        header.take(sequence.order_bits)
+        layout = _SliceLayout(field_flag, sequence.order_bits, header.left)
+        if follows_from_prefix:
+            self._layouts[word >> _AFTER_PREFIX] = layout
+        return layout
 
     def _read_parameters(self, unit: memoryview) -> None:
+        self._layouts.clear()
         if unit[0] & 31 == _PICTURE_SET:
             bits = nal.payload(unit, 1, nal.SLICE_HEADER_BYTES)
             picture_set = bits.golomb()

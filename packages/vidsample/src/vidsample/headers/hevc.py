@@ -51,7 +51,7 @@ class HevcHeaders(Headers):
     def read(self, packets: Iterable[av.Packet]) -> Iterator[Picture]:
         previous = 0  # the order of the latest picture that later ones count from
         for packet in packets:
-            unit = self._first_slice(packet)
+            unit, has_parameters = self._first_slice(packet)
             kind, layer = unit[0] >> 1, (unit[1] & 7) - 1
             if kind in _RESTARTING:
                 previous = nal.restarted_order(previous)
@@ -61,13 +61,16 @@ class HevcHeaders(Headers):
             order = nal.nearest_order(previous, low_bits, sequence.order_bits)
             if layer == 0 and kind not in _LEADING and kind not in _UNUSED_IN_OWN_LAYER:
                 previous = order
-            is_skippable = kind in _UNUSED_IN_OWN_LAYER and layer == sequence.top_layer
+            is_skippable = kind in _UNUSED_IN_OWN_LAYER and layer == sequence.top_layer and not has_parameters
             yield Picture(packet, order, not packet.is_discard, is_skippable)
 
-    def _first_slice(self, packet: av.Packet) -> memoryview:
+    def _first_slice(self, packet: av.Packet) -> tuple[memoryview, bool]:
+        """The packet's first slice, and whether parameter sets come before it."""
+        has_parameters = False
         for unit in nal.units(packet, self._length_bytes):
             if unit[0] >> 1 in _SLICES:
-                return unit
+                return unit, has_parameters
+            has_parameters |= unit[0] >> 1 in (_SEQUENCE_SET, _PICTURE_SET)
             self._read_parameters(unit)
         raise Irregular
 

@@ -9,6 +9,7 @@ from vidsample.errors import Irregular
 from vidsample.headers.pictures import Headers, Picture
 
 _PICTURE = re.compile(b"\x00\x00\x01\x00.(.)", re.DOTALL)  # ISO/IEC 13818-2, 6.2.3
+_NEW_MATRICES = re.compile(b"\x00\x00\x01\xb5[\x30-\x3f]")  # they stay in force for later pictures
 _B = 3
 
 
@@ -21,4 +22,5 @@ class Mpeg2Headers(Headers):
                 raise Irregular
             is_b = header[1][0] >> 3 & 7 == _B
             references += not is_b
-            yield Picture(packet, references - is_b / 2, not packet.is_discard, is_b)
+            is_skippable = is_b and not _NEW_MATRICES.search(memoryview(packet))
+            yield Picture(packet, references - is_b / 2, not packet.is_discard, is_skippable)

@@ -38,8 +38,12 @@ def listed_units(record: bytes, at: int, count: int) -> tuple[list[memoryview], 
 
 
 def payload(unit: memoryview, start: int, stop: int = _MAX_HEADER_BYTES) -> Bits:
-    """A unit's bits, without the bytes that keep it from imitating a start code."""
-    return Bits(bytes(unit[start:stop]).replace(b"\x00\x00\x03", b"\x00\x00"))
+    return Bits(unescaped(bytes(unit[start:stop])))
+
+
+def unescaped(data: bytes) -> bytes:
+    """Without the bytes that keep a unit from imitating a start code."""
+    return data.replace(b"\x00\x00\x03", b"\x00\x00")
 
 
 def order_bits(bits: Bits) -> int:

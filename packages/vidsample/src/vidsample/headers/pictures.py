@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import chain
 
 import av
 
@@ -21,7 +22,7 @@ class Picture:
     packet: av.Packet
     order: float  # rises in display order; equal ones are shown in decoding order
     is_shown: bool  # not if it is padding, or is hidden by an edit list
-    is_skippable: bool = False  # no other picture is predicted from it
+    is_skippable: bool = False  # no other picture depends on it
     frame: int = _UNKNOWN  # how many frames are shown before it
 
 
@@ -56,19 +57,17 @@ def in_numbered_frames(pictures: Iterable[Picture], first_frame: int, depth: int
     waiting: list[tuple[float, int, Picture]] = []
     unnumbered: deque[Picture] = deque()
     frame, latest = first_frame, -math.inf
-    source = enumerate(pictures)
-    while (entry := next(source, None)) or waiting:
-        if entry:
-            number, picture = entry
+    for number, picture in enumerate(chain(pictures, [None] * depth)):
+        if picture:
             picture.frame = _UNKNOWN
             unnumbered.append(picture)
             heappush(waiting, (picture.order, number, picture))
-            if len(waiting) <= depth:
-                continue
-        order, _, picture = heappop(waiting)
+        if number < depth:
+            continue
+        order, _, earliest = heappop(waiting)
         if order < latest:
             raise Irregular  # it comes too late for its place
-        latest, picture.frame = order, frame
-        frame += picture.is_shown
+        latest, earliest.frame = order, frame
+        frame += earliest.is_shown
         while unnumbered and unnumbered[0].frame != _UNKNOWN:
             yield unnumbered.popleft()
