@@ -84,10 +84,11 @@ def test_folders_of_frames_are_clips(here):
         *frames("d/sit/day/b"),
         "d/sit/day/cover.jpg",
         "d/sit/c.mp4",
+        "d/run/a/cover.jpg",
     )
     dataset = load()
     assert [clip.name for clip in dataset.clips] == ["run/a", "sit/c.mp4", "sit/day/b"]
-    assert named(dataset, "Not videos") == ["run/a/flow_x_1.jpg", "sit/day/cover.jpg"]
+    assert named(dataset, "Not videos") == ["run/a/flow_x_1.jpg", "run/a/cover.jpg", "sit/day/cover.jpg"]
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,7 @@ def _settle(contents: Contents, images: list[str], prefix: str, videos: set[str]
         contents.others += [prefix + image for image in images]
     elif not holds_videos and len(images) > len(contents.clips) and _are_numbered(images):
         contents.others += contents.clips  # such as its optical flow
+        contents.others += [prefix + image for image in images if not _NUMBER.search(_stem(image))]
         contents.clips, contents.frame_folders, contents.folders = [name], {name}, []
     else:
         contents.others += [prefix + image for image in images]
