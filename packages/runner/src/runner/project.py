@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from runner.params import Model, Params, Pretrain, SupervisedModel
+from runner.params import Params
 from runner.params.schema import trains as trains
 
 MODELS = Path("models")
 PRETRAINED = Path("pretrained")
+RECORD, WEIGHTS, PROVENANCE = "model.json", "model.safetensors", "provenance.json"  # in models/NAME
 RESULTS = Path("results")
 RESULT, TSNE_MAP, GRADCAM = "result.json", "tsne.json", "gradcam.png"  # in results/NAME
 REPORT = Path("report")
@@ -21,24 +22,13 @@ SKIPPED = WORK / "skipped.json"
 ACTIVATIONS = WORK / "activations"
 RESUME = WORK / "resume"
 LIVE = WORK / "live"  # DVCLive's curves, in a folder for each model and seed
+RUNS = WORK / "runs"  # finished checkpoints, which outlive DVC's deleting of a stage's outputs
+REHEARSALS = WORK / "rehearsals"
+WRITTEN = WORK / "written"  # the ledger of the files that stages wrote
+SCRATCH = (PLAN, FRAMES, VETTED, SKIPPED, ACTIVATIONS, RESUME, LIVE, RUNS, REHEARSALS, WRITTEN)
 
 
 def seed_folders(root: Path, name: str, params: Params) -> dict[int, Path]:
     """The folder of each seed of a model, under MODELS or RESULTS: NAME for the first, then NAME/seed-N."""
     first, *others = params.seeds_of(name)
     return {first: root / name} | {seed: root / name / f"seed-{seed}" for seed in others}
-
-
-def training_code(model: Model | Pretrain) -> list[str]:
-    """The modules whose change makes a trained model out of date."""
-    shared = [
-        "runner.training",
-        "runner.models.networks",
-        "runner.models.pixels",
-        "runner.models.image_backbone",
-        "runner.datasets.prepared",
-    ]
-    if isinstance(model, SupervisedModel):
-        return [*shared, "lite3d"]
-    named = (model.network.backbone, getattr(model.network, "head", ""))
-    return [*shared, "motionexcite", "fewshot", *(path.partition(":")[0] for path in named if ":" in path)]

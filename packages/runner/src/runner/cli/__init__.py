@@ -5,7 +5,7 @@ import sys
 import typer
 
 from runner.allocator import tune_allocator
-from runner.cli import datasets, models, stages, videos
+from runner.cli import annotations, datasets, models, stages, videos
 from runner.errors import UserError
 from runner.terminal import printable
 
@@ -16,7 +16,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (videos.predict, models.eval_, videos.explain, models.export, datasets.check, datasets.init):
+for command in (
+    videos.predict,
+    annotations.review,
+    annotations.score,
+    annotations.convert,
+    models.eval_,
+    videos.explain,
+    models.export,
+    datasets.check,
+    datasets.init,
+):
     app.command(command.__name__.rstrip("_"))(command)
 for stage in (stages.plan, stages.preprocess, stages.pretrain, stages.train, stages.evaluate, stages.report):
     app.command(rich_help_panel="Stages, as dvc repro runs them")(stage)

@@ -31,9 +31,7 @@ def pretrain() -> None:
     workspace = _workspace()
     from runner.pipeline import stages
 
-    if workspace.params.pretrain:
-        _share(["pretrain"], workspace, workspace.params.hardware.nodes)
-    stages.pretrain(workspace)
+    stages.pretrain(workspace, lambda: _delegate(["pretrain"], workspace))
 
 
 def train(names: Names = None) -> None:
@@ -41,17 +39,17 @@ def train(names: Names = None) -> None:
     workspace = _workspace()
     from runner.pipeline import stages
 
-    _share(["train", *(names or [])], workspace, workspace.params.hardware.nodes)
-    stages.train(workspace, names or ())
+    stages.train(workspace, names or (), lambda: _delegate(["train", *(names or [])], workspace))
 
 
 def evaluate(names: Names = None) -> None:
     """Score models into results/. To try other settings, use `eval`."""
     workspace = _workspace()
+    workspace.jobs(names or ())  # a wrong name or dataset is refused once, and before torch is imported
+    _delegate(["evaluate", *(names or [])], workspace, by_hand=False)
     from runner.cli.printing import print_result
     from runner.pipeline import stages
 
-    _share(["evaluate", *(names or [])], workspace, 1)
     for result in stages.evaluate(workspace, names or ()):
         print_result(result)
 
@@ -59,23 +57,29 @@ def evaluate(names: Names = None) -> None:
 def report() -> None:
     """Write report/index.html, its tables, and DVC's metrics and plots."""
     params = _workspace().params
-    from runner.report.writing import write_report
+    from runner.pipeline import stages
 
-    print(f"Wrote {write_report(params)}")
+    print(f"Wrote {stages.report(params)}")
 
 
 def _workspace() -> "Workspace":
     from runner.params import load_params
 
     params = load_params()
+    from runner.pipeline.experiments import reach_original
     from runner.pipeline.workspace import Workspace
 
-    return Workspace(params)
+    return Workspace(reach_original(params))
 
 
-def _share(arguments: list[str], workspace: "Workspace", nodes: int) -> None:
-    """Where several processes are wanted, they do the work, and this one ends with them."""
+def _delegate(arguments: list[str], workspace: "Workspace", *, by_hand: bool = True) -> None:
+    """Where other processes are wanted, they do the work, and this one ends with them.
+
+    Without a launcher, other machines take part only in a stage that users start there `by_hand`.
+    """
     from runner.pipeline.launch import fan_out
 
-    if (status := fan_out(arguments, workspace.params.hardware, nodes=nodes)) is not None:
+    hardware = workspace.params.hardware
+    nodes = hardware.nodes if by_hand or hardware.launcher else 1
+    if (status := fan_out(arguments, hardware, nodes=nodes)) is not None:
         raise typer.Exit(status)

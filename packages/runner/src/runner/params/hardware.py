@@ -13,7 +13,7 @@ class Hardware(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     workers: int | None = Field(default=None, ge=0, le=1024)
     checkpointing: bool | None = None
-    compile: bool | Literal["auto"] = False
+    compile: bool | Literal["auto"] = "auto"
     processes: int = Field(default=1, ge=1, le=1024)
     nodes: int = Field(default=1, ge=1, le=1024)
     rendezvous: str | None = None

@@ -1,8 +1,9 @@
 """params.yaml as a whole: its models, and what they inherit. docs/params.md explains each setting."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from runner.params.data import Data
 from runner.params.hardware import Hardware
@@ -109,5 +110,8 @@ class Params(Section):
 
 def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """`own` over `shared`, key by key within each section. A setting that is itself a mapping is replaced."""
+    if isinstance(shared.get("input"), str) and isinstance(own.get("input"), dict):  # a name for several keys
+        with suppress(ValidationError):
+            shared = shared | {"input": Input.model_validate(shared["input"]).model_dump(exclude_unset=True)}
     both = [key for key in own if isinstance(own[key], dict) and isinstance(shared.get(key), dict)]
     return shared | own | {key: shared[key] | own[key] for key in both}

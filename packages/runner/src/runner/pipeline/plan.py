@@ -1,88 +1,115 @@
 """The stage that always runs: it refuses bad input, and writes down what each later stage depends on.
 
-DVC deletes a stage's outputs before running it, so whatever can be known to fail must fail here. And since
+DVC may delete a stage's outputs before running it, so whatever can be known to fail must fail here. And since
 stages depend on these files rather than on all of params.yaml, the videos and the code, only what a change
 affects runs again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from runner.datasets.clips import Clip, fingerprint
-from runner.datasets.prepared import DECODING_CODE
-from runner.files import code_digest, digest, file_digest, write_json, write_text
+from runner.files import code_digest, digest, write_json, write_text
 from runner.params import FewShotModel, Params, SupervisedModel
+from runner.params.unused import check_unused
+from runner.pipeline.launch import check_launcher
+from runner.pipeline.ownership import outputs, refuse_foreign
+from runner.pipeline.provenance import (
+    planned_inputs,
+    rehearsal_file,
+    settings_of,
+    starting_weights,
+    training_code,
+)
+from runner.pipeline.runs import Training, plan_file
 from runner.pipeline.workspace import Job, Workspace
-from runner.project import PLAN, VETTED, training_code, trains
+from runner.progress import say
+from runner.project import PLAN, PRETRAINED, VETTED, trains
 
 
 def write_plan(workspace: Workspace) -> None:
+    """Checks the project, and writes a file in work/plan for each later stage."""
+    params = workspace.params
+    for note in (*check_unused(params), *_unused(params)):
+        say(note)
+    check_launcher(params.hardware)
+    refuse_foreign(outputs(params.models))
     plan = _plan(workspace)
-    if not VETTED.exists() or VETTED.read_text() != digest(plan):
-        from runner.pipeline.vetting import (
-            vet,
-        )  # needs torch, which a plan that hasn't changed can do without
+    for job in workspace.all_jobs():
+        Training.of(job, params).keep_output()
+    _vet_if_changed(workspace)
+    for file, inputs in plan.items():
+        write_json(file, inputs)
+
+
+def _vet_if_changed(workspace: Workspace) -> None:
+    """Vetting needs torch, which takes seconds to import."""
+    params, jobs = workspace.params, workspace.all_jobs()
+    rehearsals = [rehearsal_file(job, params.hardware.precision) for job in jobs]
+    checked = digest(
+        [file.name for file in rehearsals],
+        [fingerprint(job.split.test) for job in jobs],
+        params.evaluate.model_dump(include={"way", "shots"}),
+        params.hardware.model_dump(include={"device", "processes", "nodes", "launcher"}),
+    )
+    if not all(file.exists() for file in (VETTED, *rehearsals)) or VETTED.read_text() != checked:
+        from runner.pipeline.vetting import vet
 
         vet(workspace)
-        write_text(VETTED, digest(plan))
-    for stage, inputs in plan.items():
-        write_json(PLAN / f"{stage}.json", inputs)
+        write_text(VETTED, checked)
 
 
-def _plan(workspace: Workspace) -> dict[str, Any]:
+def _plan(workspace: Workspace) -> dict[Path, Any]:
     params, jobs = workspace.params, workspace.all_jobs()
-    plan = {
-        "preprocess": {
+    learned = [job for job in jobs if trains(job.model)]
+    plan: dict[Path, Any] = {
+        PLAN / "preprocess.json": {
             "clips": sorted({_listed(job.dataset.clips) for job in jobs}),
-            "frames": sorted({(job.store.folder.name, _seen(job)) for job in jobs if trains(job.model)}),
+            "frames": sorted(
+                {(job.store.folder.name, _listed(job.split.train + job.split.val)) for job in learned}
+            ),
             "skip_unreadable": sorted({job.data.skip_unreadable for job in jobs}),
         },
-        "pretrain": workspace.pretraining and _training(workspace.pretraining, params),
-        "report": {
-            "tables": [(name, model.tables) for name, model in params.models.items()],
-            "code": code_digest("runner.report"),
+        PLAN / "pretrain.json": workspace.pretraining and _training(workspace.pretraining, params),
+        PLAN / "report.json": {
+            "models": [(name, model.tables, params.seeds_of(name)) for name, model in params.models.items()],
+            "code": code_digest("runner.report", "runner.evaluation", "fewshot"),
         },
     }
-    scoring = code_digest("runner.evaluation", "runner.models", *DECODING_CODE)
     for job in workspace.jobs():
-        plan[f"train-{job.name}"] = _training(job, params) | {"seeds": params.seeds_of(job.name)}
-        plan[f"evaluate-{job.name}"] = {
+        training = _training(job, params)
+        plan[plan_file(job)] = training | {"seeds": params.seeds_of(job.name)}
+        plan[PLAN / f"evaluate-{job.name}.json"] = {
             "settings": params.evaluate.model_dump() if isinstance(job.model, FewShotModel) else None,
             "clips": [job.dataset.name, _listed(job.split.test)],
+            "notes": [*job.dataset.notes, *job.split.notes],
             "decoder": job.data.decoder,
             "precision": params.hardware.precision,
-            "code": [scoring, code_digest(*training_code(job.model))],
+            "code": [code_digest("runner.evaluation"), training["code"], training["plugins"]],
         }
     return plan
 
 
 def _training(job: Job, params: Params) -> dict[str, Any]:
-    model = job.model
-    inputs = {
-        "settings": model.model_dump(mode="json", exclude={"tables", "data"}),
-        "weights": None if isinstance(model, SupervisedModel) else _local_weights(model.network.weights),
-        "code": code_digest(*training_code(model)),
-    }
-    if trains(model):
-        inputs |= {
-            "clips": _seen(job),
-            "frames": job.store.folder.name,
-            "precision": params.hardware.precision,
-        }
-    return inputs
-
-
-def _seen(job: Job) -> str:
-    return digest(fingerprint(job.split.train), fingerprint(job.split.val))
+    inputs = planned_inputs(job, params.hardware.precision)
+    return {"settings": settings_of(job.model), **inputs, "code": training_code(job.model)}
 
 
 def _listed(clips: Sequence[Clip]) -> str:
     return digest(fingerprint(clips), [clip.name for clip in clips])
 
 
-def _local_weights(weights: str | None) -> str | None:
-    """A file of weights may change under its name. DVC itself watches what pre-training writes."""
-    path = Path(weights or "").expanduser()
-    file = path / "model.safetensors" if path.is_dir() else path
-    return file_digest(file) if weights not in (None, "pretrained") and file.is_file() else None
+def _unused(params: Params) -> Iterator[str]:
+    """Names the settings that the rest of params.yaml leaves without effect."""
+    models, hardware, given = params.models.values(), params.hardware, params.model_fields_set
+    for task, kind in (("fewshot", FewShotModel), ("supervised", SupervisedModel)):
+        if not any(isinstance(model, kind) for model in models):
+            for section in sorted(given & ({task, "evaluate"} if task == "fewshot" else {task})):
+                yield f"The {section} section is not used: no model has `task: {task}`."
+    if params.pretrain and str(PRETRAINED) not in map(starting_weights, models):
+        yield "No model starts from what pretrain gives: set `weights: pretrained` for those that should."
+    if params.seeds != 1 and not any(map(trains, models)):
+        yield "Only the first of the seeds is used: no model trains."
+    if hardware.rendezvous and hardware.nodes == 1:
+        yield "hardware.rendezvous is not used: nodes is 1."

@@ -1,14 +1,19 @@
 """A new project: a recipe as its params.yaml, and the pipeline."""
 
 import io
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from runner.errors import UserError
+from runner.errors import UserError, some
 from runner.files import write_text
+from runner.files.ledger import contents
+from runner.pipeline.ownership import outputs
+from runner.progress import say
+from runner.project import SCRATCH
 
 _HERE = Path(__file__).parent
 _TABLES = {f"table{number}": f"Table {number}" for number in range(1, 5)}  # the parts of `study`
@@ -22,25 +27,50 @@ _SETTINGS = {
 
 
 def recipes() -> list[str]:
+    """The names that `init_project` takes."""
     return sorted([*(file.stem for file in (_HERE / "recipes").glob("*.yaml")), *_TABLES])
 
 
 def init_project(
     folder: Path, recipe: str = "demo", videos: str | None = None, splits: str | None = None
 ) -> None:
-    """Overwrites nothing. A folder that is no Git repository becomes one, since DVC needs that."""
+    """Makes a project of `recipe` in `folder`, which may hold any files that no stage would replace.
+
+    A folder that is no Git repository becomes one, with a first commit, since DVC's experiments need that.
+    """
     files = {"params.yaml": _params(recipe, videos, splits), "dvc.yaml": _template("pipeline.yaml")}
-    if taken := [name for name in files if (folder / name).exists()]:
+    if taken := [name for name in (*files, "dvc.lock") if os.path.lexists(folder / name)]:
         raise UserError(f"{folder} already has a {taken[0]}; choose another folder")
+    models = YAML(typ="safe").load(files["params.yaml"])["models"]
+    if taken := [str(place) for place in (*outputs(models), *SCRATCH) if contents(folder / place)]:
+        raise UserError(
+            f"{folder} already has {some(taken)}, which the pipeline would replace with its own. "
+            "Choose another folder, or move them"
+        )
     if not shutil.which("git"):
         raise UserError("DVC needs Git, and there is no `git` on the PATH")
     for name, template in _SETTINGS.items():
-        if not (folder / name).exists():
+        if not os.path.lexists(folder / name):
             files[name] = _template(template)
     for name, text in files.items():
         write_text(folder / name, text)
-    if not (folder / ".git").exists():
-        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    _track(folder, list(files))
+
+
+def _track(folder: Path, names: list[str]) -> None:
+    """Experiments start from a commit, and see only tracked files. An existing history gets no new commit."""
+
+    def git(*arguments: str) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, check=False)
+
+    steps = [] if (folder / ".git").exists() else [git("init")]
+    steps.append(git("add", "--force", "--", *names))
+    if git("rev-parse", "--verify", "HEAD").returncode:
+        known = git("config", "user.name").stdout.strip() and git("config", "user.email").stdout.strip()
+        author = () if known else ("-c", "user.name=fewmotion", "-c", "user.email=fewmotion@localhost")
+        steps.append(git(*author, "commit", "--message=Start a fewmotion project", "--", *names))
+    if failed := next((step for step in steps if step.returncode), None):
+        say(f"Git failed; commit the project's files yourself before `dvc exp run`. {failed.stderr.strip()}")
 
 
 def _template(name: str) -> str:
@@ -60,7 +90,7 @@ def _params(recipe: str, videos: str | None, splits: str | None) -> str:
             for other in [other for other in model.get("tables", {}) if other != title]:
                 del model["tables"][other]
     if videos:
-        params["data"]["videos"] = _located(videos)
+        params["data"]["videos"] = videos if videos == "builtin:demo" else _located(videos)
     if splits:
         params["data"]["splits"] = splits if splits in ("ucf101", "hmdb51") else _located(splits)
     yaml.dump(params, text)
@@ -69,6 +99,6 @@ def _params(recipe: str, videos: str | None, splits: str | None) -> str:
 
 def _located(name: str) -> str:
     """The project is run from its own folder, so a relative path must not stay one."""
-    if not (path := Path(name).expanduser().absolute()).exists():
+    if not (path := Path(os.path.expanduser(name)).absolute()).exists():  # noqa: PTH111, since ~old is a name
         raise UserError(f"there is no {name}")
     return str(path)

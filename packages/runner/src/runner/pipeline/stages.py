@@ -1,18 +1,39 @@
 """The stages that do the work. Each imports what it alone needs."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from runner.datasets.workers import refuse_unreadable
 from runner.errors import some
 from runner.files import write_json, write_text
+from runner.params import Params
+from runner.pipeline.launch import is_worker
+from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, refuse_foreign, rewriting
+from runner.pipeline.runs import Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import MODELS, PRETRAINED, RESULT, RESULTS, SKIPPED, seed_folders, trains
+from runner.project import (
+    METRICS,
+    MODELS,
+    PLOTS,
+    PRETRAINED,
+    REPORT,
+    RESULT,
+    RESULTS,
+    SKIPPED,
+    WORK,
+    seed_folders,
+    trains,
+)
 
 if TYPE_CHECKING:
     from runner.evaluation.results import Result
+    from runner.machine import Machine
+
+Delegate = Callable[[], None]
 
 
 def preprocess(workspace: Workspace) -> None:
@@ -22,74 +43,116 @@ def preprocess(workspace: Workspace) -> None:
     workers, jobs = workspace.params.hardware.workers, workspace.all_jobs()
     skipped: dict[str, str] = {}
     for data, dataset in {job.data: job.dataset for job in jobs}.items():
-        findings = check_dataset(dataset, data, workers)
+        findings, own = check_dataset(dataset, data, workers), [job for job in jobs if job.data == data]
         unreadable = dict(findings.unreadable)
-        for job in jobs:
-            if job.data == data and trains(job.model):
+        for job in own:
+            if trains(job.model):
                 split = job.split.without(unreadable)
                 unreadable |= job.store.prepare([*split.train, *split.val], data, workers)
         refuse_unreadable(unreadable, data)
-        skipped |= {clip.digest: unreadable[clip.name] for clip in dataset.clips if clip.name in unreadable}
+        skipped |= {clip.key: unreadable[clip.name] for clip in dataset.clips if clip.name in unreadable}
         say(f"{dataset.name}: {findings.clips} clips of {len(findings.classes)} classes")
-        for what, names in {
-            "Skipped, since they can't be read": list(unreadable),
-            "Not used, since no list or class holds them": findings.unlisted,
-            "The same video twice": [" = ".join(names) for names in findings.duplicates],
-            "The same video on both sides of the split": [
-                " = ".join(n) for n in findings.crossing_duplicates
-            ],
-        }.items():
-            if names:
-                say(f"{what} ({len(names)}): {some(names, 4)}")
+        if unreadable:
+            say(f"Skipped, since they can't be read ({len(unreadable)}): {some(unreadable, 4)}")
+        for note in dict.fromkeys([*dataset.notes, *(note for job in own for note in job.split.notes)]):
+            say(note)
     write_json(SKIPPED, skipped)
 
 
-def pretrain(workspace: Workspace) -> None:
-    """DVC has no optional stages, so the folder is made even where there is nothing to pre-train."""
+def pretrain(workspace: Workspace, delegate: Delegate | None = None) -> None:
+    """Pre-trains, as `train` does. DVC has no optional stages, so the folder is made in any case."""
     if job := workspace.pretraining:
         shared = {"handling": getattr(job.model, "test_classes", None), "classes": list(job.shared_classes)}
-        _train(job, workspace, PRETRAINED, test_classes=shared)
-    write_text(
-        PRETRAINED / "README.txt", "With a `pretrain` section in params.yaml, its checkpoint goes here.\n"
-    )
+        _train([job], workspace.params, delegate, test_classes=shared, data_notes=job.dataset.notes)
+    else:
+        with rewriting(PRETRAINED):
+            write_text(PRETRAINED_README, PRETRAINED_TEXT)
 
 
-def train(workspace: Workspace, names: Sequence[str] = ()) -> None:
-    for job in workspace.jobs(names):
-        for seed, folder in seed_folders(MODELS, job.name, workspace.params).items():
-            _train(job.seeded(seed), workspace, folder)
+def train(workspace: Workspace, names: Sequence[str] = (), delegate: Delegate | None = None) -> None:
+    """Trains each seed of these models, or of all, unless an earlier run of it still holds.
+
+    `delegate` is called if there is training to do. It may hand the stage to other processes, and exit.
+    """
+    _train(workspace.jobs(names), workspace.params, delegate)
 
 
 def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Result"]:
-    """Writes each model's folder of results, and yields its result."""
-    from runner.evaluation.episodic import evaluate_episodes
-    from runner.evaluation.supervised import evaluate_classifier
+    """Writes the results of each seed of these models, or of all, and yields them."""
     from runner.machine import Machine
-    from runner.models.catalog import open_model
 
+    jobs = [job.readable() for job in workspace.jobs(names)]
+    refuse_foreign(RESULTS / job.name for job in jobs)
     machine = Machine.choose(workspace.params.hardware).claim()
-    for job in map(Job.readable, workspace.jobs(names)):
-        for trained in seed_folders(MODELS, job.name, workspace.params).values():
-            checkpoint, folder = open_model(trained), RESULTS / trained.relative_to(MODELS)
-            if job.model.task == "supervised":
-                result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
-            else:
-                from runner.evaluation.figures import write_figures
-
-                settings = workspace.params.evaluate
-                run = evaluate_episodes(checkpoint, job.dataset, job.split.test, settings, machine, job.data)
-                result = run.result
-                if machine.rank == 0 and folder.parent == RESULTS:
-                    write_figures(run, checkpoint, job.data, folder)
+    WORK.mkdir(exist_ok=True)
+    for job in jobs:
+        with TemporaryDirectory(dir=WORK) as scratch:
+            results = list(_evaluate(job, workspace.params, machine, Path(scratch)))
             if machine.rank == 0:
-                write_json(folder / RESULT, result.model_dump(mode="json"))
-                yield result
+                with rewriting(RESULTS / job.name):
+                    shutil.copytree(Path(scratch, job.name), RESULTS / job.name, dirs_exist_ok=True)
+                yield from results
 
 
-def _train(job: Job, workspace: Workspace, folder: Path, **notes: object) -> None:
+def report(params: Params) -> Path:
+    """Writes the report, the metrics and the plots, and returns the page's path."""
+    from runner.report.writing import write_report
+
+    with rewriting(REPORT, PLOTS, METRICS):
+        return write_report(params)
+
+
+def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **notes: object) -> None:
+    stages = [Training.of(job, params) for job in jobs]
+    if not is_worker():
+        refuse_foreign(stage.output for stage in stages)
+        for stage in stages:
+            stage.begin()
+    unfinished = [stage.unfinished() for stage in stages]
+    if not any(unfinished):
+        for stage in stages:
+            stage.publish()
+        return
+    if delegate:
+        delegate()
     from runner.machine import Machine
     from runner.training.run import train_model
 
-    job, machine = job.readable(), Machine.choose(workspace.params.hardware).claim()
-    train_model(job.name, job.model, job.split, job.store, machine, folder, dataset=job.dataset.name, **notes)
-    say(f"Saved {folder}")
+    machine = Machine.choose(params.hardware).claim()
+    machine.gather(None)  # every process has seen what is unfinished before the first finishes any of it
+    for stage, runs in zip(stages, unfinished, strict=True):
+        for run in runs:
+            job = run.job.readable()
+            if not run.alone:
+                say(f"{job.name}, seed {job.model.train.seed}")
+            folders = {"resume": run.resume, "live": run.live}
+            given = (job.name, job.model, job.split, job.store, machine, run.scratch)
+            train_model(*given, **folders, dataset=job.dataset.name, **notes)
+            if machine.rank == 0:
+                run.finish()
+        if machine.rank == 0:
+            stage.publish()
+            say(f"Saved {stage.output}")
+
+
+def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Iterator["Result"]:
+    """Writes under `root` what belongs under results/. Only the first seed gets figures."""
+    from runner.evaluation.episodic import evaluate_episodes
+    from runner.evaluation.supervised import evaluate_classifier
+    from runner.models.catalog import open_model
+
+    for trained in seed_folders(MODELS, job.name, params).values():
+        checkpoint, folder = open_model(trained), root / trained.relative_to(MODELS)
+        if job.model.task == "supervised":
+            result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
+        else:
+            run = evaluate_episodes(
+                checkpoint, job.dataset, job.split.test, params.evaluate, machine, job.data
+            )
+            result = run.result
+            if machine.rank == 0 and trained.parent == MODELS:
+                from runner.evaluation.figures import write_figures
+
+                write_figures(run, checkpoint, job.data, folder)
+        write_json(folder / RESULT, result.model_dump(mode="json"))
+        yield result

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from runner.datasets.clips import Dataset, classes_of
+from runner.datasets.leaks import without_copies
 from runner.datasets.loading import load_dataset
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split, split_classes, split_clips
@@ -38,7 +39,7 @@ class Job:
     def readable(self) -> "Job":
         """Without the clips that preprocessing skipped."""
         known = json.loads(SKIPPED.read_bytes()) if SKIPPED.exists() and self.data.skip_unreadable else {}
-        skipped = {clip.name: known[clip.digest] for clip in self.dataset.clips if clip.digest in known}
+        skipped = {clip.name: known[clip.key] for clip in self.dataset.clips if clip.key in known}
         return replace(
             self, dataset=replace(self.dataset, skipped=skipped), split=self.split.without(skipped)
         )
@@ -46,7 +47,10 @@ class Job:
 
 @dataclass(frozen=True)
 class Workspace:
+    """A project's `params`, and the jobs that they describe. The data is listed once, when first needed."""
+
     params: Params
+    _splits: dict[tuple[object, ...], Split] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -54,11 +58,12 @@ class Workspace:
 
     @cached_property
     def pretraining(self) -> Job | None:
+        """The pre-training job, if there is one. It never sees a clip that a few-shot model is tested on."""
         if not (model := self.params.pretrain):
             return None
+        splits = [job.split for job in self.jobs() if isinstance(job.model, FewShotModel)]
         dataset = load_dataset(model.data)
-        tested = (job.split.test for job in self.jobs() if isinstance(job.model, FewShotModel))
-        test_classes = {_bare(label) for clips in tested for label in classes_of(clips)}
+        test_classes = {_bare(label) for split in splits for label in classes_of(split.test)}
         shared = [label for label in classes_of(dataset.clips) if _bare(label) in test_classes]
         if shared and model.test_classes == "refuse":
             raise UserError(
@@ -67,26 +72,32 @@ class Workspace:
             )
         dropped = shared if model.test_classes == "drop" else []
         clips = tuple(clip for clip in dataset.clips if clip.label not in dropped)
-        split = split_clips(replace(dataset, clips=clips), test=False)
+        held_out = {clip.digest for split in splits for clip in split.test}
+        dataset = without_copies(replace(dataset, clips=clips), held_out, "the few-shot models' test clips")
+        split = split_clips(dataset, test=False)
         return Job("pretrained", model, model.data, dataset, split, shared)
 
     def jobs(self, names: Sequence[str] = ()) -> list[Job]:
-        """Those of the models with these names, or of all."""
+        """The jobs of the models with these names, or of all."""
         if unknown := [name for name in names if name not in self.params.models]:
             raise UserError(f"params.yaml has no model {unknown[0]}; it has {', '.join(self.params.models)}")
         return [self.job(name, self.params.models[name]) for name in names or self.params.models]
 
     def job(self, name: str, model: Model) -> Job:
+        """The job of a model on this project's data."""
         if isinstance(model, SupervisedModel):
-            split = split_clips(self.dataset, model.split, model.classes)
+            key: tuple[object, ...] = (model.split, model.classes)
+            make = partial(split_clips, self.dataset, model.split, model.classes)
         else:  # one split for all few-shot models, so that they can be compared
-            ways = (
-                other.train.way for other in self.params.models.values() if isinstance(other, FewShotModel)
-            )
-            split = split_classes(self.dataset, max(ways, default=model.train.way))
-        return Job(name, model, self.params.data, self.dataset, split)
+            others = (other for other in self.params.models.values() if isinstance(other, FewShotModel))
+            way = max((other.train.way for other in others), default=model.train.way)
+            key, make = (way,), partial(split_classes, self.dataset, way)
+        if key not in self._splits:
+            self._splits[key] = make()
+        return Job(name, model, self.params.data, self.dataset, self._splits[key])
 
     def all_jobs(self) -> list[Job]:
+        """Pre-training's job, and then every model's."""
         return [*filter(None, [self.pretraining]), *self.jobs()]
 
 

@@ -1,4 +1,5 @@
 # videos -> preprocess -> pretrain -> train -> evaluate -> report, for every model of params.yaml.
+# With `persist`, DVC deletes nothing: each stage replaces only what it wrote.
 stages:
   plan:
     desc: Refuse bad input, and write down the settings, data and code that each stage depends on
@@ -14,27 +15,30 @@ stages:
   pretrain:
     cmd: runner pretrain
     deps: [work/plan/pretrain.json, work/skipped.json]
-    outs: [pretrained]
+    outs:
+      - pretrained: {persist: true}
   train:
     foreach: ${models}
     do:
       cmd: runner train ${key}
       deps: ["work/plan/train-${key}.json", work/skipped.json, pretrained]
-      outs: ["models/${key}"]
+      outs:
+        - models/${key}: {persist: true}
   evaluate:
     foreach: ${models}
     do:
       cmd: runner evaluate ${key}
       deps: ["work/plan/evaluate-${key}.json", work/skipped.json, "models/${key}"]
-      outs: ["results/${key}"]
+      outs:
+        - results/${key}: {persist: true}
   report:
     cmd: runner report
     deps: [work/plan/report.json, results]
     outs:
-      - report
-      - plots: {cache: false}
+      - report: {persist: true}
+      - plots: {cache: false, persist: true}
     metrics:
-      - metrics.json: {cache: false}
+      - metrics.json: {cache: false, persist: true}
 
 params: [params.yaml]
 

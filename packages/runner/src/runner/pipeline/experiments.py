@@ -1,0 +1,41 @@
+"""`dvc exp run --temp` and `--queue` run in a copy of the project that holds only what Git tracks."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from runner.params import Params
+from runner.params.section import Section
+from runner.project import FRAMES, PRETRAINED
+
+_PATHS = ("videos", "splits", "video_folder", "weights")
+
+
+def original_project() -> Path | None:
+    """The project that the current folder is an experiment's copy of, if it is one."""
+    root = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    return root if Path.cwd().is_relative_to(root / ".dvc" / "tmp") else None
+
+
+def reach_original(params: Params) -> Params:
+    """In such a copy, finds the data, weights, plugins and decoded frames in the original project."""
+    if (root := original_project()) is None:
+        return params
+    sys.path += [str(Path.cwd()), str(root)]  # a tracked plugin is used as it was when the run was queued
+    if (root / FRAMES).is_dir() and not os.path.lexists(FRAMES):
+        FRAMES.parent.mkdir(exist_ok=True)
+        FRAMES.symlink_to(root / FRAMES)
+    return _relocated(params, "", root)
+
+
+def _relocated(value: Any, key: str, root: Path) -> Any:
+    if isinstance(value, Section):
+        given = {name: _relocated(getattr(value, name), name, root) for name in value.model_fields_set}
+        return value.model_copy(update=given)
+    if key == "models":
+        return {name: _relocated(model, "", root) for name, model in value.items()}
+    if key in _PATHS and value and (root / value).exists():
+        made_here = key == "weights" and (value == str(PRETRAINED) or Path(value).exists())
+        return value if made_here else str(root / value)
+    return value

@@ -1,0 +1,136 @@
+"""Whose files lie in the pipeline's outputs. DVC deletes an output whole, so no user's file may be in one."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from runner.errors import UserError, some
+from runner.files.ledger import Ledger, contents
+from runner.pipeline.experiments import original_project
+from runner.project import (
+    GRADCAM,
+    METRICS,
+    MODELS,
+    PLOTS,
+    PRETRAINED,
+    PROVENANCE,
+    RECORD,
+    REPORT,
+    RESULT,
+    RESULTS,
+    TSNE_MAP,
+    WEIGHTS,
+    WRITTEN,
+)
+
+_LEDGER = Ledger(WRITTEN)
+# A JSON file that shows by a key of its own that fewmotion wrote it, and the files written with it.
+_SIGNED = {RECORD: ("weights_digest", (WEIGHTS, PROVENANCE)), RESULT: ("checkpoint", (TSNE_MAP, GRADCAM))}
+PRETRAINED_README = PRETRAINED / "README.txt"
+PRETRAINED_TEXT = "With a `pretrain` section in params.yaml, its checkpoint goes here.\n"
+
+
+def outputs(models: Iterable[str]) -> list[Path]:
+    """The files and folders that the stages replace, in a project with these models."""
+    own = [root / name for name in models for root in (MODELS, RESULTS)]
+    return [PRETRAINED, *own, REPORT, PLOTS, METRICS]
+
+
+def refuse_foreign(places: Iterable[Path]) -> None:
+    """Raises a UserError if one of these outputs holds a file that fewmotion didn't write as it now is."""
+    if original_project():  # an experiment's temporary folder holds only copies
+        return
+    if foreign := [file for place in places for file in _foreign(place)]:
+        raise UserError(
+            "the pipeline replaces its outputs whole, and would delete files there that fewmotion didn't "
+            f"write, or that were changed since: {some(foreign)}. Move them elsewhere, or delete them"
+        )
+
+
+@contextmanager
+def rewriting(*places: Path) -> Iterator[None]:
+    """Empties these outputs of what fewmotion wrote before, and notes what the block writes in them.
+
+    Keep the block short: a file that a user adds while it runs would be taken for fewmotion's.
+    """
+    refuse_foreign(places)
+    for place in places:
+        for file in contents(place):
+            file.unlink(missing_ok=True)
+        for folder in sorted(place.glob("**/*/"), reverse=True):
+            with suppress(OSError):  # it holds a file manager's litter
+                folder.rmdir()
+    try:
+        yield
+    finally:
+        for place in places:
+            for file in contents(place):
+                _LEDGER.add(file)
+
+
+def _foreign(place: Path) -> list[Path]:
+    """The ledger doesn't know what came through Git or DVC, or from the release before it."""
+    files = contents(place)
+    if not (unknown := [file for file in files if file not in _LEDGER and not _is_signed(file)]):
+        return []
+    hashes = {file: _md5(file) for file in files}
+    locked = _as_locked(place, hashes)
+    known = [file for file in unknown if file in locked or _in_dvc_cache(hashes[file])]
+    for file in known:
+        _LEDGER.add(file)
+    return [file for file in unknown if file not in known]
+
+
+def _is_signed(file: Path) -> bool:
+    with suppress(OSError, ValueError, TypeError):
+        if file == PRETRAINED_README:
+            return file.is_file() and file.read_text(encoding="utf-8") == PRETRAINED_TEXT
+        for name, (key, beside) in _SIGNED.items():
+            signed = file.with_name(name)
+            if file.name in (name, *beside) and _is_run_folder(file.parent) and signed.is_file():
+                return {"format", key} <= set(json.loads(signed.read_bytes()))
+    return False
+
+
+def _is_run_folder(folder: Path) -> bool:
+    """Not a copy that a user made inside an output, such as models/NAME/backup."""
+    folder = folder.parent if re.fullmatch(r"seed-\d+", folder.name) else folder
+    return folder == PRETRAINED or folder.parent in (MODELS, RESULTS)
+
+
+def _as_locked(place: Path, hashes: dict[Path, str]) -> list[Path]:
+    """The files of `place` that dvc.lock records. It has one hash for a folder, so the oldest are tried."""
+    entry = _locked_outputs().get(place.as_posix(), {})
+    if place in hashes:
+        return [place] if hashes[place] == entry.get("md5") else []
+    oldest = sorted(hashes, key=lambda file: file.lstat().st_ctime_ns)[: entry.get("nfiles", 0)]
+    listed = sorted((file.relative_to(place).as_posix(), hashes[file]) for file in oldest)
+    listing = json.dumps([{"md5": md5, "relpath": name} for name, md5 in listed])
+    whole = hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest()
+    return oldest if f"{whole}.dir" == entry.get("md5") else []
+
+
+def _locked_outputs() -> dict[str, dict[str, Any]]:
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        stages = YAML(typ="safe").load(Path("dvc.lock"))["stages"]
+        return {out["path"]: out for stage in stages.values() for out in stage.get("outs", ())}
+    except (OSError, YAMLError, TypeError, KeyError, AttributeError):
+        return {}
+
+
+def _in_dvc_cache(md5: str) -> bool:
+    return Path(".dvc/cache/files/md5", md5[:2], md5[2:]).is_file()
+
+
+def _md5(file: Path) -> str:
+    """DVC's hash of a file; empty for a broken link or a named pipe."""
+    if not file.is_file():
+        return ""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

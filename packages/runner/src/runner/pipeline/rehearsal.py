@@ -1,0 +1,166 @@
+"""A few steps of a model's real training, on a few of its real clips.
+
+A rehearsal finds what would stop the run. Its numbers also stand for what the code computes: if they stay
+the same when fewmotion's source changes, trained models are kept. So a change to this file retrains them all.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import torch
+from pydantic import BaseModel
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from runner.datasets.clips import Clip
+from runner.datasets.prepared import FrameStore
+from runner.datasets.splits import Split
+from runner.errors import UserError
+from runner.machine import Machine
+from runner.models.checkpoint import Checkpoint
+from runner.models.plugins import describe_failure
+from runner.params import FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
+from runner.pipeline.provenance import plugins_of, starting_weights
+from runner.pipeline.workspace import Job
+from runner.progress import silenced
+from runner.project import PRETRAINED, REHEARSALS, trains
+from runner.training.run import train_model
+
+S = TypeVar("S", bound=BaseModel)
+
+_STEPS = 3  # enough for momentum and a schedule to show
+_SIZE, _CROP = 44, 40  # the smallest pictures that leave a ResNet a 2x2 map
+
+
+def rehearse(job: Job, params: Params) -> dict[str, list[float]] | None:
+    """Returns the sizes of each step's weights, gradients and update, and the validation accuracies.
+
+    A plugin's failure is a UserError. A built-in model's only gives None: `vet` has checked its settings, so
+    the cause is the rehearsal's small scale.
+    """
+    model, plugins = _in_small(job.model), plugins_of(job.model)
+    # A CPU repeats its numbers most exactly, but is too slow for a backbone at full size.
+    full_size = model.input == job.model.input and not isinstance(model, SupervisedModel)
+    device = params.hardware.device if full_size and not params.hardware.launcher else "cpu"
+    REHEARSALS.mkdir(parents=True, exist_ok=True)
+    try:
+        with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch, _watching_steps() as numbers:
+            machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
+            checkpoint = _train(replace(job, model=model), machine, Path(scratch))
+            if checkpoint and plugins and isinstance(model, FewShotModel):
+                _evaluate(checkpoint, job, params, machine)
+    except Exception as error:
+        if not plugins or isinstance(error, OSError):
+            return None
+        cause = str(error) if isinstance(error, UserError) else describe_failure(error)
+        raise UserError(f"a short trial with {' and '.join(plugins)} failed: {cause}") from error
+    if checkpoint is None or not trains(model):
+        return None
+    log = checkpoint.record.training
+    return numbers | {
+        "accuracy": [point["accuracy"] for point in log["curve"]],
+        "kept": [log["kept"]["position"]],
+    }
+
+
+def _in_small(model: Model | Pretrain) -> Model | Pretrain:
+    """A ResNet takes any size of picture, and a built-in head any episode. Others keep theirs."""
+    train: dict[str, Any] = {"seed": 0, "epochs": _STEPS, "batch_size": 4}
+    if isinstance(model, FewShotModel):
+        train = {"seed": 0, "episodes": min(model.train.episodes, 1) * _STEPS, "episodes_per_step": 1}
+        train |= {"queries": 1, "validate_every": _STEPS, "validation_episodes": 4}
+        train |= {"cached_views": model.train.cached_views and 1}
+        if ":" not in model.network.head:
+            train |= {"way": 2, "shot": min(model.train.shot, 2)}
+    model = _changed(model, train=_changed(model.train, **train))
+    if isinstance(model, SupervisedModel):
+        return model
+    if starting_weights(model) == str(PRETRAINED):
+        model = _changed(model, network=_changed(model.network, weights=None))
+    return (
+        _changed(model, input=_changed(model.input, size=_SIZE, crop=_CROP))
+        if model.network.is_resnet
+        else model
+    )
+
+
+def _train(job: Job, machine: Machine, scratch: Path) -> Checkpoint | None:
+    """None if too few clips can be read, which preprocessing will report."""
+    settings, store = job.model.train, FrameStore(scratch / "frames", job.model.input)
+    classes, each = getattr(settings, "way", 2), getattr(settings, "shot", 1) + 1
+    train, val = (_few(part, classes, each + 1) for part in (job.split.train, job.split.val))
+    if not isinstance(job.model, FewShotModel):
+        val = train  # a few validation clips might be of other classes
+    unreadable = store.prepare([*train, *val], job.data, workers=1) if trains(job.model) else {}
+    split = Split(train, val, [], job.split.method).without(unreadable)
+    split = replace(split, train=_few(split.train, classes, each), val=_few(split.val, classes, each))
+    if unreadable and min(len(split.train), len(split.val)) < classes * each:
+        return None
+    return train_model(
+        job.name, job.model, split, store, machine, scratch / "model", resume=scratch / "resume"
+    )
+
+
+def _evaluate(checkpoint: Checkpoint, job: Job, params: Params, machine: Machine) -> None:
+    """A plugin meets batches of episodes only here."""
+    import fewshot
+
+    shapes, head = checkpoint.net.shapes, checkpoint.head.to(machine.device)  # type: ignore[attr-defined]
+    way = params.evaluate.way
+    for shot in params.evaluate.shots:
+        labels = [str(label) for label in range(way) for _ in range(shot + 1)]
+        features = {
+            name: torch.randn(len(labels), *shape, device=machine.device) for name, shape in shapes.items()
+        }
+        evaluator = fewshot.Evaluator(head, features.get("frames", features))
+        evaluator.run(fewshot.EpisodeSampler(labels, way=way, shot=shot), 2)
+
+
+@contextmanager
+def _watching_steps() -> Iterator[dict[str, list[float]]]:
+    """Gives lists that each optimiser step adds to.
+
+    Each update is undone once it is measured. Otherwise rounding errors would grow to 10% within three steps.
+    """
+    numbers: dict[str, list[float]] = {"weights": [], "gradients": [], "updates": []}
+    before: list[torch.Tensor] = []
+
+    def weights(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
+        return [one for group in optimizer.param_groups for one in group["params"] if one.grad is not None]
+
+    def note_gradients(optimizer: torch.optim.Optimizer, *_: object) -> None:
+        before[:] = [weight.detach().clone() for weight in weights(optimizer)]
+        numbers["weights"].append(_norm(before))
+        numbers["gradients"].append(_norm([weight.grad for weight in weights(optimizer)]))
+
+    def note_and_undo_update(optimizer: torch.optim.Optimizer, *_: object) -> None:
+        pairs = [(new.detach(), old) for new, old in zip(weights(optimizer), before, strict=True)]
+        numbers["updates"].append(_norm([new - old for new, old in pairs]))
+        for new, old in pairs:
+            new.copy_(old)
+
+    with (
+        register_optimizer_step_pre_hook(note_gradients),
+        register_optimizer_step_post_hook(note_and_undo_update),
+    ):
+        yield numbers
+
+
+def _norm(tensors: list[Any]) -> float:
+    return float(torch.nn.utils.get_total_norm(tensors))
+
+
+def _few(clips: Sequence[Clip], classes: int, each: int) -> list[Clip]:
+    """The first `each` clips of the first `classes` classes."""
+    by_label = defaultdict(list)
+    for clip in clips:
+        by_label[clip.label].append(clip)
+    return [clip for label in sorted(by_label)[:classes] for clip in by_label[label][:each]]
+
+
+def _changed(section: S, **changes: Any) -> S:
+    return section.model_copy(update=changes)

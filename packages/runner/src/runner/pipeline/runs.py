@@ -1,0 +1,216 @@
+"""Finished training runs, kept in work/runs so that none is trained twice.
+
+A run is trained into that store, and linked from there into models/ or pretrained/. So a new seed, a change
+that is taken back, or an upgrade finds the runs that still hold, even after DVC has deleted the output.
+"""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from runner.datasets.digests import content_digests
+from runner.errors import UserError
+from runner.files import atomic, digest, file_digest, write_json, write_text
+from runner.params import Params
+from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, rewriting
+from runner.pipeline.provenance import Provenance, settings_of, stands_in
+from runner.pipeline.workspace import Job
+from runner.progress import say
+from runner.project import (
+    LIVE,
+    MODELS,
+    PLAN,
+    PRETRAINED,
+    PROVENANCE,
+    RECORD,
+    RESUME,
+    RUNS,
+    SKIPPED,
+    WEIGHTS,
+    seed_folders,
+    trains,
+)
+
+_SPARE = 4  # how many superseded runs stay, for each seed
+
+
+@dataclass(frozen=True)
+class Run:
+    """One seed of one model, and the `folder` where users find its checkpoint."""
+
+    job: Job
+    folder: Path
+    provenance: Provenance
+    store: Path
+    alone: bool  # whether the model has no other seeds
+
+    @property
+    def resume(self) -> Path:
+        """The folder of its state while it trains. As long as that exists, the run is unfinished."""
+        return RESUME / self.store.relative_to(RUNS) / digest(settings_of(self.job.model))
+
+    @property
+    def scratch(self) -> Path:
+        """Where training saves the checkpoint."""
+        return self.store / "new"
+
+    @property
+    def live(self) -> Path:
+        """The folder of its curves."""
+        return LIVE / (self.folder if self.folder == PRETRAINED else self.folder.relative_to(MODELS))
+
+    def finished(self) -> tuple[Path, Provenance] | None:
+        """The newest stored checkpoint that is this run, with its provenance."""
+        for folder in _newest_first(self.store):
+            with suppress(UserError):  # a damaged record stands in for nothing
+                found = stands_in(folder, self.job.model, self.provenance)
+                # A spread over seeds means nothing if one of them was trained by other code.
+                if found and (self.alone or not found.inherited) and _is_whole(folder):
+                    return folder, found
+        return None
+
+    def finish(self) -> None:
+        """Stores what training saved in `scratch`."""
+        self.provenance.write(self.scratch)
+        _store(self.scratch, self.store)
+        shutil.rmtree(self.scratch)
+        shutil.rmtree(self.resume, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The runs of one stage: every seed of a model, or pre-training."""
+
+    runs: list[Run]
+
+    @classmethod
+    def of(cls, job: Job, params: Params) -> Self:
+        pretraining = job.model.task == "pretrain"
+        folders = (
+            {job.model.train.seed: PRETRAINED} if pretraining else seed_folders(MODELS, job.name, params)
+        )
+        store, provenance = RUNS / next(iter(folders.values())), Provenance.of(job, params.hardware.precision)
+        alone = len(folders) == 1
+        return cls(
+            [Run(job.seeded(seed), place, provenance, store, alone) for seed, place in folders.items()]
+        )
+
+    @property
+    def output(self) -> Path:
+        return self.runs[0].folder
+
+    def keep_output(self) -> None:
+        """Stores the checkpoints that the output holds now."""
+        for folder in (self.output, *self.output.glob("seed-*")):
+            if (folder / RECORD).is_file():
+                _store(folder, self.runs[0].store)
+
+    def begin(self) -> None:
+        """Marks each run that has to be trained, by making its `resume` folder. One process calls it."""
+        self.keep_output()
+        again = self._is_asked_again() or not trains(self.runs[0].job.model)
+        self._done_file.unlink(missing_ok=True)
+        for run in self.runs:
+            started = Provenance.read(run.resume)
+            if started and started.equals(run.provenance):
+                continue
+            shutil.rmtree(run.resume, ignore_errors=True)
+            if again or not (found := run.finished()):
+                run.provenance.write(run.resume)
+            else:
+                say(f"Keeping {run.folder}: {_why_kept(found[1], run.provenance)}")
+
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.runs if run.resume.exists() or not run.finished()]
+
+    def publish(self) -> None:
+        """Replaces the output by the finished runs, and lets go of the oldest superseded ones."""
+        if not all(found := [run.finished() for run in self.runs]):
+            raise UserError(f"{self.runs[0].store} was changed while {self.output} trained; run it again")
+        finished = dict(filter(None, found))
+        with rewriting(self.output):
+            for run, (source, provenance) in zip(self.runs, finished.items(), strict=True):
+                if not (source / PROVENANCE).exists():
+                    provenance.write(source)
+                _link(source, run.folder)
+            if self.output == PRETRAINED:
+                write_text(PRETRAINED_README, PRETRAINED_TEXT)
+        write_json(self._done_file, self._request)
+        superseded = [folder for folder in _newest_first(self.runs[0].store) if folder not in finished]
+        for folder in (*superseded[_SPARE * len(self.runs) :], self.runs[0].resume.parent):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _is_asked_again(self) -> bool:
+        """Whether the stage is run though nothing has changed: by hand, or by `dvc repro --force`."""
+        if not self._done_file.exists():
+            return False
+        runs, dependencies = json.loads(self._done_file.read_bytes())
+        if "DVC_STAGE" not in os.environ:
+            return runs == self._request[0]
+        # DVC also runs a stage whose output is gone. One that it deletes itself says nothing either way.
+        there = all((run.folder / name).exists() for run in self.runs for name in (RECORD, WEIGHTS))
+        return [runs, dependencies] == self._request and (there or b"persist" not in _bytes(Path("dvc.yaml")))
+
+    @cached_property
+    def _request(self) -> list[str | None]:
+        """Digests of the runs that are asked for and, under DVC, of all that makes DVC ask."""
+        runs = [(settings_of(run.job.model), run.provenance.inputs, run.provenance.code) for run in self.runs]
+        files = [Path("dvc.yaml"), SKIPPED, plan_file(self.runs[0].job)]
+        files += [] if self.output == PRETRAINED else [PRETRAINED / RECORD, PRETRAINED / PROVENANCE]
+        under_dvc = "DVC_STAGE" in os.environ
+        return [digest(runs), digest([_bytes(file).hex() for file in files]) if under_dvc else None]
+
+    @property
+    def _done_file(self) -> Path:
+        return self.runs[0].store / "done.json"
+
+
+def plan_file(job: Job) -> Path:
+    """The file that the job's training stage depends on."""
+    return PLAN / ("pretrain.json" if job.model.task == "pretrain" else f"train-{job.name}.json")
+
+
+def _why_kept(found: Provenance, wanted: Provenance) -> str:
+    again = "`dvc repro --force` trains it again"
+    if found.inherited:
+        return f"an earlier fewmotion trained it, with the same settings and data. {again}."
+    if found.code != wanted.code:
+        return f"fewmotion's code has changed, but a short rehearsal gives the same numbers. {again}."
+    return "it is already trained."
+
+
+def _newest_first(store: Path) -> list[Path]:
+    records = sorted(store.glob(f"run-*/{RECORD}"), key=lambda file: file.stat().st_mtime_ns, reverse=True)
+    return [record.parent for record in records]
+
+
+def _is_whole(folder: Path) -> bool:
+    expected = json.loads((folder / RECORD).read_bytes()).get("weights_digest")
+    return not expected or content_digests([folder / WEIGHTS]) == [expected]
+
+
+def _store(folder: Path, store: Path) -> None:
+    files = [file_digest(file) for name in (RECORD, PROVENANCE) if (file := folder / name).exists()]
+    stored = store / f"run-{digest(files)}"
+    if not stored.exists() or folder.parent == store:
+        _link(folder, stored)
+
+
+def _link(source: Path, target: Path) -> None:
+    """The record goes last, since it marks a checkpoint as complete."""
+    for name in (WEIGHTS, PROVENANCE, RECORD):
+        if (source / name).exists():
+            with atomic(target / name) as scratch:
+                try:
+                    scratch.hardlink_to((source / name).resolve())
+                except OSError:  # this file system has no hard links
+                    shutil.copy2(source / name, scratch)
+
+
+def _bytes(file: Path) -> bytes:
+    return file.read_bytes() if file.exists() else b""
