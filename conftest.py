@@ -64,5 +64,7 @@ def small_default(monkeypatch):
     for name in motionexcite.PRESETS:
         monkeypatch.setitem(motionexcite.PRESETS, name, [tiny])
     network = catalog.BUILT_IN[catalog.BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
-    monkeypatch.setitem(catalog.BUILT_IN, catalog.BASELINE, {"network": network, "input": {"size": 64, "crop": 64}})
+    monkeypatch.setitem(
+        catalog.BUILT_IN, catalog.BASELINE, {"network": network, "input": {"size": 64, "crop": 64}}
+    )
     torch.manual_seed(0)

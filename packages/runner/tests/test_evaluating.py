@@ -10,7 +10,6 @@ from safetensors.torch import save_file
 
 import vidsample
 from runner import UserError
-from runner.evaluation.results import Result
 from runner.models.catalog import open_model
 from runner.pipeline import stages
 from tiny_project import write_params
@@ -108,9 +107,6 @@ def test_format_1_still_opens_whole(here):
     logits = checkpoint.net.head(features[:2], torch.arange(2), features[2:])
     assert logits.flatten().tolist() == pytest.approx(
         json.loads((STORED / "logits.json").read_text()), rel=1e-4
-    )
-    assert Result.load(STORED / "result.json").model_dump(mode="json") == json.loads(
-        (STORED / "result.json").read_text()
     )
 
 

@@ -61,7 +61,7 @@ class FastBlock(nn.Module):
         )
 
     def forward(self, x: Tensor, rotary: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        """`rotary` holds the factors (N, 1, 1, head size) of each query and key, and of its swapped halves."""
+        """`rotary` holds factors (N, 1, 1, head size) for a query or key, and for its swapped halves."""
         with torch.autocast(x.device.type, enabled=False):
             x = x.to(self.dtype)
             qkv = self.qkv(self.norm1(x)).unflatten(-1, (3, self.heads, -1))  # (B, N, 3, heads, head size)

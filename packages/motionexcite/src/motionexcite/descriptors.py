@@ -145,7 +145,9 @@ def _directions(flow: Tensor, count: int) -> Tensor:
 def _soft_bins(values: Tensor, centres: tuple[float, ...], width: float) -> Tensor:
     """(...) -> (..., bins), summing to 1. The floor keeps out denormal numbers, which are slow."""
     # The bins come first in memory, so that each step is a loop over long rows.
-    nearness = ((values - constant(centres, values.device).view(-1, *[1] * values.ndim)) / width).square_() / -2
+    nearness = (
+        (values - constant(centres, values.device).view(-1, *[1] * values.ndim)) / width
+    ).square_() / -2
     return (nearness - nearness.amax(0)).clamp_(min=-12).softmax(0).movedim(0, -1)
 
 

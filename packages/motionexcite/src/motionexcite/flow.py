@@ -18,12 +18,14 @@ def optical_flow(first: Tensor, second: Tensor) -> Tensor:
         coarse = optical_flow(*(F.avg_pool2d(smooth(image), 2) for image in (first, second)))
         flow = 2 * F.interpolate(coarse, first.shape[-2:], mode="bilinear")
     dy, dx = torch.gradient(first, dim=(2, 3))
-    xx, xy, yy = _window(dx * dx) + _DAMPING, _window(dx * dy), _window(dy * dy) + _DAMPING
+    xx, xy, yy = _window(torch.cat([dx * dx, dx * dy, dy * dy], dim=1)).split(1, dim=1)
+    xx, yy, slopes = xx + _DAMPING, yy + _DAMPING, torch.cat([dx, dy], dim=1)
+    determinant, grid = xx * yy - xy * xy, pixel_grid(first)
     for _ in range(2):
         # Linearised about each pixel's own flow, so that a window's pixels solve for one flow together.
-        error = first - _warped(second, flow) + dx * flow[:, :1] + dy * flow[:, 1:]
-        x, y = (_window(torch.cat([dx, dy], dim=1) * error) + _DAMPING * flow).split(1, dim=1)
-        flow = torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / (xx * yy - xy * xy)
+        error = first - _warped(second, grid, flow) + dx * flow[:, :1] + dy * flow[:, 1:]
+        x, y = (_window(slopes * error) + _DAMPING * flow).split(1, dim=1)
+        flow = torch.cat([yy * x - xy * y, xx * y - xy * x], dim=1) / determinant
     return flow
 
 
@@ -44,16 +46,18 @@ def pixel_grid(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
 
 
-def _warped(image: Tensor, flow: Tensor) -> Tensor:
-    grid = pixel_grid(image) + flow.movedim(1, -1) * 2 / constant(tuple(image.shape[:1:-1]), flow.device)
+def _warped(image: Tensor, grid: Tensor, flow: Tensor) -> Tensor:
+    grid = grid + flow.movedim(1, -1) * 2 / constant(tuple(image.shape[:1:-1]), flow.device)
     return F.grid_sample(image, grid, padding_mode="border", align_corners=False)
 
 
 def smooth(x: Tensor) -> Tensor:
     """The 3x3 binomial filter."""
     x = F.pad(x, (1, 1, 1, 1), mode="replicate")
-    x = (x[..., :-2, :] + x[..., 2:, :]).add_(x[..., 1:-1, :], alpha=2)
-    return (x[..., :-2] + x[..., 2:]).add_(x[..., 1:-1], alpha=2).div_(16)
+    for axis in (-2, -1):
+        before, middle, after = x.unfold(axis, 3, 1).unbind(-1)
+        x = (before + after).add_(middle, alpha=2)
+    return x.div_(16)
 
 
 def _window(x: Tensor) -> Tensor:

@@ -29,6 +29,6 @@ class FlowBackbone(Backbone):
 
 
 def motion_in(pairs: Tensor) -> Motion:
-    """The motion in uint8 pairs (B, 2 T, H, W, 3). Apple's GPUs lack some operations, so there, on the CPU."""
+    """The motion in uint8 pairs (B, 2 T, H, W, 3). MPS lacks some operations, so it uses the CPU."""
     red, green, blue = (pairs.cpu() if pairs.is_mps else pairs).unbind(-1)
     return Motion.of_grey(red.short().add_(green).add_(blue).float().div_(3 * 255))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from motionexcite.presets import PINNED
 
-FILE_TYPES = (".safetensors", ".pth", ".pt")
+_FILE_TYPES = (".safetensors", ".pth", ".pt")
+_WEIGHTS = "model.safetensors"
 _REPOSITORY = re.compile(r"(?:hf/)?(\w[\w.-]*/[\w.-]+)(?:@([\w./-]+))?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
@@ -14,7 +15,7 @@ class WeightsError(Exception):
     """Weights can't be had, or don't fit the network."""
 
 
-def find_weights(weights: str | Path, file: str = "model.safetensors") -> Path:
+def find_weights(weights: str | Path, file: str = _WEIGHTS) -> Path:
     """The local path of `weights`, or a `WeightsError` that says how to get them by hand.
 
     Args:
@@ -31,7 +32,9 @@ def find_weights(weights: str | Path, file: str = "model.safetensors") -> Path:
     repository, revision = _repository(weights)
     try:
         cached = try_to_load_from_cache(repository, file, revision=revision)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision))
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision)
+        )
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         raise WeightsError(_by_hand(repository, revision, file, error)) from error
 
@@ -51,20 +54,34 @@ def is_pinned(weights: str | None) -> bool:
     return bool(weights and _COMMIT.fullmatch(weights.rpartition("@")[2]) and not _local(weights))
 
 
+def no_such_timm_model(name: str) -> str:
+    """What to say of a name that timm doesn't know, or has no weights for."""
+    return f"timm has no model {name!r} with weights; `timm.list_models(pretrained=True)` names them"
+
+
 def _local(weights: str | Path) -> Path | None:
     text = str(weights)
     path = Path(text.removeprefix("hf/") if not Path(text).exists() else text).expanduser()
-    return path if path.suffix in FILE_TYPES or path.exists() or not _REPOSITORY.fullmatch(text) else None
+    return path if path.suffix in _FILE_TYPES or path.exists() or not _REPOSITORY.fullmatch(text) else None
 
 
 def _repository(weights: str | Path) -> tuple[str, str | None]:
+    from huggingface_hub import try_to_load_from_cache
+
     named = _REPOSITORY.fullmatch(str(weights))
     assert named
     repository, revision = named.groups()
-    if repository.startswith("timm/") and "." not in repository:  # each of a model's tags has a repository
+    if revision is None and repository in PINNED:
+        return repository, PINNED[repository].revision
+    if repository.startswith("timm/") and not try_to_load_from_cache(repository, _WEIGHTS, revision=revision):
         import timm
 
-        repository = getattr(timm.get_pretrained_cfg(repository[5:]), "hf_hub_id", None) or repository
+        try:  # timm knows which repository holds a name without a tag, or one that has moved
+            repository = getattr(timm.get_pretrained_cfg(repository[5:]), "hf_hub_id", None) or repository
+        except RuntimeError as error:
+            raise WeightsError(f"timm has no weights {repository[5:]}: {error}") from error
+        if "." not in repository and repository.startswith("timm/"):
+            raise WeightsError(no_such_timm_model(repository[5:]))
     return repository, revision or (PINNED[repository].revision if repository in PINNED else None)
 
 

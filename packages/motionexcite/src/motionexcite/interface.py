@@ -65,7 +65,7 @@ class Backbone(nn.Module, ABC):
     def __init__(self, *inputs: Frames) -> None:
         super().__init__()
         self.inputs = inputs
-        self._autocast: torch.dtype | None = None
+        self._precision: Precision | None = None  # set in the copy that `for_inference` makes
 
     @abstractmethod
     def describe(self, *clips: Tensor) -> dict[str, Tensor]:
@@ -79,9 +79,9 @@ class Backbone(nn.Module, ABC):
         if len(clips) != len(self.inputs):
             raise ValueError(f"the backbone takes {len(self.inputs)} batches of frames, got {len(clips)}")
         cropped = list(map(_cropped, clips, self.inputs))
-        if self._autocast is None:
+        if self._precision not in ("bfloat16", "float16"):
             return self.describe(*cropped)
-        with torch.autocast(clips[0].device.type, self._autocast):
+        with torch.autocast(clips[0].device.type, dtype_of(self._precision)):
             return {name: part.float() for name, part in self.describe(*cropped).items()}
 
     @property
@@ -96,6 +96,8 @@ class Backbone(nn.Module, ABC):
         """
         if precision not in get_args(Precision):
             raise ValueError(f"precision must be one of {', '.join(get_args(Precision))}, got {precision!r}")
+        if self._precision:
+            raise ValueError("this is already a copy for inference; make another from the original")
         if precision == "int8" and not has_int8(device):
             raise ValueError(f"int8 needs an x86 CPU, got {device} on {platform.machine()}")
         shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in self.parameters()}
@@ -106,7 +108,7 @@ class Backbone(nn.Module, ABC):
 
     def accelerate(self, device: torch.device, precision: Precision) -> None:
         """Moves the copy that `for_inference` made. An override may replace weights, but not change them."""
-        self._autocast = None if dtype_of(precision) == torch.float32 else dtype_of(precision)
+        self._precision = precision
         self.to(device)
 
     def fingerprint(self) -> str:

@@ -38,6 +38,7 @@ class Join(Backbone):
     def accelerate(self, device: torch.device, precision: Precision) -> None:
         for part in self._parts:
             part.accelerate(device, precision)
+        super().accelerate(device, precision)
 
     def extra_repr(self) -> str:
         return repr([(type(part).__qualname__, part.inputs, part.extra_repr()) for part in self._parts])

@@ -21,7 +21,9 @@ def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     """Whether oneDNN has kernels for `dtype` on this device."""
     if device.type != "cpu" or not torch.backends.mkldnn.is_available():
         return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32 or (
+        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
 class Linear(nn.Module):
@@ -67,14 +69,28 @@ class Int8Linear(nn.Module):
         step = _largest(turned) / 127
         levels = torch.addcdiv(torch.tensor(128.5), turned, step, out=turned).to(torch.uint8)  # 128 is zero
         product = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self.weight, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            levels,
+            1.0,
+            128,
+            self.weight,
+            self.scales,
+            self.zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )
         y = torch.addcmul(self.bias, product, step, out=product).unflatten(0, x.shape[:-1])
         return torch.ops.aten.gelu_(y) if self.gelu else y
 
     def _turned(self, rows: Tensor) -> Tensor:
         blocks = rows.reshape(-1, len(self.rotation))
-        return torch.ops.mkldnn._linear_pointwise(blocks, self.rotation, None, "none", [], "").view(rows.shape)
+        return torch.ops.mkldnn._linear_pointwise(blocks, self.rotation, None, "none", [], "").view(
+            rows.shape
+        )
 
 
 def linear(

@@ -21,6 +21,8 @@ PINNED = {
     VJEPA2: Published("4aa02df83918538fc21cfaf576382fa20e489a80", 1502),
 }
 
+BEAR_INT8 = (DINOV2_SMALL, DINOV2_BASE, VJEPA2)  # measured to lose no accuracy by it
+
 _PAIRS = {"sampling": "pairs", "frames": 32, "size": 224}
 
 # The parts of each, as arguments of `load_backbone`. Frames are squashed, so an upright person stays whole.

@@ -44,7 +44,11 @@ class Pretrained:
                     return (0, 0, 0), (1, 1, 1)
                 mean, std = settings.get("image_mean", IMAGENET_MEAN), settings.get("image_std", IMAGENET_STD)
                 # ViViT's processor first maps pixels to [-1, 1].
-                return ([(m + 1) / 2 for m in mean], [s / 2 for s in std]) if settings.get("offset") else (mean, std)
+                return (
+                    ([(m + 1) / 2 for m in mean], [s / 2 for s in std])
+                    if settings.get("offset")
+                    else (mean, std)
+                )
         raise WeightsError(f"{self.source} has no {names[0]}, which says how to normalise its pixels")
 
     def load(self, model_class: Any) -> tuple[Any, set[str]]:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from motionexcite.blocks import Affine, BlockWeights, FastBlock
 from motionexcite.descriptors import flow_histograms, moving_parts
 from motionexcite.flow_backbone import motion_in
-from motionexcite.hub import WeightsError, find_weights
+from motionexcite.hub import WeightsError, find_weights, no_such_timm_model
 from motionexcite.interface import Backbone, Frames, Precision, dtype_of
 from motionexcite.pixels import normalize
 
@@ -115,7 +115,7 @@ def _create(name: str, weights: str | Path | None, side: int) -> Any:
     import timm
 
     if not timm.is_model(name):
-        raise ValueError(f"timm has no model {name!r}; `timm.list_models(pretrained=True)` names them")
+        raise ValueError(no_such_timm_model(name))
     options: dict[str, Any] = {}
     try:
         if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
@@ -130,7 +130,9 @@ def _create(name: str, weights: str | Path | None, side: int) -> Any:
         return timm.create_model(name, num_classes=0, **options)
     except Exception as error:  # a damaged file, or another model's: each reader has its own errors
         cause = " ".join(str(error).split())[:200]
-        raise WeightsError(f"can't build {name} at {side} pixels with the weights {weights}: {cause}") from error
+        raise WeightsError(
+            f"can't build {name} at {side} pixels with the weights {weights}: {cause}"
+        ) from error
 
 
 def _plain_block(block: Any) -> BlockWeights | None:

@@ -61,7 +61,9 @@ class TransformersBackbone(Backbone):
 
     def _try(self, frames: Frames, pretrained: Pretrained) -> None:
         """Many models take only the size that they were trained at, and each says so in its own way."""
-        blank = torch.zeros(1, frames.count if self.video else 1, frames.side, frames.side, 3, dtype=torch.uint8)
+        blank = torch.zeros(
+            1, frames.count if self.video else 1, frames.side, frames.side, 3, dtype=torch.uint8
+        )
         try:
             self.describe(blank)
         except (RuntimeError, ValueError, TypeError, AttributeError) as error:

@@ -110,7 +110,7 @@ class _FastEncoder(nn.Module):
 
 
 def _rotary_tables(grid: tuple[int, ...], head_size: int) -> tuple[Tensor, Tensor]:
-    """The factors (N, head size) of each channel and of its partner. Time, rows and columns take a third each.
+    """The factors (N, head size) of each channel and of its partner. Time, y and x take a third each.
 
     The frequencies are repeated as a block, so that the two channels of a pair turn by different angles.
     That is not the usual rotation, but it is the one that the weights were trained with.
@@ -137,4 +137,6 @@ def _pooler_block(layer: Any) -> BlockWeights:
 
 def _block(heads: int, norm1: Any, linears: tuple[nn.Linear, ...], norm2: Any, mlp: Any) -> BlockWeights:
     query, key, value, output = map(Affine.of, linears)
-    return BlockWeights(heads, norm1, query, key, value, output, norm2, Affine.of(mlp.fc1), Affine.of(mlp.fc2))
+    return BlockWeights(
+        heads, norm1, query, key, value, output, norm2, Affine.of(mlp.fc1), Affine.of(mlp.fc2)
+    )

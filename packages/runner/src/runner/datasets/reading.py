@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 import vidsample
-from runner.datasets.clips import Clip
+from runner.datasets.clips import Clip, Region
 from runner.datasets.workers import Unreadable, decode_each
 from runner.params import Decoding, Input
 
@@ -40,28 +40,35 @@ class Decoded:
     checksum: str
 
 
-def read_input(clip: Clip | Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
-    """The frames that `input` chooses of a clip or a whole video: uint8 (T, size, size, 3).
-
-    Raises `vidsample.VideoError` if they can't be read.
-    """
-    stretch = _stretch(clip, clip.path) if isinstance(clip, Clip) else vidsample.Clip(clip)
+def read_inputs(
+    clips: Sequence[Clip], input: Input, decoder: vidsample.Decoder = "pyav"
+) -> Iterator[np.ndarray | vidsample.VideoError]:
+    """The frames that `input` chooses of each clip, uint8 (T, size, size, 3), or why they can't be read."""
 
     def views(info: vidsample.VideoInfo) -> list[vidsample.View]:
         return [_view(input.sampling, input.frames, input.size, input.fit, info.fps)]
 
-    (frames,) = vidsample.read_clips([stretch], views, decoder=decoder)
+    for one in vidsample.read_clips([_stretch(clip, clip.path) for clip in clips], views, decoder=decoder):
+        yield one if isinstance(one, vidsample.VideoError) else one[0]
+
+
+def read_input(clip: Clip | Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
+    """The same for one clip or a whole video. It raises the `vidsample.VideoError`."""
+    (frames,) = read_inputs([clip if isinstance(clip, Clip) else Clip(clip, "", "")], input, decoder)
     if isinstance(frames, vidsample.VideoError):
         raise frames
-    return frames[0]
+    return frames
 
 
 def read_source(
-    source: vidsample.Source, wanted: Sequence[Wanted], decoder: vidsample.Decoder = "pyav"
+    source: vidsample.Source,
+    wanted: Sequence[Wanted],
+    decoder: vidsample.Decoder = "pyav",
+    region: Region | None = None,
 ) -> tuple[np.ndarray, ...]:
     """The frames for each of `wanted` from a whole video, read in this process. It may raise `VideoError`."""
     with vidsample.Video(source, decoder) as video:
-        return next(video.read_windows([(None, None)], _views(wanted, video.info)))
+        return next(video.read_windows([(None, None)], _views(wanted, video.info), region=region))
 
 
 def decode_clips(
@@ -84,7 +91,8 @@ def decode_clips(
 def _read_job(
     clips: Sequence[Clip], wanted: Sequence[Wanted], decoder: vidsample.Decoder
 ) -> list[Decoded | Unreadable]:
-    stretches = [_stretch(clip, clip.path) for clip in clips]
+    video = _opened(clips[0].path, decoder)
+    stretches = [_stretch(clip, video) for clip in clips]
     return [
         Unreadable(frames.cause)
         if isinstance(frames, vidsample.VideoError)
@@ -93,7 +101,13 @@ def _read_job(
     ]
 
 
-def _stretch(clip: Clip, source: vidsample.Source) -> vidsample.Clip:
+@lru_cache(maxsize=1)
+def _opened(path: Path, decoder: vidsample.Decoder) -> vidsample.Video:
+    """A worker indexes a long recording once, not for each job."""
+    return vidsample.Video(path, decoder)
+
+
+def _stretch(clip: Clip, source: Path | vidsample.Video) -> vidsample.Clip:
     return vidsample.Clip(source, clip.start, clip.end, clip.region)
 
 
@@ -114,9 +128,3 @@ def read_spans(video: vidsample.Video, input: Input, spans: Sequence[range]) -> 
     chosen = [span[index] for span in spans for index in view.sampler.indices(len(span))]
     frames = video.read_frames(chosen, (input.size, input.size), fit=input.fit)
     return frames.reshape(len(spans), input.frames, *frames.shape[1:])
-
-
-def describe(path: Path, decoder: vidsample.Decoder = "pyav") -> vidsample.VideoInfo:
-    with vidsample.Video(path, decoder) as video:
-        video.verify()
-        return video.info

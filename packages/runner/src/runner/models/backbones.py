@@ -77,7 +77,9 @@ def feature_shapes(network: nn.Module, input: Input, name: str) -> dict[str, tup
             features = backbone(*blank)
     except Exception as error:
         shape = (2, input.frames, 3, input.crop, input.crop)
-        raise UserError(f"backbone {name} fails on clips of shape {shape}: {describe_failure(error)}") from error
+        raise UserError(
+            f"backbone {name} fails on clips of shape {shape}: {describe_failure(error)}"
+        ) from error
     for part in features.values():
         if not isinstance(part, torch.Tensor) or part.ndim < 2 or len(part) != 2:
             got = tuple(part.shape) if isinstance(part, torch.Tensor) else f"a {type(part).__name__}"

@@ -1,4 +1,4 @@
-"""What `--model` may name: a built-in model, a published one, one of the project's, or a checkpoint's path."""
+"""What `--model` may name: a built-in model, a published one, one of the project's, or a checkpoint."""
 
 from pathlib import Path
 from typing import Any
@@ -7,12 +7,10 @@ import motionexcite
 from runner.errors import UserError
 from runner.models.backbones import JOIN, MOTION_WEIGHTS, published_weights
 from runner.models.checkpoint import Checkpoint, is_published
+from runner.models.names import BASELINE, DEFAULT, find_model
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
 from runner.params import FewShotModel
-from runner.project import MODELS
-
-DEFAULT, BASELINE = "default", "resnet50-prototypes"
 
 
 def _ridge(**options: Any) -> dict[str, Any]:
@@ -31,18 +29,15 @@ BUILT_IN: dict[str, dict[str, Any]] = {
 
 
 def open_model(name: str | Path = DEFAULT, head: str | None = None) -> Checkpoint:
-    """Finds a model without building its backbone. `head` replaces its own with one that needs no training."""
+    """Finds a model without building its backbone. `head` replaces its own with an untrained one."""
     checkpoint = _open(name)
     own = getattr(getattr(checkpoint.record.model, "network", None), "head", None)
     return checkpoint if head is None or head == own else checkpoint.with_head(head)
 
 
 def _open(name: str | Path) -> Checkpoint:
-    """A project's own model goes before a built-in one of the same name."""
-    for path in (MODELS / name, Path(name).expanduser()):
-        folder = path.parent if path.name in ("model.json", "model.safetensors") else path
-        if (folder / "model.json").exists():
-            return Checkpoint.load(folder)
+    if folder := find_model(name):
+        return Checkpoint.load(folder)
     try:
         model = _resolved(str(name))
     except (motionexcite.WeightsError, ValueError) as error:
@@ -68,12 +63,6 @@ def _resolved(name: str) -> FewShotModel:
 def _settings(name: str) -> dict[str, Any]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    if not name.startswith(("timm/", "hf/")):
-        trained = sorted(file.parent.name for file in MODELS.glob("*/model.json"))
-        raise UserError(
-            f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
-            f"one of: {', '.join([*trained, *BUILT_IN])}, timm/NAME, hf/OWNER/NAME"
-        )
     # The whole frame is squashed, not cropped, so that an upright person stays whole.
     wanted = motionexcite.Frames() if name.startswith("timm/") else motionexcite.native_frames(name)
     input = {"frames": wanted.count, "size": wanted.size, "crop": wanted.size}

@@ -1,5 +1,6 @@
 """A checkpoint is a folder: weights in model.safetensors, and all else in model.json. Nothing is pickled."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -30,7 +31,7 @@ class Checkpoint:
 
     def __init__(self, record: Record, net: nn.Module | None = None, *, file: Path | None = None) -> None:
         self.record, self._given, self._file = record, net, file
-        self._stored_head = file is not None
+        self._stored_head = file is not None  # false once the head has been replaced
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -40,7 +41,7 @@ class Checkpoint:
         if not record.weights_digest and is_published(record.model):
             return cls(record)
         checkpoint = cls(record, file=(folder / "model.safetensors").absolute())
-        checkpoint._read("head.")
+        _ = checkpoint._summary  # a damaged file is refused now
         return checkpoint
 
     def save(self, folder: Path) -> None:
@@ -48,8 +49,8 @@ class Checkpoint:
         if self._given is None and self._file is None:
             return write_json(folder / "model.json", self.record.model_dump(mode="json"))
         with atomic(folder / "model.safetensors") as scratch:
-            dim = getattr(self.net, "dim", None)
-            save_tensors(self.net.state_dict(), scratch, {"dim": str(dim)} if dim else None)
+            summary = {"dim": getattr(self.net, "dim", None), "backbone": self.backbone().fingerprint()}
+            save_tensors(self.net.state_dict(), scratch, {"summary": json.dumps(summary)})
             record = self.record.model_copy(update={"weights_digest": file_digest(scratch)})
             return write_json(folder / "model.json", record.model_dump(mode="json"))
 
@@ -67,10 +68,10 @@ class Checkpoint:
             )
         if isinstance(self._given, FewShotNet):
             return self._given.head
-        stored, metadata = self._read("head.") if self._file else ({}, {})
-        head = build_head(model, lambda: int(metadata.get("dim") or self.net.dim))  # type: ignore[arg-type]
+        head = build_head(model, lambda: self._summary.get("dim") or self.net.dim)  # type: ignore[arg-type,return-value]
         if self._file and self._stored_head:
-            load_weights(head, {name[5:]: tensor for name, tensor in stored.items()}, self._file.parent)
+            stored = {name.removeprefix("head."): value for name, value in self._read("head.")[0].items()}
+            load_weights(head, stored, self._file.parent)
         return head.eval()
 
     def few_shot(self) -> Self:
@@ -100,8 +101,10 @@ class Checkpoint:
         return as_backbone(net.backbone if isinstance(net, FewShotNet) else net, self.record.input)
 
     def weights_key(self) -> str:
-        """Names the weights beyond what the settings do. Only those of a given `net` are hashed for it."""
-        return self.record.weights_digest if self._given is None else self.backbone().fingerprint()
+        """Names the backbone's weights, where the settings don't. Only a given `net` is hashed for it."""
+        if self._given is not None:
+            return self.backbone().fingerprint()
+        return self._summary.get("backbone", self.record.weights_digest)
 
     def describe(self) -> dict[str, Any]:
         """The exact model, as JSON for a result: its settings, and its weights' revisions or digest."""
@@ -128,6 +131,11 @@ class Checkpoint:
             if name in benchmarks
         ]
 
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        """What `save` noted in the file to spare building the network: `dim`, and the backbone's hash."""
+        return json.loads(self._read("head.")[1].get("summary", "{}")) if self._file else {}
+
     def _build(self) -> nn.Module:
         model, classes = self.record.model, len(self.record.classes)
         if self._given is not None:
@@ -136,7 +144,11 @@ class Checkpoint:
         if isinstance(model, FewShotModel):
             net = FewShotNet(model, start=self._file is None)
         else:
-            net = PretrainNet(model, classes, start=False) if isinstance(model, Pretrain) else Lite3DNet(model, classes)
+            net = (
+                PretrainNet(model, classes, start=False)
+                if isinstance(model, Pretrain)
+                else Lite3DNet(model, classes)
+            )
         if self._file and self._stored_head:
             load_weights(net, self._read("")[0], self._file.parent)
         elif self._file:

@@ -1,6 +1,5 @@
 """The one path from a clip to its features: for whole files, ranges and windows, through one cache."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,16 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import vidsample
 from fewshot import Features
 from fewshot.features import apply, parts, take
-from motionexcite import weights_digest as weights_digest
-from runner.datasets import digests
-from runner.datasets.clips import Clip
-from runner.datasets.digests import content_digests
+from runner.datasets.clips import Clip, Region
+from runner.datasets.digests import is_unchanged
 from runner.datasets.reading import Decoded, decode_clips, read_source
 from runner.datasets.workers import Unreadable, refuse_unreadable
 from runner.errors import UserError
@@ -26,19 +24,17 @@ from runner.files import cache_dir, code_digest, digest
 from runner.machine import Machine
 from runner.models.backbones import descriptor_scales
 from runner.models.checkpoint import Checkpoint
-from runner.models.encoder import Encoder as Encoder
-from runner.models.encoder import precision_of, to_cpu, unnamed
+from runner.models.encoder import Encoder, precision_of, to_cpu, unnamed
 from runner.models.feature_cache import Entry, FeatureCache
+from runner.models.spot_checks import SpotChecks
 from runner.params import Decoding, SupervisedModel
 from runner.progress import say, track
 
 T = TypeVar("T")
-file_stamp = getattr(digests, "file_stamp", None) or digests._stamp
 
 _CODE = ("vidsample", "motionexcite", "lite3d", "runner.datasets.reading", "runner.models")
 _LIBRARIES = ("av", "timm", "torch", "torchvision", "transformers")
 _READ_AT_ONCE = 128  # cached clips
-_SPOT_CHECKS = 3  # clips that must come out as they were, before features from other code are trusted
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,14 @@ class Embedded:
     clips: list[Clip]
     features: Features
     unreadable: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Job:
+    clip: Clip
+    frames: tuple[np.ndarray, ...]  # none, if `cached` will do
+    pixels: str  # their checksum
+    cached: Entry | None  # what other code made of the same pixels
 
 
 class Embedder:
@@ -62,10 +66,10 @@ class Embedder:
 
     def __init__(self, checkpoint: Checkpoint, machine: Machine, decoding: Decoding | None = None) -> None:
         self.record, self.machine, self.decoding = checkpoint.record, machine, decoding or Decoding()
-        self.precision = precision_of(machine)
+        self.precision = precision_of(checkpoint.record, machine)
         self._checkpoint = checkpoint
-        self._agreed: Counter[str] = Counter()  # spot checks passed, by `Entry.code`
-        self._refuted: set[str] = set()
+        self._checks = SpotChecks()
+        self._replaced: set[Path] = set()
 
     def embed(self, clips: Sequence[Clip]) -> Embedded:
         """The features of all clips. An unreadable clip is an error, unless the settings skip it."""
@@ -97,7 +101,9 @@ class Embedder:
         keys = [clip.key if clip.digest else "" for clip in clips]
         codes = self._cache.codes(keys)
         # A clip that is repeated is computed once, and then read back.
-        first = {key or row: row for row, key in reversed(list(enumerate(keys))) if codes.get(key) != self._code}
+        first = {
+            key or row: row for row, key in reversed(list(enumerate(keys))) if codes.get(key) != self._code
+        }
         new = set(first.values())
         computed = self._compute([clips[row] for row in sorted(new)])
         for rows in _batches(range(len(clips)), _READ_AT_ONCE):
@@ -109,10 +115,10 @@ class Embedder:
                     yield self._recall(clips[row], cached.get(keys[row]))
         next(computed, None)  # lets it end its workers and its progress bar
 
-    def of_source(self, source: vidsample.Source) -> Features:
+    def of_source(self, source: vidsample.Source, *, region: Region | None = None) -> Features:
         """The uncached features of a file object or a uint8 array (T, H, W, 3), as a batch of one."""
         try:
-            frames = read_source(source, self.encoder.inputs, self.decoding.decoder)
+            frames = read_source(source, self.encoder.inputs, self.decoding.decoder, region)
         except vidsample.VideoError as error:
             raise UserError(str(error)) from error
         return self.encoder(*(clip[None] for clip in frames))
@@ -120,7 +126,7 @@ class Embedder:
     @cached_property
     def encoder(self) -> Encoder:
         """The backbone on the device."""
-        return Encoder(self._checkpoint.backbone(), self.record.input, self.machine)
+        return Encoder(self._checkpoint.backbone(), self.record.input, self.machine, self.precision)
 
     def _shared(self, clips: Sequence[Clip]) -> Iterable[Features | Unreadable]:
         """Under torchrun, each process embeds a run of the clips."""
@@ -139,54 +145,59 @@ class Embedder:
         return outcome
 
     def _compute(self, clips: Sequence[Clip]) -> Iterator[Features | Unreadable]:
+        """Decodes, embeds and caches the clips. While a GPU works on one batch, the next is copied to it."""
         if not clips:
             return
-        files = _Files(clips)
-        entries = track(self._entries(clips), "Embedding", len(clips))
-        for batch in _batches(zip(clips, entries, strict=True), self.encoder.batch):
-            read = [(clip, entry) for clip, entry in batch if isinstance(entry, Entry)]
-            self._cache.write({clip.key: entry for clip, entry in read if files.unchanged(clip)})
-            yield from (one if isinstance(one, Unreadable) else unnamed(one.features) for _, one in batch)
-
-    def _entries(self, clips: Sequence[Clip]) -> Iterator[Entry | Unreadable]:
-        """While a GPU works on one batch, the next is decoded and copied to it."""
         encoder = self.encoder
         decoded = decode_clips(clips, encoder.inputs, self.decoding, self.machine.settings.workers)
-        under_way: Iterable[Entry | Unreadable] = ()
-        for batch in _batches(zip(clips, decoded, strict=True), encoder.batch):
-            stored = self._cache.read([clip.key for clip, _ in batch])
-            jobs = [self._job(one, stored.get(clip.key)) for clip, one in batch]
+        pairs = track(zip(clips, decoded, strict=True), "Embedding", len(clips))
+        under_way: Iterable[Features | Unreadable] = ()
+        for batch in _batches(pairs, encoder.batch):
+            cached = self._cache.read([clip.key for clip, _ in batch])
+            jobs = [self._job(clip, one, cached.get(clip.key)) for clip, one in batch]
             frames = encoder.upload([job.frames for job in jobs if isinstance(job, _Job) and job.frames])
             yield from under_way
-            under_way = self._finished(jobs, encoder.run(frames) if frames else {})
+            under_way = self._finish(jobs, encoder.run(frames) if frames else {})
         yield from under_way
 
-    def _job(self, decoded: Decoded | Unreadable, stored: Entry | None) -> "_Job | Unreadable":
+    def _job(self, clip: Clip, decoded: Decoded | Unreadable, cached: Entry | None) -> _Job | Unreadable:
         if isinstance(decoded, Unreadable):
             return decoded
-        if not stored or stored.pixels != decoded.checksum:
-            return _Job(decoded.checksum, decoded.frames, None)
-        trusted = self._agreed[stored.code] >= _SPOT_CHECKS and stored.code not in self._refuted
-        return _Job(decoded.checksum, () if trusted else decoded.frames, stored)
+        if cached and cached.pixels != decoded.checksum:
+            cached = None
+        needed = not (cached and self._checks.vouch_for(cached))
+        return _Job(clip, decoded.frames if needed else (), decoded.checksum, cached)
 
-    def _finished(
-        self, jobs: Sequence["_Job | Unreadable"], computed: dict[str, Tensor]
-    ) -> Iterator[Entry | Unreadable]:
+    def _finish(
+        self, jobs: Sequence[_Job | Unreadable], computed: dict[str, Tensor]
+    ) -> Iterator[Features | Unreadable]:
         """`computed` has a row for each job with frames. The device is waited for at the first result."""
         named = to_cpu(computed)
         rows = zip(*(part.split(1) for part in named.values()), strict=True)
+        outcomes: list[Features | Unreadable] = []
+        entries = {}
         for job in jobs:
             if isinstance(job, Unreadable):
-                yield job
-            elif job.stored and not job.frames:
-                yield Entry(job.stored.features, self._code, job.pixels)
+                outcomes.append(job)
+                continue
+            if job.cached and not job.frames:
+                features = job.cached.features
             else:
                 features = dict(zip(named, next(rows), strict=True))
-                if job.stored and _same(features, job.stored.features):
-                    self._agreed[job.stored.code] += 1
-                elif job.stored:
-                    self._refuted.add(job.stored.code)
-                yield Entry(features, self._code, job.pixels)
+                if job.cached:
+                    self._checks.compare(job.cached, features)
+            outcomes.append(unnamed(features))
+            if self._may_cache(job.clip):
+                entries[job.clip.key] = Entry(features, self._code, job.pixels)
+        self._cache.write(entries)
+        yield from outcomes
+
+    def _may_cache(self, clip: Clip) -> bool:
+        """Whether the frames that were just decoded are those that `clip.key` names."""
+        if clip.path not in self._replaced and not is_unchanged(clip):
+            self._replaced.add(clip.path)
+            say(f"{clip.path} changed while it was being read, so its features are not cached")
+        return bool(clip.digest) and clip.path not in self._replaced
 
     @cached_property
     def _cache(self) -> FeatureCache:
@@ -209,42 +220,6 @@ class Embedder:
     @cached_property
     def _code(self) -> str:
         return digest(code_digest(*_CODE), [metadata.version(name) for name in _LIBRARIES])
-
-
-@dataclass(frozen=True)
-class _Job:
-    """A decoded clip: its checksum, its frames unless `stored` will do, and an entry of the same pixels."""
-
-    pixels: str
-    frames: tuple
-    stored: Entry | None
-
-
-class _Files:
-    """Watches that the clips' files still hold what their digests name."""
-
-    def __init__(self, clips: Sequence[Clip]) -> None:
-        paths = list({clip.path: None for clip in clips if clip.digest})
-        self._stamps = {path: file_stamp(path) for path in paths}
-        self._digests = dict(zip(paths, content_digests(paths), strict=True))
-        self._told: set[Path] = set()
-
-    def unchanged(self, clip: Clip) -> bool:
-        """Whether the frames that were decoded up to now are those that `clip.key` names."""
-        if not clip.digest:
-            return False
-        same = self._digests[clip.path] == clip.digest and self._stamps[clip.path] == file_stamp(clip.path)
-        if not same and clip.path not in self._told:
-            self._told.add(clip.path)
-            say(f"{clip.path} changed while it was being read, so its features are not cached")
-        return same
-
-
-def _same(new: dict[str, Tensor], old: dict[str, Tensor]) -> bool:
-    """Equal up to float32's rounding."""
-    return {name: part.shape for name, part in new.items()} == {
-        name: part.shape for name, part in old.items()
-    } and all((new[name] - old[name]).norm() <= 1e-5 * old[name].norm() for name in new)
 
 
 def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -1,32 +1,40 @@
 """Running a backbone over batches of decoded clips, on a machine's device."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fewshot import Features
-from motionexcite.interface import Precision
+from motionexcite.interface import Precision, has_int8
+from motionexcite.presets import BEAR_INT8
 from runner.machine import Machine
-from runner.models.backbones import as_backbone
+from runner.models.backbones import JOIN, as_backbone, published_weights
+from runner.models.record import Record
 from runner.params import Input
 
-# Pixels in a batch. A CPU is quickest on what fits its cache, and a GPU on much at once: 32 clips of 8 x 224².
+# Pixels a batch. A CPU is quickest on what fits its cache, and a GPU on much at once: 32 clips of 8 x 224².
 _CPU_PIXELS, _GPU_PIXELS = 410_000, 13_000_000
 
 
 class Encoder:
     """A network in its fastest form for inference. `input` says what a plain network sees.
 
+    `precision` replaces the machine's.
+
     Attributes:
         inputs: the frames that it wants of each clip.
         batch: how many clips it takes best at once.
     """
 
-    def __init__(self, network: nn.Module, input: Input, machine: Machine) -> None:
+    def __init__(
+        self, network: nn.Module, input: Input, machine: Machine, precision: Precision | None = None
+    ) -> None:
+        precision = precision or cast(Precision, machine.precision)
         self._device = machine.device
-        self._backbone = as_backbone(network, input).for_inference(machine.device, precision_of(machine))
+        self._backbone = as_backbone(network, input).for_inference(machine.device, precision)
         self.inputs = self._backbone.inputs
         pixels = _CPU_PIXELS if machine.device.type == "cpu" else _GPU_PIXELS
         self.batch = max(1, pixels // self._backbone.workload)
@@ -53,9 +61,14 @@ class Encoder:
         return self._backbone(*batches)
 
 
-def precision_of(machine: Machine) -> Precision:
-    """The precision that features are computed in."""
-    return machine.precision  # type: ignore[return-value]
+def precision_of(record: Record, machine: Machine) -> Precision:
+    """The machine's precision. Where `auto` finds a CPU without bfloat16, built-in models take int8."""
+    if machine.settings.precision == "auto" and machine.dtype == torch.float32 and has_int8(machine.device):
+        network = getattr(record.model, "network", None)
+        repositories = published_weights(network) if network and network.backbone == JOIN else []
+        if repositories and all(str(name).partition("@")[0] in BEAR_INT8 for name in repositories):
+            return "int8"
+    return cast(Precision, machine.precision)
 
 
 def to_cpu(features: dict[str, Tensor]) -> dict[str, Tensor]:

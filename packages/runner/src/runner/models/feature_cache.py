@@ -67,7 +67,9 @@ class FeatureCache:
                     for start in range(0, len(keys), _KEYS_A_QUERY):
                         some = keys[start : start + _KEYS_A_QUERY]
                         marks = ", ".join("?" * len(some))
-                        rows += database.execute(f"SELECT {columns} FROM features WHERE key IN ({marks})", some)
+                        rows += database.execute(
+                            f"SELECT {columns} FROM features WHERE key IN ({marks})", some
+                        )
         return rows
 
     @contextmanager

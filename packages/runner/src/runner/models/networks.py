@@ -9,8 +9,8 @@ from torch import Tensor, nn
 import fewshot
 from runner.errors import UserError
 from runner.models.backbones import JOIN, MOTION_WEIGHTS, as_backbone, build_backbone, feature_shapes
-from runner.models.backbones import starts_from_checkpoint as starts_from_checkpoint
 from runner.models.encoder import unnamed
+from runner.models.names import check_head_name
 from runner.models.pixels import View, cropped
 from runner.models.plugins import load_class
 from runner.params import FewShotModel, Pretrain, SupervisedModel
@@ -48,10 +48,12 @@ class BackboneNet(nn.Module):
     def frame_size(self, user: str) -> int:
         """D, if the backbone gives (B, T, D). Otherwise it refuses, in the name of `user`."""
         if list(self.shapes) != ["frames"] or len(self.shapes["frames"]) != 2:
-            got = ", ".join(f"{name} (B, {', '.join(map(str, shape))})" for name, shape in self.shapes.items())
+            got = ", ".join(
+                f"{name} (B, {', '.join(map(str, shape))})" for name, shape in self.shapes.items()
+            )
             raise UserError(
                 f"{user} needs features for each frame, (B, T, D), but the backbone "
-                f"{self.model.network.backbone} gives {got.removeprefix('frames ')}. The ridge head takes those"
+                f"{self.model.network.backbone} gives {got.removeprefix('frames ')}; try the ridge head"
             )
         return self.shapes["frames"][-1]
 
@@ -90,10 +92,6 @@ class PretrainNet(BackboneNet):
         """What `embed` gave, (B, T, D) -> logits."""
         return self.classifier(features.mean(dim=1))
 
-    def forward(self, clips: Tensor) -> Tensor:
-        """Normalised clips (B, T, 3, H, W) -> logits, if the backbone is a plain network."""
-        return self.classify(self.backbone(clips))
-
 
 class Lite3DNet(nn.Module):
     """Normalised clips (B, T, 3, H, W) -> logits."""
@@ -122,8 +120,7 @@ def gives_descriptors(model: FewShotModel) -> bool:
 def build_head(model: FewShotModel, dim: Callable[[], int]) -> fewshot.Head:
     """A head is told `dim` and `frames` if it asks for them. Only then is `dim` called."""
     network, options = model.network, model.network.head_options
-    if ":" not in network.head and network.head not in HEADS:
-        raise UserError(f"head must be one of {', '.join(HEADS)} or module:Class, got {network.head!r}")
+    check_head_name(network.head)
     if needs_frames(model) and gives_descriptors(model):
         raise UserError(f"motion descriptors need the ridge head, got {network.head}; try `timm/NAME` alone")
     if network.head == "ridge" and network.backbone_options.get("motion_frames"):

@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from runner.params.section import Pixels, Section
 
-# TRX's code takes even steps that leave out the first and last frames, resizes the short side to 256, cuts out
-# 224, and leaves the pixels in [0, 1].
+# TRX's code takes even steps that leave out the first and last frames, resizes the short side to 256, cuts
+# out 224, and leaves the pixels in [0, 1].
 _NAMED = {"trx": {"sampling": "linspace", "fit": "crop", "mean": (0, 0, 0), "std": (1, 1, 1)}}
 
 

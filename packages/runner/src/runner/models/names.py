@@ -1,0 +1,34 @@
+"""The names that `--model` and `--head` take. Checking them needs no torch, so a slip is refused at once."""
+
+from pathlib import Path
+
+from runner.errors import UserError
+from runner.project import MODELS
+
+DEFAULT, BASELINE = "default", "resnet50-prototypes"
+MODEL_NAMES = (DEFAULT, "fast", "best", BASELINE)
+HEAD_NAMES = ("hme", "trx", "prototypes", "ridge", "otam", "bimhm")
+
+
+def find_model(name: str | Path) -> Path | None:
+    """The checkpoint's folder that `name` means, or None for a built-in or a published model.
+
+    A project's own model goes before a built-in one of the same name. Any other name is refused.
+    """
+    for path in (MODELS / name, Path(name).expanduser()):
+        folder = path.parent if path.name in ("model.json", "model.safetensors") else path
+        if (folder / "model.json").exists():
+            return folder
+    if str(name) in MODEL_NAMES or str(name).startswith(("timm/", "hf/")):
+        return None
+    trained = sorted(file.parent.name for file in MODELS.glob("*/model.json"))
+    raise UserError(
+        f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
+        f"one of: {', '.join([*trained, *MODEL_NAMES])}, timm/NAME, hf/OWNER/NAME"
+    )
+
+
+def check_head_name(head: str | None) -> None:
+    """Refuses a name that is neither a built-in head's nor `module:Class`."""
+    if head is not None and ":" not in head and head not in HEAD_NAMES:
+        raise UserError(f"head must be one of {', '.join(HEAD_NAMES)} or module:Class, got {head!r}")
