@@ -36,7 +36,9 @@ def test_a_plain_network_gets_the_centre_normalised_once():
     torch.testing.assert_close(backbone(clips[:, :, 1:3, 1:3])["frames"], expected)
 
 
-@pytest.mark.parametrize("wrong", [CLIPS.float(), CLIPS[0], CLIPS[:, :6], CLIPS.movedim(-1, 2), CLIPS.numpy()])
+@pytest.mark.parametrize(
+    "wrong", [CLIPS.float(), CLIPS[0], CLIPS[:, :6], CLIPS.movedim(-1, 2), CLIPS.numpy()]
+)
 def test_other_frames_than_those_it_asked_for_are_refused(wrong):
     with pytest.raises(ValueError, match=r"uint8 tensor \(B, 8, 64, 64, 3\), got"):
         load_backbone("flow", frames=8, size=64)(wrong)

@@ -22,7 +22,9 @@ def saved(model, folder):
     for weight in model.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [2] * 3}))
+    (folder / "preprocessor_config.json").write_text(
+        json.dumps({"image_mean": [0.5] * 3, "image_std": [2] * 3})
+    )
     return model.eval()
 
 
@@ -66,9 +68,15 @@ def test_vjepa_gives_the_values_of_transformers_at_another_size_than_its_own(tmp
     backbone = load_backbone(f"hf/{tmp_path}", size=48)
     assert capfd.readouterr() == ("", "")
     assert not any("predictor" in name for name in backbone.state_dict())
-    for form, error in ((backbone, 1e-5), (backbone.for_inference(), 1e-5), (backbone.for_inference("cpu", "bfloat16"), 0.03)):
+    for form, error in (
+        (backbone, 1e-5),
+        (backbone.for_inference(), 1e-5),
+        (backbone.for_inference("cpu", "bfloat16"), 0.03),
+    ):
         found = form(CLIPS)
-        torch.testing.assert_close(found, {k: F.normalize(v) for k, v in expected.items()}, atol=error, rtol=0)
+        torch.testing.assert_close(
+            found, {k: F.normalize(v) for k, v in expected.items()}, atol=error, rtol=0
+        )
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # the meta device has none
     assert backbone.for_inference("meta")(CLIPS.to("meta"))["pool"].shape == (2, 40)
 

@@ -75,7 +75,9 @@ def test_a_saved_model_keeps_its_answers_when_its_name_comes_to_mean_another(pub
     monkeypatch.setitem(motionexcite.PRESETS, "default", [{"name": "flow"}])
     monkeypatch.setenv("FEWMOTION_CACHE", "another")
     assert Embedder(open_model(), Machine.choose(CPU)).embed(clips).features.keys() == {"flow", "direction"}
-    torch.testing.assert_close(Embedder(open_model("saved"), Machine.choose(CPU)).embed(clips).features, expected)
+    torch.testing.assert_close(
+        Embedder(open_model("saved"), Machine.choose(CPU)).embed(clips).features, expected
+    )
 
 
 def test_a_cached_run_builds_no_backbone_and_imports_no_library_for_one(published, videos):
@@ -131,7 +133,9 @@ def test_a_plugins_checkpoint_works_from_another_folder(here, monkeypatch):
     ],
 )
 def test_a_plugin_with_the_wrong_output_is_refused_as_it_is_built(here, monkeypatch, result, message):
-    Path("wrong.py").write_text(f"import torch\nclass B(torch.nn.Module):\n def forward(_, clips): return {result}")
+    Path("wrong.py").write_text(
+        f"import torch\nclass B(torch.nn.Module):\n def forward(_, clips): return {result}"
+    )
     monkeypatch.delitem(sys.modules, "wrong", raising=False)
     monkeypatch.setattr(sys, "path", list(sys.path))
     with pytest.raises(UserError, match=message):
@@ -156,7 +160,8 @@ def format_1_with_motion(folder, head):
     """The stored record, with weights by formula. The stored answers are those of the release that wrote it."""
     model = timm.create_model("test_vit", num_classes=0, img_size=64)
     tensors = {
-        f"backbone.model.{name}": ((torch.arange(value.numel()) ** 2 + n) % 23 / 23 - 0.5).view(value.shape) / 4
+        f"backbone.model.{name}": ((torch.arange(value.numel()) ** 2 + n) % 23 / 23 - 0.5).view(value.shape)
+        / 4
         for n, (name, value) in enumerate(sorted(model.state_dict().items()))
     }
     assert hashlib.sha256(repr(list(tensors)).encode()).hexdigest().startswith(MOTION["names"])
@@ -173,22 +178,34 @@ def test_format_1_with_motion_descriptors_gives_the_answers_it_gave(here):
     logits = head(take(features, slice(4)), torch.tensor([0, 1, 0, 1]), take(features, slice(4, 6)))
     assert logits.flatten().tolist() == pytest.approx(MOTION["logits"], abs=2e-3)
     _, features = format_1_with_motion(here, "tiny_project:NearestClip")
-    assert {name: part[0].norm() for name, part in features.items()} == pytest.approx(MOTION["lengths"], abs=1e-3)
+    assert {name: part[0].norm() for name, part in features.items()} == pytest.approx(
+        MOTION["lengths"], abs=1e-3
+    )
 
 
 def test_a_model_that_saw_a_benchmarks_labels_says_so(here):
     default, classes = open_model("default"), ["Pushing something from left to right", "Dropping [something]"]
     assert default.describe()["seen_labels"] == ["Something-Something"]
-    for dataset, labels in (("20bn-something-something-v2", ["1", "2"]), ("SSv2_small", ["a"]), ("mine", classes)):
+    for dataset, labels in (
+        ("20bn-something-something-v2", ["1", "2"]),
+        ("SSv2_small", ["a"]),
+        ("mine", classes),
+    ):
         (note,) = default.leak_notes(dataset, labels)
         assert "trained on the labels of Something-Something" in note
-    assert default.leak_notes("ucf101", ["Diving", "Punch"]) == open_model("fast").leak_notes("ssv2", classes) == []
+    assert (
+        default.leak_notes("ucf101", ["Diving", "Punch"])
+        == open_model("fast").leak_notes("ssv2", classes)
+        == []
+    )
 
 
 @pytest.mark.skipif(not has_int8("cpu"), reason="int8 needs an x86 CPU")
 def test_only_built_in_models_take_int8_and_only_where_auto_finds_no_bfloat16(here):
     def precision(name, asked, found):
-        return precision_of(open_model(name).record, Machine(Hardware(precision=asked), torch.device("cpu"), found))
+        return precision_of(
+            open_model(name).record, Machine(Hardware(precision=asked), torch.device("cpu"), found)
+        )
 
     assert {precision(name, "auto", torch.float32) for name in motionexcite.PRESETS} == {"int8"}
     assert precision("default", "auto", torch.bfloat16) == "bfloat16"

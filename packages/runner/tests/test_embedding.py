@@ -72,14 +72,24 @@ def test_features_are_kept_until_something_they_depend_on_changes(videos, demo_v
         embedder(*arguments).embed(clips_in(videos))
         return computed()
 
-    assert [cost(), cost(), cost(None, "bfloat16"), cost(model(size=24)), cost(model(seed=1))] == [12, 0, 12, 12, 12]
+    assert [cost(), cost(), cost(None, "bfloat16"), cost(model(size=24)), cost(model(seed=1))] == [
+        12,
+        0,
+        12,
+        12,
+        12,
+    ]
     shutil.copy(next(demo_videos.glob("*/up/*")), videos / "left/00.mp4")
     assert cost() == 1
 
 
 def test_windows_get_their_own_frames_in_order_over_several_jobs(windows, computed, monkeypatch):
     monkeypatch.setattr(reading, "_JOB_BYTES", 4 * 3 * 4 * 20 * 20)
-    windows += [replace(windows[0], start=900, end=901), windows[1], replace(windows[1], region=(0, 0, 0.5, 1))]
+    windows += [
+        replace(windows[0], start=900, end=901),
+        windows[1],
+        replace(windows[1], region=(0, 0, 0.5, 1)),
+    ]
     found = list(embedder().stream(windows))
     assert computed() == 7
     assert "the video lasts" in found.pop(6).cause
@@ -109,7 +119,9 @@ def test_unreadable_clips_leave_no_gaps_in_the_rows(videos):
     own.decoding = own.decoding.model_copy(update={"skip_unreadable": True})
     found = own.embed(clips)
     assert (len(found.clips), list(found.unreadable)) == (11, ["left/01.mp4"])
-    assert torch.equal(found.features, torch.cat([one for one in own.stream(clips) if not isinstance(one, Unreadable)]))
+    assert torch.equal(
+        found.features, torch.cat([one for one in own.stream(clips) if not isinstance(one, Unreadable)])
+    )
 
 
 def test_arrays_and_file_objects_give_the_features_of_the_file(videos):
@@ -145,7 +157,9 @@ def test_an_upgrade_recomputes_only_what_it_changes(videos, computed, monkeypatc
 
     stretch, last = reading._stretch, clips_in(videos)[-1]  # decoding changes, for the last clip alone
     monkeypatch.setattr(
-        reading, "_stretch", lambda clip, video: stretch(replace(clip, region=(0, 0, 1, 0.5)) if clip == last else clip, video)
+        reading,
+        "_stretch",
+        lambda clip, video: stretch(replace(clip, region=(0, 0, 1, 0.5)) if clip == last else clip, video),
     )
     second = upgraded()
     assert (second != first).flatten(1).any(1).tolist() == [False] * 11 + [True]
@@ -209,11 +223,11 @@ def test_a_read_only_or_full_cache_costs_only_time(windows, monkeypatch, capsys,
 
 
 def test_trx_input_takes_frames_and_pixels_as_its_code_does():
-    """Of 20 frames, round(linspace(1, 18, 8)). The short side becomes 256, and the middle 224 are kept."""
+    """Of 20 frames, linspace(1, 18, 8), rounded down. The short side becomes 256, and the middle 224 are kept."""
     frames = np.zeros((20, 256, 400, 3), np.uint8)
     frames[:, 16:240, 88:312] = np.arange(1, 21)[:, None, None, None]
     input = Input.model_validate("trx")
     seen = encoder.Encoder(torch.nn.Identity(), input, Machine.choose(Hardware(device="cpu")))
     pixels = seen(reading.read_source(frames, seen.inputs)[0][None])
-    chosen = torch.tensor([1, 3, 6, 8, 11, 13, 16, 18]) + 1
+    chosen = torch.tensor([1, 3, 5, 8, 10, 13, 15, 18]) + 1
     torch.testing.assert_close(pixels, (chosen / 255).view(1, 8, 1, 1, 1).expand(1, 8, 3, 224, 224))

@@ -4,8 +4,8 @@ import json
 import math
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +18,14 @@ from torch import Tensor
 from runner.files import cache_is_optional
 
 _KEYS_A_QUERY = 500  # within every SQLite's limit on parameters
-_TABLE = "features (key TEXT PRIMARY KEY, code TEXT, pixels TEXT, shapes TEXT, checksum INTEGER, data BLOB)"
+_SET_UP = """
+PRAGMA synchronous = OFF;
+PRAGMA page_size = 16384;
+CREATE TABLE IF NOT EXISTS features (
+    key TEXT PRIMARY KEY, code TEXT, pixels TEXT, shapes TEXT, checksum INTEGER, data BLOB
+);
+"""
+_INSERT = "INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?, ?, ?)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,37 +63,34 @@ class FeatureCache:
             data = b"".join(part.numpy().tobytes() for part in entry.features.values())
             rows.append((key, entry.code, entry.pixels, shapes, _checksum(key, shapes, data), data))
         if rows:
-            with cache_is_optional(), self._connected() as database, database:
-                database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._use(lambda database: database.executemany(_INSERT, rows))
 
     def _select(self, columns: str, keys: Sequence[str]) -> list[Any]:
         rows: list[Any] = []
-        with cache_is_optional():
-            if keys and self.file.exists():
-                with self._connected() as database:
-                    for start in range(0, len(keys), _KEYS_A_QUERY):
-                        some = keys[start : start + _KEYS_A_QUERY]
-                        marks = ", ".join("?" * len(some))
-                        rows += database.execute(
-                            f"SELECT {columns} FROM features WHERE key IN ({marks})", some
-                        )
+
+        def select(database: sqlite3.Connection) -> None:
+            for start in range(0, len(keys), _KEYS_A_QUERY):
+                some = keys[start : start + _KEYS_A_QUERY]
+                marks = ", ".join("?" * len(some))
+                rows.extend(database.execute(f"SELECT {columns} FROM features WHERE key IN ({marks})", some))
+
+        if keys:
+            self._use(select)
         return rows
 
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
-        """A connection of its own each time, since none may cross a fork. A damaged file is removed."""
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with closing(sqlite3.connect(self.file, timeout=30)) as database:
-                database.text_factory = lambda text: text.decode(errors="replace")
-                database.execute("PRAGMA synchronous = OFF")
-                database.execute("PRAGMA page_size = 16384")
-                database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
-                yield database
-        except sqlite3.DatabaseError as error:
-            if isinstance(error, sqlite3.OperationalError):  # locked, full or read-only, but sound
+    def _use(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        """One transaction on a new connection, since none may cross a fork. Damage removes the file."""
+        with cache_is_optional():
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with closing(sqlite3.connect(self.file, timeout=30)) as database, database:
+                    database.text_factory = lambda text: text.decode(errors="replace")
+                    database.executescript(_SET_UP)
+                    work(database)
+            except sqlite3.OperationalError:  # locked, full or read-only, but sound
                 raise
-            self.file.unlink(missing_ok=True)
+            except sqlite3.DatabaseError:
+                self.file.unlink(missing_ok=True)
 
 
 def _checksum(key: str, shapes: str, data: bytes) -> int:
