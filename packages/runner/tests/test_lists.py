@@ -107,6 +107,12 @@ def test_kinetics_is_matched_by_its_ids_and_missing_videos_are_counted(here):
     assert named(dataset, "missing") == ["air drumming/mK7X8rDHU58_000057_000067"]
 
 
+def test_a_kinetics_class_may_be_spelled_otherwise_than_its_folder(here):
+    make("d/unboxing/jW43-OT-BuI_000329_000339.mp4", "d/passing_not_in_game/mK7X8rDHU58_000057_000067.mp4")
+    lists(train="unboxing/jW43-OT-BuI_000329_000339\npassing (not in game)/mK7X8rDHU58_000057_000067")
+    assert [label for label, _ in labelled(splits="s").values()] == ["passing (not in game)", "unboxing"]
+
+
 def test_a_missing_clip_is_not_taken_from_another_class(here):
     make("d/run/00.mp4", "d/sit/01.mp4")
     lists(train="run/00\nrun/01\nwalk/01")

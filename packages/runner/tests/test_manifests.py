@@ -9,6 +9,7 @@ import pytest
 
 from dataset_files import load, make, named, write
 from runner import UserError
+from runner.datasets.clips import fingerprint
 from runner.datasets.loading import load_support
 from runner.params import Data
 
@@ -87,6 +88,7 @@ def test_ranges_are_clips_and_those_of_one_file_share_a_source(cli, recordings):
     assert spans(dataset) == [("a.mp4", 0, 0.5, "walk"), ("a.mp4", 1, 1.5, "walk"), ("b.mp4", 1, 2, "rear")]
     assert [clip.source for clip in dataset.clips] == ["a.mp4", "a.mp4", "b.mp4"]
     assert len({clip.key for clip in dataset.clips}) == len({clip.name for clip in dataset.clips}) == 3
+    assert fingerprint(dataset.clips[:1]) != fingerprint(dataset.clips[1:2])
     assert named(dataset, "cut to fit") == ["line 2"]
     assert json.loads(cli("check", "r.csv", "--json").out)["seconds"] == [0.5, 0.5, 1]
 

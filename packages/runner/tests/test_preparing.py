@@ -40,6 +40,15 @@ def test_check_finds_each_kind_of_fault(cli, videos):
     assert found["episodes"][0] == {"part": "train", "way": 1, "shot": 2, "source_disjoint_shot": None}
 
 
+def test_check_decodes_every_frame(cli, here):
+    for label, shade in {"a": 0, "b": 9}.items():
+        Path("d", label, "clip").mkdir(parents=True)
+        for number in range(3):
+            Image.new("RGB", (16, 16), (shade, number, 0)).save(f"d/{label}/clip/{number}.png")
+    write("d/b/clip/1.png", "not an image")
+    assert list(json.loads(cli("check", "d", "--json", status=1).out)["unreadable"]) == ["b/clip"]
+
+
 def test_check_passes_a_sound_dataset(cli, videos):
     printed = cli("check", videos).out
     assert "12 clips of 3 classes" in printed
@@ -69,7 +78,9 @@ def test_a_broken_memo_costs_only_time(cli, videos, monkeypatch, damage):
 
 def test_a_changed_video_gets_a_new_digest(videos):
     before = load(videos).clips[0]
-    (videos / "still/00.mp4").replace(before.path)
+    status = before.path.stat()
+    before.path.write_bytes(before.path.read_bytes()[:-1] + b"!")  # its size and its date stay
+    os.utime(before.path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert load(videos).clips[0].digest != before.digest
     store = FrameStore(Path("frames"), Input(size=32, crop=32))
     assert "changed" in store.prepare([before], Decoding())[before.name]
@@ -144,6 +155,25 @@ def test_even_noise_takes_at_most_a_megabyte(here):
     store.prepare([clip], Decoding())
     assert sum(file.stat().st_size for file in store.folder.iterdir()) <= 1_000_000
     assert store.read(clip).shape == (8, 256, 256, 3)
+
+
+def test_a_model_trains_and_is_scored_on_ranges_with_no_preprocessing(here, demo_videos):
+    folders = [
+        folder for part in ("train", "val", "test") for folder in sorted(demo_videos.glob(f"{part}/*"))[:3]
+    ]
+    rows = [
+        f"{folder / video},{start},{start + 1},{folder.name},{folder.parent.name}"
+        for folder in folders
+        for video in ("00.mp4", "01.mp4")
+        for start in (0, 1)
+    ]
+    write("ranges.csv", "\n".join(["path,start,end,label,split", *rows]))
+    workspace = write_params("ranges.csv")
+    stages.train(workspace)
+    assert len(list(Path("work/frames").rglob("*.safetensors"))) == 6 * 4
+    (result,) = stages.evaluate(workspace)
+    assert result.data.clips == 3 * 4
+    assert {score.protocol for score in result.results} == {"standard", "source-disjoint"}
 
 
 def test_unreadable_clips_fail_after_the_rest_is_done_or_are_counted(here, demo_videos):
