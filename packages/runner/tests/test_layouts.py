@@ -5,11 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from dataset_files import labelled, load, make, named
 from runner import UserError
 from runner.datasets.loading import load_support, load_unlabelled
+from vidsample import frame_files
 
 
 def frames(folder, count=3):
@@ -187,3 +190,28 @@ def test_any_name_is_shown_as_text(cli, videos):
     printed = cli("check", videos, status=1).out
     assert "\x1b" not in printed
     assert all(name in printed for name in (r"\x1b[2Jright", r"\x1b]0;title\x07.mp4", r"\x1b[31m.txt"))
+
+
+FOLDERS = st.lists(st.sampled_from(["a", "b", "train", "test", "thumbs", ".x"]), max_size=3)
+FILES = st.sampled_from([["a.mp4"], ["b.avi"], ["1.jpg", "2.jpg"], ["cover.jpg"], ["a.txt"], ["flow_1.jpg"]])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.tuples(FOLDERS, FILES), min_size=2, max_size=8))
+def test_every_file_of_any_tree_is_used_or_named(here, tree):
+    shutil.rmtree("d", ignore_errors=True)
+    files = {"/".join([*folders, name]) for folders, names in tree for name in names}
+    make(*(f"d/{name}" for name in {*files, "a/z.mp4"}))
+    try:
+        dataset = load(skip_missing=True)
+    except UserError:
+        assume(False)
+    used = {
+        file
+        for clip in dataset.clips
+        for file in ([clip.path] if clip.path.is_file() else frame_files(clip.path))
+    }
+    unused = {name for note, names in dataset.details.items() if "not used" in note for name in names}
+    for name in files:
+        is_named = any(f"{name}/".startswith(f"{one}/") for one in unused)
+        assert is_named != (here / "d" / name in used), name
