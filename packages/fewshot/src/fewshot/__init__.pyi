@@ -21,3 +21,4 @@ from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .support import SupportSet as SupportSet
 from .support import Verdicts as Verdicts
+from .distances import clip_distances as clip_distances

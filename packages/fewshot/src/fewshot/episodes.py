@@ -1,14 +1,16 @@
-"""Seeded N-way K-shot episodes."""
+"""Seeded N-way K-shot episodes. Drawing them needs no torch."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
-from torch import Tensor
 
-Labels: TypeAlias = Sequence[Hashable] | np.ndarray | Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Labels: TypeAlias = Union[Sequence[Hashable], np.ndarray, "Tensor"]
 
 
 class EpisodeError(ValueError):
@@ -130,6 +132,6 @@ class EpisodeSampler:
 def number(labels: Labels) -> tuple[list, np.ndarray]:
     """The sorted distinct labels, and each clip's position among them."""
     names, positions = np.unique(
-        np.asarray(labels.cpu() if isinstance(labels, Tensor) else labels), return_inverse=True
+        np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels), return_inverse=True
     )
     return names.tolist(), positions

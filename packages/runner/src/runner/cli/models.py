@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from runner.cli import options
+from runner.errors import UserError
 
 
 def eval_(
@@ -16,14 +17,19 @@ def eval_(
     ] = None,
     splits: options.Splits = None,
     fold: options.Fold = None,
+    video_folder: options.VideoFolder = None,
+    fps: options.Fps = None,
+    tier: options.Tier = None,
     model: options.Model = None,
     head: options.Head = None,
     way: Annotated[int | None, Option(help="Classes an episode.")] = None,
     shot: Annotated[list[int] | None, Option(help="Support clips a class. May be repeated.")] = None,
-    episodes: int | None = None,
-    seed: int | None = None,
+    episodes: Annotated[int | None, Option(help="For each shot count and protocol.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed draws the same episodes.")] = None,
     export: Annotated[Path | None, Option(metavar="CSV", help="Write every episode and its outcome.")] = None,
     skip_unreadable: options.Skip = False,
+    skip_missing: options.SkipMissing = False,
+    allow_leaks: options.AllowLeaks = False,
     as_json: options.Json = False,
     decoder: options.Decode = None,
     device: options.Device = None,
@@ -31,24 +37,40 @@ def eval_(
 ) -> None:
     """Score a model: the project's own on its test classes, or any on `--videos`. No DVC output changes."""
     from runner.params import Data, Evaluate, Hardware, load_params, override
+    from runner.params.loading import parse
 
-    params = None if videos else load_params()
-    data = params.data if params else Data(videos=str(videos))
-    data = override(data, splits=splits, fold=fold, decoder=decoder, skip_unreadable=skip_unreadable or None)
+    params = load_params() if videos is None else None
+    data = params.data if params else parse(Data, {"videos": videos}, "an option")
+    data = override(
+        data, splits=splits, fold=fold, video_folder=video_folder, fps=fps, tier=tier, decoder=decoder
+    )
+    flags = {"skip_unreadable": skip_unreadable, "skip_missing": skip_missing, "allow_leaks": allow_leaks}
+    data = override(data, **{name: True for name, given in flags.items() if given})
+    if fold is not None and not data.splits:
+        raise UserError("--fold chooses among numbered lists, so it needs --splits")
+    of_annotations = _given(video_folder=video_folder, fps=fps, tier=tier)
+    if of_annotations and Path(data.videos).is_dir():
+        raise UserError(
+            f"{data.videos} is a folder, not a file of annotations; leave out {', '.join(of_annotations)}"
+        )
     settings = override(
         params.evaluate if params else Evaluate(), way=way, shots=shot, episodes=episodes, seed=seed
     )
     hardware = override(params.hardware if params else Hardware(), device=device, precision=precision)
     from runner.pipeline.launch import fan_out
+    from runner.pipeline.scoring import Scoring
 
+    given = _given(way=way, shot=shot or None, episodes=episodes, seed=seed)
+    scoring = Scoring.prepare(
+        data, model, settings, head=head, project=params, export=export, episode_options=given
+    )
     if (status := fan_out(sys.argv[1:], hardware)) is not None:
         raise typer.Exit(status)
     from runner.cli.printing import print_result
     from runner.machine import Machine
-    from runner.pipeline.scoring import score
 
     machine = Machine.choose(hardware).claim()
-    result = score(data, model, settings, machine, head=head, project=params, export=export)
+    result = scoring.run(machine)
     if machine.rank == 0:
         print_result(result, as_json=as_json)
 
@@ -58,10 +80,24 @@ def export(
     output: Annotated[Path | None, Option("--output", "-o", help="By default NAME.onnx.")] = None,
 ) -> None:
     """Write a Lite-3DCNN, or a variant of it, as ONNX, with its labels and preprocessing."""
+    from runner.files import atomic_output, refuse_overwriting
+    from runner.models.names import find_model
+    from runner.terminal import printable
+
+    folder = find_model(model)
+    if folder is None:
+        raise UserError(f"only Lite-3DCNN and its variants can be exported; {model} is not one")
+    refuse_overwriting(output, [folder])
     from runner.models.catalog import open_model
     from runner.models.export import export_onnx
 
-    checkpoint = open_model(model)
+    checkpoint = open_model(folder)
     output = output or Path(f"{checkpoint.record.name}.onnx")
-    export_onnx(checkpoint, output)
-    print(f"Wrote {output}")
+    with atomic_output(output) as scratch:
+        export_onnx(checkpoint, scratch)
+    print(f"Wrote {printable(output)}")
+
+
+def _given(**values: object) -> list[str]:
+    """Those of these options that the user gave, as they are typed."""
+    return [f"--{name.replace('_', '-')}" for name, value in values.items() if value is not None]

@@ -1,11 +1,14 @@
-"""Tables for the terminal."""
+"""Tables for the terminal. Names in them are shown as text, whatever codes they hold."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from runner.terminal import printable
 
 if TYPE_CHECKING:
     from runner.evaluation.results import Result
@@ -15,24 +18,37 @@ _out = Console(markup=False, emoji=False, highlight=False)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD)
+    """Prints a title and a table to standard output. A cell of None is left empty."""
+    table = Table(*map(printable, header), box=box.SIMPLE_HEAD)
     for column in table.columns:
         column.overflow = "fold"
     for row in rows:
-        table.add_row(*("" if cell is None else str(cell) for cell in row))
-    _out.print(title, style="bold", soft_wrap=True)
+        table.add_row(*("" if cell is None else printable(cell) for cell in row))
+    _out.print(printable(title), style="bold", soft_wrap=True)
     _out.print(table)
 
 
 def print_result(result: "Result", *, as_json: bool = False) -> None:
+    """Prints a result's scores and notes, or else its JSON."""
     if as_json:
-        print(result.model_dump_json())
+        print(json.dumps(result.model_dump(mode="json")))  # in ASCII, so no control code is left in it
         return
     data = result.data
     print_table(
         f"{result.model} on {data.name}: {data.clips} test clips of {len(data.classes)} classes",
         ["way", "shot", "protocol", "episodes", "accuracy, %"],
-        [(s.way, s.shot, s.protocol, s.episodes, f"{s.accuracy:.1f} ± {s.ci95:.1f}") for s in result.results],
+        [
+            (
+                s.way,
+                s.shot,
+                s.protocol if s.shot else result.name_of(s),
+                s.episodes,
+                f"{s.accuracy:.1f} ± {s.ci95:.1f}",
+            )
+            for s in result.results
+        ],
     )
+    if result.training_seed is not None:
+        print(f"One training run, of seed {result.training_seed}: the interval doesn't cover other seeds.")
     for note in result.notes:
-        print(note)
+        print(printable(note))

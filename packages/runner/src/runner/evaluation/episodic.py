@@ -1,64 +1,52 @@
 """Few-shot evaluation: each clip is embedded and encoded once, for every shot count and both protocols."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 import fewshot
 from fewshot.features import apply
-from runner.datasets.clips import Clip, Dataset, classes_of
-from runner.datasets.splits import source_units
-from runner.datasets.text import loosely
-from runner.errors import UserError, some
+from runner.annotations.text import loosely
+from runner.datasets.clips import Clip, Dataset
+from runner.datasets.splits import Split
+from runner.errors import some
+from runner.evaluation.held_out import held_out
 from runner.evaluation.results import Result, Score, Tested
-from runner.files import as_text, atomic
+from runner.evaluation.samplers import Protocol
+from runner.evaluation.samplers import episode_samplers as episode_samplers
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedded, Embedder
 from runner.params import Decoding, Evaluate
 from runner.progress import progress_bar
 
-Samplers = dict[tuple[int, str], fewshot.EpisodeSampler]  # by shot and protocol
-
 
 @dataclass(frozen=True)
 class EpisodicRun:
+    """A result, with the clips' features and every episode's outcome, by shots and protocol."""
+
     result: Result
     embedded: Embedded
-    outcomes: dict[tuple[int, str], fewshot.Evaluation]
-
-    def export(self, path: Path) -> None:
-        """A CSV row for each clip of each episode; a query's has the class that it was given."""
-        with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["model", "shot", "protocol", "episode", "role", "video", "label", "predicted"])
-            cells = [(as_text(clip.name), as_text(clip.label)) for clip in self.embedded.clips]
-            for (shot, protocol), outcome in self.outcomes.items():
-                for episode, support in enumerate(outcome.support):
-                    start = (self.result.model, shot, protocol, episode)
-                    writer.writerows((*start, "support", *cells[index], "") for index in support.flat)
-                    asked = zip(outcome.query[episode].flat, outcome.predicted[episode].flat, strict=True)
-                    writer.writerows(
-                        (*start, "query", *cells[i], as_text(outcome.classes[n])) for i, n in asked
-                    )
+    outcomes: dict[Protocol, fewshot.Evaluation]
 
 
 def evaluate_episodes(
     checkpoint: Checkpoint,
     dataset: Dataset,
-    clips: Sequence[Clip],
+    split: Split | Sequence[Clip],
     settings: Evaluate,
     machine: Machine,
     decoding: Decoding | None = None,
 ) -> EpisodicRun:
-    """Scores a few-shot model on `clips`, the part of `dataset` to test."""
-    head = checkpoint.few_shot().head.to(machine.device)
-    episode_samplers(clips, settings)  # an episode that can't be filled is refused before the long work
-    embedded = Embedder(checkpoint, machine, decoding).embed(clips)
-    samplers, warnings = episode_samplers(embedded.clips, settings)
+    """Scores a few-shot model on those of the split's test clips that it hasn't seen."""
+    split = split if isinstance(split, Split) else Split([], [], list(split), "listed")
+    head, test = checkpoint.head.to(machine.device), held_out(checkpoint.record, dataset, split)
+    notes = [*test.notes, *dataset.notes, *split.notes]
+    episode_samplers(test.clips, settings, notes)  # what can't be filled is refused before the long work
+    embedder = Embedder(checkpoint, machine, decoding)
+    embedded = embedder.embed(test.clips)
+    samplers, warnings = episode_samplers(embedded.clips, settings, notes)
     evaluator = fewshot.Evaluator(head, apply(lambda part: part.to(machine.device), embedded.features))
     own = list(samplers)[machine.rank :: machine.world]
     with progress_bar("Episodes", len(own) * settings.episodes) as advance:
@@ -66,39 +54,20 @@ def evaluate_episodes(
             {key: evaluator.run(samplers[key], settings.episodes, advance) for key in own}
         )
     outcomes = {key: share[key] for key in samplers for share in shares if key in share}
-    tested = Tested.of(dataset, embedded.clips, embedded.unreadable)
+    tested = Tested.of(dataset, split, embedded.clips, embedded.unreadable)
     trained_on = set(map(loosely, checkpoint.record.classes))
     if seen := [label for label in tested.classes if loosely(label) in trained_on]:
         warnings.append(f"The model was trained on some of these classes: {some(seen)}.")
-    result = Result(
-        model=checkpoint.record.name,
+    result = Result.of(
+        checkpoint,
+        tested,
+        [*warnings, *notes],
         results=[_score(outcome, *key, tested.classes) for key, outcome in outcomes.items()],
-        warnings=warnings,
-        data=tested,
+        leaks=test.leaks,
         seed=settings.seed,
-        machine=machine.describe(),
-        checkpoint=checkpoint.record,
+        machine=machine.describe() | {"precision": embedder.precision},
     )
     return EpisodicRun(result, embedded, outcomes)
-
-
-def episode_samplers(clips: Sequence[Clip], settings: Evaluate) -> tuple[Samplers, list[str]]:
-    """Source-disjoint ones too where sources are known, and a warning for each that can't be filled."""
-    labels, samplers, warnings = [clip.label for clip in clips], {}, []
-    protocols: dict[str, list[str] | None] = {"standard": None}
-    if any(clip.source for clip in clips):
-        protocols["source-disjoint"] = list(map(source_units(clips), clips))
-    for shot in sorted(set(settings.shots)):
-        for protocol, groups in protocols.items():
-            try:
-                samplers[shot, protocol] = fewshot.EpisodeSampler(
-                    labels, way=settings.way, shot=shot, seed=settings.seed, groups=groups
-                )
-            except fewshot.EpisodeError as error:
-                if groups is None:
-                    raise UserError(f"the test classes ({some(classes_of(clips))}): {error}") from error
-                warnings.append(f"Not scored: {error}.")
-    return samplers, warnings
 
 
 def _score(outcome: fewshot.Evaluation, shot: int, protocol: str, classes: list[str]) -> Score:

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
-from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint
+from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint, valid_text
+from runner.datasets.splits import Split
+from runner.errors import some
 from runner.models.record import Record
 from runner.params import read_stored
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from runner.models.checkpoint import Checkpoint
+
+FORMAT = 1  # keys may be added within a format, each with a default that is true of older files
+
+_SPLITS = {"clips": "by clip", "listed": "as listed"}
+_BY_SOURCE = {True: "sources apart", False: "sources unknown", None: "by source, where known"}
 
 
 class Score(BaseModel):
@@ -34,36 +42,61 @@ class Tested(BaseModel):
     clips: int
     classes: list[str]
     synthetic: bool
-    published_split: str | None
+    published_split: str | None  # the benchmark, if these are exactly its test clips
     skipped: dict[str, str]  # unreadable clips that were left out: name -> cause
+    missing: int = 0  # videos that the dataset lists, but that aren't there
+    sources_known: bool | None = None  # whether every clip's source is known; None if that wasn't recorded
 
     @classmethod
-    def of(cls, dataset: Dataset, clips: Sequence[Clip], unreadable: dict[str, str]) -> Self:
+    def of(cls, dataset: Dataset, split: Split, clips: Sequence[Clip], unreadable: dict[str, str]) -> Self:
+        """`clips` are those of the split's test part that were scored."""
         skipped = dataset.skipped | unreadable
+        whole = not skipped and not dataset.missing and len(clips) == len(split.test)
         return cls(
-            name=dataset.name,
+            name=valid_text(dataset.name),
             fingerprint=fingerprint(clips),
             clips=len(clips),
             classes=classes_of(clips),
             synthetic=dataset.synthetic,
-            published_split=None if skipped else dataset.published_split,
-            skipped=skipped,
+            published_split=dataset.published_split if whole else None,
+            skipped={name: valid_text(cause) for name, cause in skipped.items()},
+            missing=len(dataset.missing),
+            sources_known=split.sources_known or dataset.synthetic,  # a synthetic clip is its own source
         )
 
 
 class Result(BaseModel):
+    """One model's scores on one dataset. A model that was trained with several seeds has one for each."""
+
     format: int = FORMAT
     model: str
     results: list[Score]
     warnings: list[str] = []  # what a reader must know before comparing these figures
-    leaks: bool = False  # of a classifier: whether test clips share their sources with training clips
+    # Whether test clips share their sources with training clips. None where that can't be known.
+    leaks: bool | None = False
     data: Tested
-    seed: int | None = None
+    seed: int | None = None  # of the episodes
     machine: dict[str, Any]
     checkpoint: Record
+    seen_labels: list[str] = []  # the benchmarks whose labels its published weights were trained on
+
+    @classmethod
+    def of(cls, checkpoint: "Checkpoint", data: Tested, warnings: Sequence[str], **others: Any) -> Self:
+        """Adds all that the checkpoint says: the exact model, and what to know of its training."""
+        record = checkpoint.record
+        told = [*checkpoint.leak_notes(data.name, data.classes), *training_warnings(record)]
+        return cls(
+            model=valid_text(record.name),
+            data=data,
+            warnings=[valid_text(warning) for warning in (*told, *warnings)],
+            checkpoint=record.model_copy(update={"trained_on": None, "validated_on": None}),  # they are long
+            seen_labels=checkpoint.seen_labels,
+            **others,
+        )
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Reads a result.json."""
         return read_stored(cls, path, FORMAT)
 
     @property
@@ -72,4 +105,32 @@ class Result(BaseModel):
         synthetic = ["The videos are synthetic."] if self.data.synthetic else []
         skipped = [f"Unreadable clips left out: {len(self.data.skipped)}."] if self.data.skipped else []
         leaks = ["The split leaks: test and training clips share source videos."] if self.leaks else []
-        return [*synthetic, *skipped, *leaks, *self.warnings]
+        notes = [*synthetic, *skipped, *leaks, *training_warnings(self.checkpoint), *self.warnings]
+        return list(dict.fromkeys(notes))
+
+    @property
+    def training_seed(self) -> int | None:
+        """The seed that the model was trained with, or None if it wasn't trained."""
+        return self.checkpoint.model.train.seed if "kept" in self.checkpoint.training else None
+
+    def name_of(self, score: Score) -> str:
+        """What tables call a score: "5-shot, source-disjoint", or how a classifier's clips were split."""
+        if score.shot is None:
+            return _SPLITS.get(score.protocol) or _BY_SOURCE[self.data.synthetic or self.data.sources_known]
+        return f"{score.shot}-shot" + ("" if score.protocol == "standard" else f", {score.protocol}")
+
+
+def training_warnings(record: Record) -> list[str]:
+    """What went wrong in a model's training, or flatters its figures."""
+    warnings = list(record.training.get("warnings", ()))
+    if record.kept_starting_weights:
+        warnings.append(
+            "Training never beat the starting weights, so these figures are the untrained network's."
+        )
+    start = record.training.get("started_from")
+    shared = (start.get("test_classes") or {}) if isinstance(start, dict) else {}
+    if shared.get("handling") == "keep" and shared.get("classes"):
+        warnings.append(
+            f"Pre-training saw test classes, so these figures are too high: {some(shared['classes'])}."
+        )
+    return warnings

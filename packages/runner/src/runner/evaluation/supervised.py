@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from fewshot.features import parts
-from runner.datasets.clips import Dataset, fingerprint
+from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split
 from runner.errors import UserError, some
+from runner.evaluation.held_out import held_out, own_split
 from runner.evaluation.results import Result, Score, Tested
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
@@ -18,11 +19,15 @@ from runner.params import Decoding
 def evaluate_classifier(
     checkpoint: Checkpoint, dataset: Dataset, split: Split, machine: Machine, decoding: Decoding | None = None
 ) -> Result:
-    """The interval treats clips as independent, so it is too narrow where several share a source."""
+    """Scores a classifier on those of the split's test clips that it hasn't seen.
+
+    The interval treats clips as independent, so it is too narrow where several share a source.
+    """
     record, classes = checkpoint.record, checkpoint.record.classes
     if unknown := sorted({clip.label for clip in split.test} - set(classes)):
         raise UserError(f"{record.name} knows the classes {some(classes)}, and not {some(unknown)}")
-    embedded = Embedder(checkpoint, machine, decoding).embed(split.test)
+    test, embedder = held_out(record, dataset, split), Embedder(checkpoint, machine, decoding)
+    embedded = embedder.embed(test.clips)
     (logits,) = parts(embedded.features)
     confusion = np.zeros((len(classes), len(classes)), int)
     for clip, chosen in zip(embedded.clips, logits.argmax(dim=1).tolist(), strict=True):
@@ -36,15 +41,20 @@ def evaluate_classifier(
         per_class={classes[n]: 100 * row[n] / row.sum() for n, row in enumerate(confusion) if row.any()},
         confusion=confusion.tolist(),
     )
-    warnings = []
-    if fingerprint(split.train) != record.training.get("fingerprints", {}).get("train"):
-        warnings.append("The model was trained on another split or dataset, which may include these clips.")
-    return Result(
-        model=record.name,
+    tested = Tested.of(dataset, split, embedded.clips, embedded.unreadable)
+    leaks: bool | None = split.leaks or test.leaks
+    warnings = [*test.notes, *dataset.notes, *split.notes]
+    if not own_split(record, split):
+        warnings.insert(
+            0, "The model was trained on another split or dataset, which may share these clips' sources."
+        )
+    if not leaks and not (tested.sources_known and own_split(record, split)):
+        leaks = None
+    return Result.of(
+        checkpoint,
+        tested.model_copy(update={"classes": classes}),
+        warnings,
         results=[score],
-        warnings=warnings,
-        leaks=split.leaks,
-        data=Tested.of(dataset, embedded.clips, embedded.unreadable).model_copy(update={"classes": classes}),
-        machine=machine.describe(),
-        checkpoint=record,
+        leaks=leaks,
+        machine=machine.describe() | {"precision": embedder.precision},
     )

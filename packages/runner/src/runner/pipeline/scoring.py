@@ -1,56 +1,121 @@
-"""Any model on any data, as `runner eval` scores it."""
+"""Any model on any data, as `runner eval` scores it. Bad arguments are refused before torch is imported."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from runner.datasets.clips import Clip, Dataset
+from runner.datasets.clips import Dataset
 from runner.datasets.loading import load_dataset
-from runner.datasets.splits import split_clips
+from runner.datasets.splits import Split, split_clips
 from runner.errors import UserError
-from runner.evaluation.episodic import evaluate_episodes
 from runner.evaluation.results import Result
-from runner.evaluation.supervised import evaluate_classifier
-from runner.machine import Machine
-from runner.models.catalog import DEFAULT, open_model
-from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel
+from runner.evaluation.samplers import episode_samplers
+from runner.files import refuse_overwriting
+from runner.models.names import DEFAULT, check_head_name, find_model
+from runner.models.record import FORMAT, Record
+from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel, read_stored
 from runner.pipeline.workspace import Job, Workspace
 from runner.project import MODELS, trains
+
+if TYPE_CHECKING:
+    from runner.machine import Machine
 
 
 def score(
     data: Data,
     model: str | Path | None = None,
     settings: Evaluate | None = None,
-    machine: Machine | None = None,
+    machine: "Machine | None" = None,
     *,
     head: str | None = None,
     project: Params | None = None,
     export: Path | None = None,
 ) -> Result:
-    """A few-shot model is scored on the test classes or, where `data` has no split, on all.
+    """Scores a model on `data`: a few-shot one on the test classes or, where there is no split, on all.
 
-    With `project`, the classes are those that the project holds out, and the model is by default its own.
+    Args:
+        model: what `--model` takes. By default `default`, or the project's own.
+        settings: the episodes. A classifier has none.
+        head: replaces the model's head with one that needs no training.
+        project: its held-out classes are the ones to score.
+        export: a CSV file to write every episode to.
     """
-    machine = machine or Machine.choose()
-    workspace = Workspace(project.model_copy(update={"data": data})) if project else None
-    dataset = workspace.dataset if workspace else load_dataset(data)
-    checkpoint = open_model(model or (MODELS / _main_model(project) if project else DEFAULT), head)
-    name, own = checkpoint.record.name, checkpoint.record.model
-    if isinstance(own, SupervisedModel):
-        if export:
-            raise UserError(f"{name} is a classifier, so there are no episodes to export")
-        job = Job(name, own, data, dataset, split_clips(dataset, own.split, own.classes))
-        job = job.readable() if project else job
-        return evaluate_classifier(checkpoint, job.dataset, job.split, machine, data)
-    checkpoint.few_shot()
-    if workspace and isinstance(own, FewShotModel):
-        job = workspace.job(name, own).readable()
-        dataset, clips = job.dataset, job.split.test
-    else:
-        clips = _test_clips(dataset)
-    run = evaluate_episodes(checkpoint, dataset, clips, settings or Evaluate(), machine, data)
-    if export and machine.rank == 0:
-        run.export(export)
-    return run.result
+    from runner.machine import Machine
+
+    scoring = Scoring.prepare(data, model, settings, head=head, project=project, export=export)
+    return scoring.run(machine or Machine.choose())
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """`score` in two steps: `prepare` checks all that it can without torch, and `run` does the work."""
+
+    data: Data
+    dataset: Dataset
+    split: Split
+    model: str | Path
+    head: str | None
+    settings: Evaluate | None  # None for a classifier
+    export: Path | None
+
+    @classmethod
+    def prepare(
+        cls,
+        data: Data,
+        model: str | Path | None,
+        settings: Evaluate | None,
+        *,
+        head: str | None,
+        project: Params | None,
+        export: Path | None,
+        episode_options: Collection[str] = (),
+    ) -> Self:
+        """Takes what `score` does, and the names of the options that the user gave for episodes."""
+        model = model or (MODELS / _main_model(project) if project else DEFAULT)
+        folder = find_model(model)
+        check_head_name(head)
+        record = folder and read_stored(Record, folder / "model.json", FORMAT)
+        own = record.model if record else FewShotModel()
+        if record and not isinstance(own, FewShotModel | SupervisedModel):
+            raise UserError(
+                f"{record.name} is a pre-trained backbone; name it as a model's `weights`, and score that"
+            )
+        unused = [*episode_options, *["--head"] * bool(head), *["--export"] * bool(export)]
+        if record and isinstance(own, SupervisedModel) and unused:
+            raise UserError(
+                f"{record.name} is a classifier, so it has no episodes; leave out {', '.join(unused)}"
+            )
+        refuse_overwriting(export, [data.videos, data.splits, data.video_folder, folder])
+        workspace = Workspace(project.model_copy(update={"data": data})) if project else None
+        dataset = workspace.dataset if workspace else load_dataset(data)
+        if isinstance(own, SupervisedModel):
+            job = Job(str(model), own, data, dataset, split_clips(dataset, own.split, own.classes))
+            job = job.readable() if project else job
+            return cls(data, job.dataset, job.split, model, None, None, None)
+        if workspace and isinstance(own, FewShotModel):
+            job = workspace.job(str(model), own).readable()
+            dataset, split = job.dataset, job.split
+        else:
+            split = _listed_split(dataset)
+        settings = settings or Evaluate()
+        episode_samplers(split.test, settings, dataset.notes)
+        return cls(data, dataset, split, model, head, settings, export)
+
+    def run(self, machine: "Machine") -> Result:
+        """Scores the model, and writes the episodes if they were asked for."""
+        from runner.evaluation.episodic import evaluate_episodes
+        from runner.evaluation.export import export_episodes
+        from runner.evaluation.supervised import evaluate_classifier
+        from runner.models.catalog import open_model
+
+        checkpoint = open_model(self.model, self.head)
+        if self.settings is None:
+            return evaluate_classifier(checkpoint, self.dataset, self.split, machine, self.data)
+        run = evaluate_episodes(checkpoint, self.dataset, self.split, self.settings, machine, self.data)
+        if self.export and machine.rank == 0:
+            export_episodes(run, self.export)
+        return run.result
 
 
 def _main_model(project: Params) -> str:
@@ -61,8 +126,11 @@ def _main_model(project: Params) -> str:
     return next(learned, next(iter(project.models)))
 
 
-def _test_clips(dataset: Dataset) -> list[Clip]:
-    clips = [clip for clip in dataset.clips if clip.part in (None, "test")]
-    if not clips:
+def _listed_split(dataset: Dataset) -> Split:
+    """The dataset's own split. Where it has none, every clip is a test clip."""
+    train, val, test = (
+        [clip for clip in dataset.clips if (clip.part or "test") == part] for part in ("train", "val", "test")
+    )
+    if not test:
         raise UserError(f"{dataset.name} is split, but has no test part")
-    return clips
+    return Split(train, val, test, "listed")

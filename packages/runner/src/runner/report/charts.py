@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from runner.evaluation.results import Result, Score
+from runner.report.runs import Runs
+from runner.terminal import printable
 
 P = ParamSpec("P")
 
@@ -41,45 +42,50 @@ def _svg(draw: Callable[P, Figure]) -> Callable[P, bytes]:
 
 
 @_svg
-def learning_curves(results: Sequence[Result]) -> Figure:
-    """Of models that count in one unit. A dot marks the checkpoint that was kept."""
+def learning_curves(models: Sequence[Runs]) -> Figure:
+    """Loss and validation accuracy, of models that all count in episodes or all in epochs."""
     figure = Figure(figsize=(9, 3))
     loss, accuracy = figure.subplots(1, 2)
-    for result, (color, line) in zip(results, _pens(), strict=False):
-        log = result.checkpoint.training
-        positions = [point["position"] for point in log["curve"]]
-        for axes, key in ((loss, "loss"), (accuracy, "accuracy")):
-            axes.plot(
-                positions, [point[key] for point in log["curve"]], line, color=color, label=result.model
-            )
-            axes.set_xlabel(f"{log['unit']}s")
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        accuracy.plot(log["kept"]["position"], log["kept"]["accuracy"], "o", color=color)
+    lines = {}
+    for runs, (color, style) in zip(models, _pens(), strict=False):
+        for log in (result.checkpoint.training for result in runs.results):
+            positions = [point["position"] for point in log["curve"]]
+            for axes, key in ((loss, "loss"), (accuracy, "accuracy")):
+                (lines[runs.name],) = axes.plot(
+                    positions, [point[key] for point in log["curve"]], style, color=color
+                )
+                axes.set_xlabel(f"{log['unit']}s")
+                axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            accuracy.plot(log["kept"]["position"], log["kept"]["accuracy"], "o", color=color)
     loss.set_ylabel("training loss")
     accuracy.set_ylabel("validation accuracy, %")
-    _legend(accuracy)
+    _legend(accuracy, lines)
     return figure
 
 
 @_svg
-def accuracy_by_shots(results: Sequence[Result]) -> Figure:
-    protocols = list(dict.fromkeys(score.protocol for result in results for score in result.results))
+def accuracy_by_shots(models: Sequence[Runs]) -> Figure:
+    """A panel for each protocol, and in it a line for each model."""
+    protocols = list(dict.fromkeys(score.protocol for runs in models for score in runs.scores.values()))
     figure = Figure(figsize=(4.5 * len(protocols), 3))
     (panels,) = figure.subplots(1, len(protocols), sharey=True, squeeze=False)
+    lines = {}
     for axes, protocol in zip(panels, protocols, strict=True):
-        for result, (color, line) in zip(results, _pens(), strict=False):
-            points = [(s.shot, s.accuracy, s.ci95) for s in result.results if s.protocol == protocol]
-            axes.errorbar(*zip(*points, strict=True), fmt=f"o{line}", color=color, ms=4, label=result.model)
+        for runs, (color, style) in zip(models, _pens(), strict=False):
+            found = {s.shot: runs.accuracy(name) for name, s in runs.scores.items() if s.protocol == protocol}
+            points = np.array([(shot, one.value, one.sd or one.ci95 or 0) for shot, one in found.items()])
+            lines[runs.name] = axes.errorbar(*points.reshape(-1, 3).T, fmt=f"o{style}", color=color, ms=4)
         axes.set(title=protocol, xlabel="shots")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     panels[0].set_ylabel("accuracy, %")
-    _legend(panels[-1])
+    _legend(panels[-1], lines)
     return figure
 
 
 @_svg
-def confusion(score: Score, classes: Sequence[str]) -> Figure:
-    counts = np.array(score.confusion)
+def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
+    """A confusion matrix, in percent of each row."""
+    classes = list(map(printable, classes))
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     side = min(max(2.6, 0.26 * len(classes)), 16)
     figure = Figure(figsize=(side, side))
@@ -96,28 +102,27 @@ def confusion(score: Score, classes: Sequence[str]) -> Figure:
 
 @_svg
 def tsne_maps(maps: Mapping[str, Mapping[str, list[list[float]]]]) -> Figure:
-    """A panel for each model."""
+    """A panel for each model, from its points by class."""
     columns = min(len(maps), 3)
     rows = math.ceil(len(maps) / columns)
     figure = Figure(figsize=(3.3 * columns, 3.2 * rows))
     for number, (model, classes) in enumerate(maps.items(), 1):
         axes = figure.add_subplot(rows, columns, number, title=model, xticks=[], yticks=[])
-        for label, points in classes.items():
-            x, y = np.transpose(points)
-            axes.scatter(x, y, s=9, linewidths=0, label=label)
+        dots = {
+            label: axes.scatter(*np.array(points).T, s=9, linewidths=0) for label, points in classes.items()
+        }
         if number == columns:
-            _legend(axes)
+            _legend(axes, dots)
     return figure
 
 
-def _legend(axes: Axes) -> None:
-    """Given outright, since matplotlib would drop a name that starts with an underscore."""
-    lines = [line for line in axes.lines if line.get_marker() != "o"]
-    drawn: Sequence[Any] = axes.containers or axes.collections or lines
-    names = [str(one.get_label()) for one in drawn]
-    axes.legend(drawn, names, loc="upper left", bbox_to_anchor=(1, 1), ncols=math.ceil(len(names) / 14))
+def _legend(axes: Axes, drawn: Mapping[str, Any]) -> None:
+    """The names are given outright, since matplotlib would drop one that starts with an underscore."""
+    names, columns = list(map(printable, drawn)), math.ceil(len(drawn) / 14)
+    axes.legend(drawn.values(), names, loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)
 
 
 def _pens() -> Iterator[tuple[str, str]]:
+    """Colours and line styles, one pair for each model."""
     while True:
         yield from ((f"C{color}", line) for line in ("-", "--", ":", "-.") for color in range(10))

@@ -15,11 +15,16 @@ from runner.errors import some
 from runner.evaluation.results import Result
 from runner.project import GRADCAM, RESULTS, TSNE_MAP
 from runner.report import charts
-from runner.report.tables import Table, class_table, score_name
+from runner.report.runs import Runs
+from runner.report.table import Table
+from runner.report.tables import class_table
+from runner.terminal import printable
 
 
 @dataclass(frozen=True)
 class Picture:
+    """An image, held in the page itself."""
+
     caption: str
     content: bytes
     kind: str = "svg+xml"
@@ -29,49 +34,58 @@ class Picture:
         return f"data:image/{self.kind};base64,{b64encode(self.content).decode()}"
 
 
-def render_page(results: Sequence[Result], tables: Sequence[Table]) -> str:
+def render_page(models: Sequence[Runs], tables: Sequence[Table]) -> str:
+    """The page: notes, `tables`, charts of all models, and then a section for each."""
     source = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
-    models = [
-        {"name": r.model, "figures": _figures(r), "classes": class_table(r), "provenance": _provenance(r)}
-        for r in results
+    sections = [
+        {
+            "name": m.name,
+            "figures": _figures(m),
+            "classes": class_table(m),
+            "provenance": _provenance(m.first),
+        }
+        for m in models
     ]
     return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        dataset=results[0].data.name,
-        notes=notes(results),
+        dataset=printable(models[0].first.data.name),
+        notes=notes(models),
         tables=tables,
-        charts=_charts(results),
-        models=models,
+        charts=_charts(models),
+        models=sections,
     )
 
 
-def notes(results: Sequence[Result]) -> list[str]:
-    """Each once, naming the models that it concerns unless it concerns all."""
+def notes(models: Sequence[Runs]) -> list[str]:
+    """Each note once. Unless it concerns them all, it names the models, or the seeds, that it does."""
     concerned = defaultdict(list)
-    for result in results:
-        for note in result.notes:
-            concerned[note].append(result.model)
-    return [
-        note if len(names) == len(results) else f"{some(names)}: {note}" for note, names in concerned.items()
-    ]
+    for runs in models:
+        for note in dict.fromkeys(note for result in runs.results for note in result.notes):
+            seeds = [result.training_seed for result in runs.results if note in result.notes]
+            every = len(seeds) == len(runs.results)
+            concerned[printable(note)].append(runs.name if every else f"{runs.name} (seed {some(seeds)})")
+    everyone = [runs.name for runs in models]
+    return [note if names == everyone else f"{some(names)}: {note}" for note, names in concerned.items()]
 
 
-def _charts(results: Sequence[Result]) -> Iterator[Picture]:
-    if few_shot := [result for result in results if result.results[0].shot]:
-        yield Picture("Accuracy by shots, on the test classes.", charts.accuracy_by_shots(few_shot))
-        maps = {r.model: json.loads((RESULTS / r.model / TSNE_MAP).read_bytes()) for r in few_shot}
-        yield Picture("t-SNE of the test clips' features, for up to ten classes.", charts.tsne_maps(maps))
+def _charts(models: Sequence[Runs]) -> Iterator[Picture]:
+    if few_shot := [runs for runs in models if runs.first.results[0].shot]:
+        caption = "Accuracy by shots, on the test classes. Bars show the tables' ± or sd."
+        yield Picture(caption, charts.accuracy_by_shots(few_shot))
+    files = {runs.name: RESULTS / runs.name / TSNE_MAP for runs in few_shot}
+    if maps := {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}:
+        caption = "t-SNE of test clips of up to ten classes, as each model's head compares them."
+        yield Picture(caption, charts.tsne_maps(maps))
     for unit in ("episode", "epoch"):
-        if trained := [result for result in results if result.checkpoint.training.get("unit") == unit]:
-            yield Picture(
-                "Learning curves. A dot marks the checkpoint kept.", charts.learning_curves(trained)
-            )
+        if trained := [runs for runs in models if runs.first.checkpoint.training.get("unit") == unit]:
+            caption = "Learning curves, a line for each seed. A dot marks the checkpoint that was kept."
+            yield Picture(caption, charts.learning_curves(trained))
 
 
-def _figures(result: Result) -> Iterator[Picture]:
-    score = max(result.results, key=lambda score: score.shot or 0)
-    caption = f"Confusions ({score_name(score)}), in percent of each row."
-    yield Picture(caption, charts.confusion(score, result.data.classes))
-    if (strip := RESULTS / result.model / GRADCAM).exists():
+def _figures(runs: Runs) -> Iterator[Picture]:
+    name = max(runs.scores, key=lambda name: runs.scores[name].shot or 0)
+    caption = f"Confusions ({name}), in percent of each row."
+    yield Picture(caption, charts.confusion(runs.confusion(name), runs.first.data.classes))
+    if (strip := RESULTS / runs.name / GRADCAM).exists():
         yield Picture("Grad-CAM for the first query of the first episode.", strip.read_bytes(), "png")
 
 

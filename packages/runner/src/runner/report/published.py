@@ -18,6 +18,15 @@ def _ablation(*rows: tuple[float, float]) -> Cells:
 
 _HME, _TRX = "HME-Net, from Kinetics-400", "TRX, from ImageNet"
 
+CAVEATS = {
+    _HME: "The published HME-Net was pre-trained on Kinetics-400, which shares actions with the test classes.",
+    _TRX: (
+        "The published TRX figure is of another pipeline: it takes test frames at even steps from the second "
+        "to the last but one, resizes the short side to 256 and doesn't normalise pixels, as `input: trx` does, "
+        "and it runs BatchNorm on the support and the queries apart."
+    ),
+}
+
 HEADLINE: dict[str, Cells] = {
     "ucf101": {_HME: _shots(83.3, 91.4, 94.8, 96.0, 96.8), _TRX: {"5-shot": 96.1}},
     "hmdb51": {_HME: _shots(53.1, 65.4, 72.2, 75.0, 77.1), _TRX: {"5-shot": 75.6}},

@@ -1,157 +1,186 @@
-"""The report's tables, and their Markdown and CSV."""
+"""What the report's tables hold."""
 
-import csv
-import io
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
 
 from natsort import natsorted
 
-from runner.evaluation.results import Result, Score
-from runner.files import as_text
+import fewshot
+from runner.evaluation.results import Result
 from runner.params import FewShotModel, Model, SupervisedModel
 from runner.report import published
+from runner.report.runs import Runs, same_test
+from runner.report.table import Accuracy, Cell, Cells, Gain, Table
 
-Cells = dict[str, dict[str, str]]  # by row, then column
-
-_SPLITS = {"sources": "sources apart", "clips": "by clip", "listed": "as listed"}
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-
-    @classmethod
-    def of(cls, title: str, caption: str, cells: Cells, corner: str = "model") -> "Table":
-        columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-        rows = [[name, *(row.get(column, "") for column in columns)] for name, row in cells.items()]
-        return cls(title, caption, [corner, *columns], rows)
-
-    def markdown(self) -> str:
-        lines = [
-            [*map(escape_markdown, self.header)],
-            ["---"] * len(self.header),
-            *(map(escape_markdown, r) for r in self.rows),
-        ]
-        grid = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-        return f"## {escape_markdown(self.title)}\n\n{escape_markdown(self.caption)}\n\n{grid}"
-
-    def csv(self) -> str:
-        text = io.StringIO()
-        csv.writer(text).writerows(map(as_text, row) for row in (self.header, *self.rows))
-        return text.getvalue()
+_FEWEST_CLASSES = 4  # that a paired interval can be had from
 
 
-def result_tables(results: Sequence[Result], models: Mapping[str, Model]) -> list[Table]:
-    few_shot = [result for result in results if isinstance(result.checkpoint.model, FewShotModel)]
-    supervised = [result for result in results if result not in few_shot]
-    return [
+def result_tables(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Table]:
+    """The tables that compare models. `settings` are theirs in params.yaml, which may ask for more."""
+    few_shot = [runs for runs in models if isinstance(runs.first.checkpoint.model, FewShotModel)]
+    supervised = [runs for runs in models if runs not in few_shot]
+    tables = [
         *([_few_shot(few_shot)] if few_shot else []),
-        *_requested(results, models),
+        *_requested(models, settings),
+        _differences(few_shot),
         *(_classifiers(supervised) if supervised else []),
+        _each_seed(models),
     ]
+    return [table for table in tables if table.rows]
 
 
-def class_table(result: Result) -> Table:
+def class_table(runs: Runs) -> Table:
+    """One model's accuracy on each test class."""
     cells = {
-        label: {score_name(s): f"{s.per_class[label]:.1f}" for s in result.results if label in s.per_class}
-        for label in result.data.classes
+        label: {
+            name: fmean(one.per_class[label] for one in runs.each_seed(name))
+            for name, score in runs.scores.items()
+            if label in score.per_class
+        }
+        for label in runs.first.data.classes
     }
-    return Table.of(f"{result.model} by class", "Accuracy in percent.", cells, "class")
-
-
-def score_name(score: Score) -> str:
-    if score.shot is None:
-        return _SPLITS[score.protocol]
-    return f"{score.shot}-shot" + ("" if score.protocol == "standard" else f", {score.protocol}")
+    seeds = f", as the mean of {len(runs.results)} seeds" if len(runs.results) > 1 else ""
+    return Table.of(f"{runs.name} by class", f"Accuracy in percent{seeds}.", cells, "class")
 
 
 def origin(result: Result) -> str:
     """What a model's weights started from."""
     start = result.checkpoint.training.get("started_from")
+    seen = f", which saw the labels of {' and '.join(result.seen_labels)}" if result.seen_labels else ""
+    if start is None:
+        return "random weights"
     if not isinstance(start, dict):
-        return "random weights" if start is None else f"{start} (ImageNet)" if "_in1k" in start else start
+        names = " and ".join(name.partition("@")[0] for name in start.split(" and "))  # without revisions
+        return f"{names} (ImageNet){seen}" if "_in1k" in start else f"{names}{seen}"
     shared = start.get("test_classes") or {}
     done = {"drop": "dropped", "keep": "kept, so these figures are too high"}.get(shared.get("handling", ""))
     overlap = f"; test classes {done}: {', '.join(shared['classes'])}" if shared.get("classes") else ""
     return f"training on {start['dataset']}{overlap}"
 
 
-def _few_shot(results: Sequence[Result]) -> Table:
+def _few_shot(models: Sequence[Runs]) -> Table:
     cells: Cells = {}
-    for result in results:
-        trained = result.checkpoint.training.get("kept", {}).get("position", 0)
-        scores = sorted(result.results, key=lambda score: score.protocol != "standard")
-        cells[result.model] = {score_name(score): _cell(score) for score in scores}
-        cells[result.model] |= {"starts from": origin(result), "episodes trained": f"{trained:,}"}
-    score = results[0].results[0]
-    caption = (
-        f"{score.way}-way accuracy in percent with its 95% interval, over {score.episodes:,} episodes of the "
-        "test classes. In source-disjoint ones, no query shares a source with its own class's support."
-    )
-    return Table.of("Few-shot accuracy", caption, _with_published(cells, published.HEADLINE, results[0]))
+    for runs in models:
+        kept = [result.checkpoint.training.get("kept", {}).get("position", 0) for result in runs.results]
+        cells[runs.name] = {name: runs.accuracy(name) for name in runs.scores}
+        cells[runs.name] |= {"starts from": origin(runs.first), "episodes trained": round(fmean(kept))}
+    first = models[0].first
+    caption = f"{first.results[0].way}-way accuracy in percent, over {first.results[0].episodes:,} episodes of the test classes."
+    if any(score.protocol != "standard" for score in first.results):
+        caption += " In source-disjoint ones, no query shares a source with its own class's support."
+    return _with_published("Few-shot accuracy", caption, cells, published.HEADLINE, models)
 
 
-def _requested(results: Sequence[Result], models: Mapping[str, Model]) -> list[Table]:
+def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Table]:
     """Those that models name under `tables`. A few-shot model gives the shot count that it trained at."""
     tables: dict[str, Cells] = defaultdict(lambda: defaultdict(dict))
-    starts: dict[str, set[str]] = defaultdict(set)
-    for result in results:
-        model = models[result.model]
+    members = defaultdict(list)
+    for runs in models:
+        model = settings[runs.name]
         shot = model.train.shot if isinstance(model, FewShotModel) else None
         for title, (row, column) in model.tables.items():
-            starts[title].add(origin(result))
+            members[title].append(runs)
             tables[title][row][column] = f"{shot} is not among evaluate.shots"
-            for score in (score for score in result.results if score.shot == shot):
+            for name, score in runs.scores.items():
                 suffix = ", source-disjoint" if score.protocol == "source-disjoint" else ""
-                tables[title][row][column + suffix] = _cell(score)
+                if score.shot == shot:
+                    tables[title][row][column + suffix] = runs.accuracy(name)
     found = []
     for title in natsorted(tables):
         rows = {row: tables[title][row] for row in natsorted(tables[title])}
         known = {name: by_title.get(title, {}) for name, by_title in published.TABLES.items()}
-        caption = f"Accuracy in percent. The measured models start from {'; '.join(sorted(starts[title]))}."
-        found.append(Table.of(title, caption, _with_published(rows, known, results[0])))
+        starts = "; ".join(sorted({origin(runs.first) for runs in members[title]}))
+        caption = f"Accuracy in percent. The measured models start from {starts}."
+        found.append(_with_published(title, caption, rows, known, members[title]))
     return found
 
 
-def _classifiers(results: Sequence[Result]) -> list[Table]:
+def _differences(models: Sequence[Runs]) -> Table:
+    """Each model less each one before it in params.yaml."""
+    cells: Cells = {}
+    for baseline, runs in combinations(models, 2):
+        names = [name for name in runs.scores if name in baseline.scores]
+        cells[f"{runs.name} vs {baseline.name}"] = {name: _gain(runs, baseline, name) for name in names}
+    caption = (
+        "The first model's accuracy less the second's, in points, on the same episodes. The 95% interval allows "
+        "for there being few test classes and, where a model has several, few seeds. A star marks one that excludes zero."
+    )
+    if single := [
+        runs.name for runs in models if runs.first.training_seed is not None and len(runs.results) == 1
+    ]:
+        caption += f" Trained with one seed, so that chance in training isn't covered: {', '.join(single)}."
+    return Table.of("Paired differences", caption, cells, "models")
+
+
+def _gain(runs: Runs, baseline: Runs, name: str) -> Cell:
+    if not same_test(runs.first, baseline.first):
+        return "not the same episodes"
+    if len(runs.scores[name].per_class) < _FEWEST_CLASSES:
+        return f"needs {_FEWEST_CLASSES} test classes"
+    found = fewshot.paired_difference(
+        *([s.confusion for s in one.each_seed(name)] for one in (runs, baseline))
+    )
+    return Gain(found.mean, found.low, found.high)
+
+
+def _each_seed(models: Sequence[Runs]) -> Table:
+    cells = {
+        f"{runs.name}, seed {result.training_seed}": {result.name_of(s): s.accuracy for s in result.results}
+        for runs in models
+        if len(runs.results) > 1
+        for result in runs.results
+    }
+    return Table.of("Each seed", "Accuracy in percent.", cells)
+
+
+def _classifiers(models: Sequence[Runs]) -> list[Table]:
     """The Lite-3DCNN paper's Tables 2 and 3. Models that would share a cell go by their own names."""
     accuracy: Cells = defaultdict(dict)
     size: Cells = defaultdict(dict)
-    for result in results:
-        record, (score,) = result.checkpoint, result.results
+    for runs in models:
+        record, ((name, score),) = runs.first.checkpoint, runs.scores.items()
         assert isinstance(record.model, SupervisedModel)
         classes = f"{score.way} classes"
-        column = f"{classes}, {score_name(score)}" + (" (leaks)" if result.leaks else "")
+        column = f"{classes}, {name}" + (" (leaks)" if runs.first.leaks else "")
         taken = column in accuracy[record.model.architecture]
-        accuracy[result.model if taken else record.model.architecture][column] = _cell(score)
-        size[record.model.architecture][classes] = f"{record.parameters:,}"
-    caption = "Test accuracy in percent, with the 95% interval of independent clips."
+        accuracy[runs.name if taken else record.model.architecture][column] = runs.accuracy(name)
+        size[record.model.architecture][classes] = record.parameters
     return [
-        Table.of("Classifier accuracy", caption, accuracy),
+        Table.of(
+            "Classifier accuracy",
+            f"Test accuracy in percent.{_legend(accuracy, 'independent clips')}",
+            accuracy,
+        ),
         Table.of("Parameters", "Trainable weights.", size),
     ]
 
 
-def _with_published(cells: Cells, known: Mapping[str, published.Cells], result: Result) -> Cells:
-    if result.results[0].way != 5:
-        return cells
+def _with_published(
+    title: str, caption: str, cells: Cells, known: Mapping[str, published.Cells], models: Sequence[Runs]
+) -> Table:
+    """Adds the published rows, and their caveats, if every model was scored on that very benchmark."""
+    tests = {(runs.first.data.published_split, runs.first.results[0].way) for runs in models}
+    rows = next((known[name] for name in known if tests == {(name, 5)}), {})
     columns = {column for row in cells.values() for column in row}
-    return cells | {
-        f"Published: {name}": shown
-        for name, row in known.get(result.data.published_split or "", {}).items()
-        if (shown := {column: f"{value:.1f}" for column, value in row.items() if column in columns})
+    shown = {name: {c: value for c, value in row.items() if c in columns} for name, row in rows.items()}
+    caveats = [published.CAVEATS[name] for name in shown if shown[name] and name in published.CAVEATS]
+    over = "episodes" if models[0].first.results[0].shot else "independent clips"
+    caption = " ".join([caption + _legend(cells, over), *caveats])
+    return Table.of(
+        title, caption, {**cells, **{f"Published: {name}": row for name, row in shown.items() if row}}
+    )
+
+
+def _legend(cells: Cells, over: str) -> str:
+    """Says what the spreads in these cells are."""
+    found = [cell for row in cells.values() for cell in row.values() if isinstance(cell, Accuracy)]
+    sentences = {
+        f" ± is the 95% interval over {over}.": any(cell.sd is None for cell in found),
+        " A trained model's figure with ± is of one seed.": any(cell.seeds == 1 for cell in found),
+        " sd is the standard deviation over training seeds, beside their mean.": any(
+            cell.sd is not None for cell in found
+        ),
     }
-
-
-def _cell(score: Score) -> str:
-    return f"{score.accuracy:.1f} ± {score.ci95:.1f}"
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
+    return "".join(sentence for sentence, applies in sentences.items() if applies)

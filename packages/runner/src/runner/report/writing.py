@@ -1,49 +1,80 @@
 """Writing all that the report stage gives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.errors import UserError
 from runner.evaluation.results import Result
 from runner.files import write_json, write_text
 from runner.params import Params
-from runner.project import METRICS, PLOTS, REPORT, RESULT, RESULTS
+from runner.project import METRICS, PLOTS, REPORT, RESULT, RESULTS, seed_folders
 from runner.report.page import notes, render_page
-from runner.report.tables import class_table, escape_markdown, result_tables, score_name
+from runner.report.runs import Runs, same_test
+from runner.report.table import Table, escape_markdown
+from runner.report.tables import class_table, result_tables
 
 
 def write_report(params: Params) -> Path:
     """Reports those models of `params` that have results, and gives the page's path."""
-    files = [RESULTS / name / RESULT for name in params.models]
-    results = [
-        Result.load(file).model_copy(update={"model": file.parent.name}) for file in files if file.exists()
-    ]
-    if not results:
+    models = list(_load(params))
+    if not models:
         raise UserError(f"there are no results in {RESULTS} yet; run `dvc repro`")
-    tables = result_tables(results, params.models)
-    write_text(REPORT / "index.html", render_page(results, tables))
+    tables = result_tables(models, params.models)
+    write_text(REPORT / "index.html", render_page(models, tables))
     heading = [
-        f"# {escape_markdown(results[0].data.name)}\n",
-        *(f"{escape_markdown(n)}\n" for n in notes(results)),
+        f"# {escape_markdown(models[0].first.data.name)}\n",
+        *(f"{escape_markdown(n)}\n" for n in notes(models)),
     ]
     write_text(REPORT / "tables.md", "\n".join([*heading, *(table.markdown() for table in tables)]))
-    for table in [*tables, *map(class_table, results)]:
-        name = re.sub(r"[^\w-]+", "-", table.title.lower()).strip("-")
-        write_text(
-            REPORT / "tables" / f"{name}.csv", "\ufeff" + table.csv()
-        )  # the mark tells Excel it is UTF-8
-    _write_for_dvc(results)
+    for name, table in _by_file_name([*tables, *map(class_table, models)]).items():
+        write_text(REPORT / "tables" / f"{name}.csv", "\ufeff" + table.csv())  # tells Excel that it is UTF-8
+        write_text(REPORT / "tables" / f"{name}.tex", table.latex())
+    _write_for_dvc(models)
     return REPORT / "index.html"
 
 
-def _write_for_dvc(results: Sequence[Result]) -> None:
-    write_json(METRICS, {r.model: {score_name(s): round(s.accuracy, 2) for s in r.results} for r in results})
+def _load(params: Params) -> Iterator[Runs]:
+    for name in params.models:
+        files = [folder / RESULT for folder in seed_folders(RESULTS, name, params).values()]
+        results = [Result.load(file) for file in files if file.exists()]
+        if not all(same_test(results[0], other) for other in results):
+            raise UserError(
+                f"the seeds of {name} were scored on different tests; run `runner evaluate {name}`"
+            )
+        if results:
+            yield Runs(name, results)
+
+
+def _by_file_name(tables: Sequence[Table]) -> dict[str, Table]:
+    """Titles that would give one name, as "Table 1" and "table-1" do, get a number."""
+    named: dict[str, Table] = {}
+    for number, table in enumerate(tables, 1):
+        name = re.sub(r"[^\w-]+", "-", table.title.lower()).strip("-")[:60] or "table"
+        named[f"{name}-{number}" if name in named else name] = table
+    return named
+
+
+def _write_for_dvc(models: Sequence[Runs]) -> None:
+    """Metrics and plots. Over several seeds, an accuracy is their mean."""
+    metrics = {}
     for kind in ("curves", "shots"):
         (PLOTS / kind).mkdir(parents=True, exist_ok=True)
-    for result in results:
-        if curve := result.checkpoint.training.get("curve"):
-            write_json(PLOTS / "curves" / f"{result.model}.json", curve)
-        if standard := [score for score in result.results if score.protocol == "standard"]:
-            points = [score.model_dump(include={"shot", "accuracy", "ci95"}) for score in standard]
-            write_json(PLOTS / "shots" / f"{result.model}.json", points)
+    for runs in models:
+        found = {name: runs.accuracy(name) for name in runs.scores}
+        metrics[runs.name] = {name: round(one.value, 2) for name, one in found.items()}
+        metrics[runs.name] |= {
+            f"{name} sd": round(one.sd, 2) for name, one in found.items() if one.sd is not None
+        }
+        for result in runs.results:
+            name = runs.name if result is runs.first else f"{runs.name}.seed-{result.training_seed}"
+            if curve := result.checkpoint.training.get("curve"):
+                write_json(PLOTS / "curves" / f"{name}.json", curve)
+        points = [
+            {"shot": score.shot, "accuracy": found[name].value, "ci95": score.ci95}
+            for name, score in runs.scores.items()
+            if score.protocol == "standard"
+        ]
+        if points:
+            write_json(PLOTS / "shots" / f"{runs.name}.json", points)
+    write_json(METRICS, metrics)
