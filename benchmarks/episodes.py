@@ -1,6 +1,8 @@
-"""`runner eval` of HME-Net on ucf30's test classes, from the files with a cold cache, on all cores.
+"""`runner eval` of HME-Net's head on ucf30's test classes, against the last release, on all cores.
 
-The baselines are timed on a few episodes, and scaled to the command's: 10,000 under each protocol.
+The whole command is timed, start-up included, with the clips' features cached, as they are after a first run.
+The checkpoint is the last release's: ResNet-50 with random weights, on small frames so that the first run is
+short. The last release scores episodes one by one, so it is timed on two small counts, and extrapolated.
 """
 
 import json
@@ -8,59 +10,54 @@ import os
 import tempfile
 from pathlib import Path
 
-from measuring import data_folder, fastest, print_table, run
+from measuring import Run, data_folder, print_table, run
 
-# isort: split
-import numpy as np
-import torch
-import torchvision
+EPISODES, FEW = 10_000, 400
 
-from fewshot_oracle import textbook_trx
-from runner.datasets.reading import read_input
+MODEL = """
+from pathlib import Path
 from runner.models.checkpoint import Checkpoint
 from runner.models.networks import FewShotNet
-from runner.models.pixels import to_input
 from runner.models.record import Record
 from runner.params import FewShotModel
+model = FewShotModel(input={"size": 32, "crop": 32}, network={"weights": None})
+Checkpoint(Record(name="hme", model=model, input=model.input), FewShotNet(model).eval()).save(Path("hme"))
+"""
 
 
-def main(data: Path, scratch: Path) -> None:
-    os.environ["FEWMOTION_CACHE"] = str(scratch / "cache")
-    model = FewShotModel()
-    net = FewShotNet(model).eval()
-    Checkpoint(Record(name="hme", model=model, input=model.input), net).save(scratch / "hme")
-    dataset = ("--videos", data / "ucf30", "--splits", data / "splits/ucf30")
-    ours = run(
-        "runner", "eval", *dataset, "--model", scratch / "hme", "--shot", 5, "--episodes", 10_000, "--json"
-    )
+def main(data: Path, scratch: Path, release: str) -> None:
+    def evaluate(episodes: int, *command: str) -> Run:
+        os.environ["FEWMOTION_CACHE"] = str(scratch / f"cache{len(command)}")
+        dataset = ("--videos", data / "ucf30", "--splits", data / "splits/ucf30")
+        return run(
+            *command,
+            "eval",
+            *dataset,
+            "--model",
+            "hme",
+            "--shot",
+            5,
+            "--episodes",
+            episodes,
+            "--json",
+            cwd=scratch,
+        )
+
+    run(release, "-c", MODEL, cwd=scratch)
+    _, start, few = (evaluate(episodes, release, "-m", "runner") for episodes in (1, 1, 1 + FEW))
+    _, ours = (evaluate(episodes, "runner") for episodes in (1, EPISODES))
+    before = start.seconds + (few.seconds - start.seconds) * EPISODES / FEW
     result = json.loads(ours.output)
-    episodes, clips = sum(score["episodes"] for score in result["results"]), result["data"]["clips"]
-
-    resnet, files = torchvision.models.resnet50().eval(), sorted(data.glob("ucf30/*/*"))[::40][:30]
-    resnet.fc = torch.nn.Identity()
-    features, labels = torch.rand(30, 8, 2048), torch.arange(5).repeat_interleave(5)
-
-    def embed_episode() -> None:
-        for row, file in enumerate(files):
-            frames = torch.from_numpy(np.stack([read_input(file, model.input)]))
-            features[row] = resnet(to_input(frames, model.input)[0].contiguous())
-
-    with torch.no_grad():
-        (embedding,) = fastest(embed_episode, rounds=2)
-        (head,) = fastest(lambda: textbook_trx(net.head, features[:25], labels, features[25:]), rounds=5)
-    baselines = {
-        "textbook: 30 clips an episode in float32, every tuple": episodes * (embedding + head),
-        "textbook, with its features cached": clips * embedding / len(files) + episodes * head,
-    }
+    episodes = sum(score["episodes"] for score in result["results"])
     print_table(
-        [f"{episodes:,} 5-way 5-shot episodes of {clips} clips", "seconds", "ratio", "GB"],
+        [f"{episodes:,} 5-way 5-shot episodes of {result['data']['clips']} clips", "seconds", "ratio", "GB"],
         [
             ["`runner eval`", f"{ours.seconds:.0f}", "", f"{ours.gigabytes:.1f}"],
-            *([name, f"{time:,.0f}", f"{time / ours.seconds:,.0f}x", ""] for name, time in baselines.items()),
+            ["the last release", f"{before:.0f}", f"{before / ours.seconds:.1f}x", f"{few.gigabytes:.1f}"],
         ],
     )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(data_folder(), Path(folder))
+        main(data_folder(), Path(folder), os.environ["FEWMOTION_RELEASE"])

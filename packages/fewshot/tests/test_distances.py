@@ -20,7 +20,8 @@ def test_distances_are_those_of_what_the_head_compares():
 
 
 @pytest.mark.parametrize(
-    ("head", "sees_order"), [(OTAM(), True), (TRX(8, width=64), True), (Prototypes(), False), (Ridge(), False)]
+    ("head", "sees_order"),
+    [(OTAM(), True), (TRX(8, width=64), True), (Prototypes(), False), (Ridge(), False)],
 )
 def test_only_heads_that_see_the_order_of_frames_part_a_clip_from_its_reverse(head, sees_order):
     torch.manual_seed(0)

@@ -23,7 +23,9 @@ def store(folder, change=lambda result: None):
 
 
 def read_table(name):
-    return list(csv.DictReader(Path(f"report/tables/{name}.csv").read_text(encoding="utf-8-sig").splitlines()))
+    return list(
+        csv.DictReader(Path(f"report/tables/{name}.csv").read_text(encoding="utf-8-sig").splitlines())
+    )
 
 
 @pytest.fixture
@@ -53,13 +55,18 @@ def test_names_stay_text_and_the_page_needs_no_other_file(report):
     assert "\x1b" not in page + Path("report/tables.md").read_text()
     assert r"model & {[}a\_b{]} \\" in Path("report/tables/mine.tex").read_text()
     assert r"\$x\$ \textbar{} 走 & " in Path("report/tables/mine.tex").read_text()
-    assert r"\textbackslash{}input \\" + "\n\\midrule\n" + r"50\% & " in Path("report/tables/mine-3.tex").read_text()
+    assert (
+        r"\textbackslash{}input \\" + "\n\\midrule\n" + r"50\% & "
+        in Path("report/tables/mine-3.tex").read_text()
+    )
 
 
 @pytest.mark.parametrize(
     ("split", "way", "shown"), [("hmdb51", 5, True), ("hmdb51", 3, False), (None, 5, False)]
 )
-def test_published_figures_stand_only_beside_their_own_benchmark_and_with_their_caveat(report, split, way, shown):
+def test_published_figures_stand_only_beside_their_own_benchmark_and_with_their_caveat(
+    report, split, way, shown
+):
     def change(result):
         result["data"]["published_split"] = split
         result["results"][1]["shot"] = 5
@@ -67,7 +74,9 @@ def test_published_figures_stand_only_beside_their_own_benchmark_and_with_their_
             score["way"] = way
 
     page = report(change)
-    assert ("<td>53.1</td>" in page) == ("<td>75.6</td>" in page) == ("runs BatchNorm on the" in page) == shown
+    assert (
+        ("<td>53.1</td>" in page) == ("<td>75.6</td>" in page) == ("runs BatchNorm on the" in page) == shown
+    )
 
 
 def test_a_table_takes_the_shot_count_that_its_model_trained_at(report):
@@ -85,9 +94,11 @@ def test_a_table_takes_the_shot_count_that_its_model_trained_at(report):
 
 def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     def confusion(right):
-        return (np.full((6, 6), (100 - right) // 5) + np.eye(6, dtype=int) * (right - (100 - right) // 5)).tolist()
+        return (
+            np.full((6, 6), (100 - right) // 5) + np.eye(6, dtype=int) * (right - (100 - right) // 5)
+        ).tolist()
 
-    def scoring(right, seed, **changes):
+    def scoring(right, seed, /, **changes):
         def change(result):
             result["results"][0].update(accuracy=right, confusion=confusion(right))
             result["checkpoint"]["model"]["train"]["seed"] = seed
@@ -106,11 +117,19 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     text = Path("report/tables.md").read_text()
     assert "| base | 85.0 (sd 5.0, 3 seeds) |" in text
     assert re.findall(r"(.*): Training never beat", text) == ["new (seed 0)"]
-    assert json.loads(Path("metrics.json").read_text())["new"].items() >= {"1-shot": 45, "1-shot sd": 5}.items()
+    assert (
+        json.loads(Path("metrics.json").read_text())["new"].items() >= {"1-shot": 45, "1-shot sd": 5}.items()
+    )
     assert [row["1-shot"] for row in read_table("each-seed")] == [f"{n}.0" for n in (80, 90, 85, 40, 50, 45)]
-    expected = fewshot.paired_difference(*(list(map(confusion, accuracies[name])) for name in ("new", "base")))
+    expected = fewshot.paired_difference(
+        *(list(map(confusion, accuracies[name])) for name in ("new", "base"))
+    )
     pair, unpaired, _ = read_table("paired-differences")
-    assert (pair["models"], pair["1-shot"], pair["1-shot high"]) == ("new vs base", "-40.0", f"{expected.high:.2f}")
+    assert (pair["models"], pair["1-shot"], pair["1-shot high"]) == (
+        "new vs base",
+        "-40.0",
+        f"{expected.high:.2f}",
+    )
     assert unpaired["1-shot"] == "not the same episodes"
     assert "training isn't covered: other." in text
 

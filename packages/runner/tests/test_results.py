@@ -40,7 +40,9 @@ def tested(here, demo_videos):
 @pytest.fixture
 def evaluate(cli, trained):
     def call(videos, *options):
-        return json.loads(cli("eval", "--videos", videos, "--model", trained / "hme", *SMALL, *options, "--json").out)
+        return json.loads(
+            cli("eval", "--videos", videos, "--model", trained / "hme", *SMALL, *options, "--json").out
+        )
 
     return call
 
@@ -64,7 +66,9 @@ def test_copies_count_once(evaluate, tested):
     assert any("Copies of one clip" in warning for warning in after["warnings"])
 
 
-def test_copies_of_training_clips_are_left_out_kept_on_request_or_refused(evaluate, cli, trained, tested, demo_videos):
+def test_copies_of_training_clips_are_left_out_kept_on_request_or_refused(
+    evaluate, cli, trained, tested, demo_videos
+):
     clean, label = evaluate(tested), min(tested.iterdir())
     for part in ("train", "val"):
         shutil.copy(min(demo_videos.glob(f"{part}/*/*.mp4")), label / f"{part}.mp4")
@@ -80,7 +84,10 @@ def test_copies_of_training_clips_are_left_out_kept_on_request_or_refused(evalua
 
 def test_a_result_says_that_training_did_nothing_and_that_it_is_of_one_seed(evaluate, cli, trained, tested):
     assert "never beat the starting weights" in " ".join(evaluate(tested)["warnings"])
-    assert "One training run, of seed 0" in cli("eval", "--videos", tested, "--model", trained / "hme", *SMALL).out
+    assert (
+        "One training run, of seed 0"
+        in cli("eval", "--videos", tested, "--model", trained / "hme", *SMALL).out
+    )
 
 
 def test_a_model_that_saw_a_benchmarks_labels_says_so(evaluate, tested, monkeypatch):
@@ -131,7 +138,9 @@ def test_odd_names_reach_the_terminal_and_the_export_as_text(cli, trained, teste
 
 
 def test_an_output_replaces_only_an_earlier_one(evaluate, cli, trained, tested):
-    Path("mine.csv").write_text(text := "\n".join(["path,label", *(f"{c},{c.parent.name}" for c in tested.glob("*/*"))]))
+    Path("mine.csv").write_text(
+        text := "\n".join(["path,label", *(f"{c},{c.parent.name}" for c in tested.glob("*/*"))])
+    )
     arguments = ("eval", "--model", trained / "hme", *SMALL, "--export", "./mine.csv", "--videos")
     assert "is the input" in cli(*arguments, "mine.csv", status=1).err
     assert "didn't write" in cli(*arguments, tested, status=1).err
