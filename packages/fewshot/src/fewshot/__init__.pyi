@@ -2,6 +2,7 @@ from .batches import Batching as Batching
 from .batches import EpisodeBatch as EpisodeBatch
 from .comparison import Difference as Difference
 from .comparison import paired_difference as paired_difference
+from .distances import clip_distances as clip_distances
 from .episodes import Episode as Episode
 from .episodes import EpisodeError as EpisodeError
 from .episodes import EpisodeSampler as EpisodeSampler
@@ -12,6 +13,11 @@ from .event_scores import EventScores as EventScores
 from .event_scores import Score as Score
 from .event_scores import labels_every_second as labels_every_second
 from .event_scores import score_events as score_events
+from .events.checking import cross_validate as cross_validate
+from .events.decoding import Event as Event
+from .events.detector import EventDetector as EventDetector
+from .events.lessons import Recording as Recording
+from .events.windows import Windows as Windows
 from .features import Features as Features
 from .heads.alignment import OTAM as OTAM
 from .heads.alignment import BiMHM as BiMHM
@@ -21,4 +27,3 @@ from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .support import SupportSet as SupportSet
 from .support import Verdicts as Verdicts
-from .distances import clip_distances as clip_distances
