@@ -116,7 +116,7 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     cli("report")
     text = Path("report/tables.md").read_text()
     assert "| base | 85.0 (sd 5.0, 3 seeds) |" in text
-    assert re.findall(r"(.*): Training never beat", text) == ["new (seed 0)"]
+    assert re.findall(r"(.*): Training never beat the starting weights, so", text) == ["new (seed 0)"]
     assert (
         json.loads(Path("metrics.json").read_text())["new"].items() >= {"1-shot": 45, "1-shot sd": 5}.items()
     )

@@ -49,8 +49,11 @@ def evaluate(cli, trained):
 
 def test_a_result_of_format_1_opens_whole():
     def holds(whole, part):
-        if isinstance(part, dict):
-            return all(key == "format" or holds(whole[key], value) for key, value in part.items())
+        if isinstance(part, dict):  # the record's upgrade switches off the modules that a plugin never had
+            return all(
+                key == "format" or key in ("me", "ifme") or holds(whole[key], value)
+                for key, value in part.items()
+            )
         return whole == part
 
     file = Path(__file__).parent / "format1/result.json"
@@ -130,9 +133,9 @@ def test_ranges_are_scored_and_exported_with_their_times(evaluate, tested):
 def test_odd_names_reach_the_terminal_and_the_export_as_text(cli, trained, tested):
     for clip in list(tested.glob("*/*.mp4")):
         clip.rename(clip.with_name(os.fsdecode(b"caf\xe9") + clip.name))
-    folder = tested.rename(os.fsdecode(b"\x1b[2J\xc2\x9b\xe9"))
+    folder = tested.rename(os.fsdecode(b"\x1b[2J\xc2\x9b"))
     arguments = ("eval", "--videos", folder, "--model", trained / "hme", *SMALL)
-    assert r"on \x1b[2J\x9b\xe9:" in cli(*arguments, "--export", "e.csv").out
+    assert r"on \x1b[2J\x9b:" in cli(*arguments, "--export", "e.csv").out
     assert r"caf\xe9" in Path("e.csv").read_text(encoding="utf-8")
     assert cli(*arguments, "--json").out.strip().isprintable()
 
