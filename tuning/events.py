@@ -84,7 +84,11 @@ def habits(marks: Marks) -> dict[str, tuple[Marks, Sequence[str] | None]]:
         for mark in own:
             seen[mark[2]] += 1
             half[video] += [mark] * (seen[mark[2]] % 2)
-    return {"every second": (marks, None), "three actions": (some, OF_INTEREST), "half of those": (half, OF_INTEREST)}
+    return {
+        "every second": (marks, None),
+        "three actions": (some, OF_INTEREST),
+        "half of those": (half, OF_INTEREST),
+    }
 
 
 def splits(marks: Marks) -> Iterator[tuple[Marks, Marks]]:

@@ -1,42 +1,183 @@
+import json
+import math
+
+import numpy as np
 import pytest
 import torch
-from torch.nn import functional as F
 
 import fewshot
+from fewshot.features import take
+from ridge_oracle import SETTINGS, clusters, descriptors, plain_logits, scales_and_penalty
+
+LABELS = torch.tensor([0, 0, 0, 0, 0, 1, 1, 1, 2, 2, 3])
 
 
-def clusters(labels, noise=0.1, seed=0, dim=16):
-    jitter = torch.randn(len(labels), dim, generator=torch.Generator().manual_seed(seed))
-    return F.one_hot(labels, dim).float() + noise * jitter
+def same_verdicts(one, other, queries):
+    torch.testing.assert_close(vars(one.classify(queries)), vars(other.classify(queries)))
+    torch.testing.assert_close(one.held_out_logits(), other.held_out_logits())
 
 
-def test_ridge_equals_the_primal_solution():
-    labels = torch.tensor([0, 0, 0, 1, 2, 2])
-    support, query = clusters(labels).double(), clusters(torch.arange(3), seed=1).double()
-    centre = torch.stack([support[labels == n].mean(0) for n in range(3)]).mean(0)
-    x = support - centre
-    penalty = 0.03 * x.square().sum(1).mean() * torch.eye(16)
-    weights = torch.linalg.solve(x.T @ x + penalty, x.T @ (F.one_hot(labels).double() - 1 / 3))
-    expected = 10 * (query - centre) @ weights
-    torch.testing.assert_close(fewshot.Ridge()(support, labels, query), expected, rtol=1e-5, atol=1e-5)
+@pytest.mark.parametrize("settings", [{}, SETTINGS])
+def test_a_fitted_support_set_gives_the_plain_logits(settings):
+    head, features, queries = fewshot.Ridge(**settings), descriptors(LABELS), descriptors(LABELS, seed=1)
+    support, expected = (
+        fewshot.SupportSet(head, features, LABELS),
+        plain_logits(head, features, LABELS, queries),
+    )
+    torch.testing.assert_close(support.logits(queries), expected, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(
+        support.classify(queries).probabilities, expected.softmax(1), rtol=1e-3, atol=1e-5
+    )
+    torch.testing.assert_close(support.classify(features).similarity.diagonal(), torch.ones(len(LABELS)))
 
 
-def test_ridge_heeds_the_descriptor_that_parts_the_classes():
-    labels = torch.arange(5).repeat_interleave(20)
-    useful, useless = clusters(labels, 0.2), clusters(0 * labels, 0.35, seed=1)
-    apart = fewshot.evaluate(fewshot.Ridge(), {"motion": useful, "scene": useless}, labels, episodes=100)
-    joined = fewshot.evaluate(fewshot.Ridge(), torch.cat([useful, useless], 1), labels, episodes=100)
-    assert apart.accuracy > joined.accuracy + 1
+@pytest.mark.parametrize("settings", [{}, SETTINGS])
+@pytest.mark.parametrize("sources", [range(11), [0, 0, 1, 2, 2, 2, 3, 0, 4, 4, 5]])
+def test_the_closed_form_check_equals_refitting_without_each_source(settings, sources):
+    head, features, sources = fewshot.Ridge(**settings), descriptors(LABELS), torch.tensor(sources)
+    fixed, expected = scales_and_penalty(head, features, LABELS), torch.full((11, 4), -math.inf)
+    for source in sources.unique():
+        out, kept = torch.where(sources == source)[0], torch.where(sources != source)[0]
+        present, labels = LABELS[kept].unique(return_inverse=True)
+        expected[out[:, None], present] = plain_logits(
+            head, take(features, kept), labels, take(features, out), fixed
+        )
+    found = fewshot.SupportSet(head, features, LABELS, sources).held_out_logits()
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_a_doubted_descriptor_counts_once_each_classs_clips_agree_on_it():
-    def weight(labels, sides):
-        features = {"motion": torch.eye(2)[labels], "side": torch.tensor(sides)[:, None] / 2**0.5}
-        return fewshot.Ridge(doubted=["side"]).space(features, torch.tensor(labels)).scales[1].item()
+def test_the_check_finds_nothing_in_noise():
+    labels, noise = (
+        torch.arange(4).repeat(10),
+        torch.randn(40, 2000, generator=torch.Generator().manual_seed(0)),
+    )
+    assert fewshot.SupportSet(fewshot.Ridge(), noise, labels).held_out_confusion().trace() < 20
 
-    assert weight([0, 1], [1, -1]) == pytest.approx(0.09)
-    assert weight([0, 0, 1, 1], [1, 1, -1, -1]) == pytest.approx(1)
-    assert weight([0, 0, 1, 1], [1, -1, -1, -1]) == pytest.approx(0.09 / 4)
+
+def test_one_source_for_everything_checks_nothing():
+    support = fewshot.SupportSet(fewshot.Ridge(**SETTINGS), descriptors(LABELS), LABELS, ["day 1"] * 11)
+    assert support.held_out_logits().isneginf().all()
+    assert not support.held_out_confusion().any()
+
+
+def test_a_subclass_of_ridge_is_asked_itself():
+    class Contrary(fewshot.Ridge):
+        def compare(self, support, support_labels, query):
+            return -super().compare(support, support_labels, query)
+
+    support = fewshot.SupportSet(Contrary(), clusters(LABELS), LABELS)
+    assert support.logits(clusters(LABELS)).argmin(1).tolist() == LABELS.tolist()
+
+
+def test_a_query_depends_on_no_other():
+    support = fewshot.SupportSet(fewshot.Ridge(**SETTINGS), descriptors(LABELS), LABELS)
+    queries = descriptors(LABELS.repeat(50), seed=1)
+    alone, together = support.classify(take(queries, slice(549, 550))), support.classify(queries)
+    torch.testing.assert_close(vars(alone), {name: rows[549:] for name, rows in vars(together).items()})
+
+
+@pytest.mark.parametrize("head", [fewshot.Ridge(), fewshot.Prototypes()])
+def test_no_queries_give_no_rows(head):
+    verdicts = fewshot.SupportSet(head, clusters(LABELS), LABELS).classify(torch.zeros(0, 16))
+    assert [tuple(rows.shape) for rows in vars(verdicts).values()] == [(0, 4), (0, 11), (0,)]
+
+
+def test_adding_examples_equals_fitting_them_all():
+    head, features = fewshot.Ridge(**SETTINGS), descriptors(LABELS)
+    names, groups = ["dcba"[n] for n in LABELS], [n // 2 for n in range(11)]
+    first = fewshot.SupportSet(head, take(features, slice(7)), names[:7], groups[:7])
+    grown = first.add(take(features, slice(7, None)), names[7:], groups[7:])
+    assert (len(first), first.classes, grown.classes) == (7, ["c", "d"], ["a", "b", "c", "d"])
+    same_verdicts(grown, fewshot.SupportSet(head, features, names, groups), descriptors(LABELS, seed=1))
+
+
+def test_examples_that_dont_fit_are_not_added():
+    frames = clusters(LABELS)[:, None]
+    support = fewshot.SupportSet(fewshot.Ridge(), frames, LABELS)
+    for arguments, message in [
+        ((frames[:1], ["new"]), "names and numbers"),
+        ((frames[:1], [0], [0]), "give groups"),
+        ((frames[:1], [0, 1]), "a label for each clip"),
+        ((frames[:1].repeat(1, 2, 1), [0]), "like the support's"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            support.add(*arguments)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_saved_support_set_answers_as_before_without_fitting(tmp_path, monkeypatch, pooled):
+    pool = descriptors(LABELS.repeat(3), seed=2) if pooled else None
+    names, groups = ["aébc"[n] for n in LABELS], np.arange(11) // 2
+    support = fewshot.SupportSet(
+        fewshot.Ridge(**SETTINGS), descriptors(LABELS), names, groups, unlabelled=pool
+    )
+    support.save(tmp_path / "saved")
+    assert sorted(file.name for file in (tmp_path / "saved").iterdir()) == [
+        "support.json",
+        "support.safetensors",
+    ]
+    with monkeypatch.context() as patch:
+        patch.delattr(fewshot.SupportSet, "_fit")
+        loaded = fewshot.SupportSet.load(tmp_path / "saved")
+    queries = descriptors(LABELS, seed=1)
+    same_verdicts(loaded, support, queries)
+    loaded.add(queries, names, groups).save(tmp_path / "saved")
+    same_verdicts(fewshot.SupportSet.load(tmp_path / "saved"), support.add(queries, names, groups), queries)
+
+
+def test_another_head_must_be_given_to_load(tmp_path):
+    support = fewshot.SupportSet(fewshot.Prototypes(), clusters(LABELS, 0.4)[:, None], LABELS)
+    support.save(tmp_path)
+    same_verdicts(fewshot.SupportSet.load(tmp_path, fewshot.Prototypes()), support, clusters(LABELS)[:, None])
+    for wrong in (None, fewshot.Ridge(), fewshot.BiMHM()):
+        with pytest.raises(ValueError, match="needs the Prototypes head"):
+            fewshot.SupportSet.load(tmp_path, wrong)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("support.json", lambda data: data[:20], "support.json can't be read"),
+        ("support.json", lambda data: b"[]", "no format number"),
+        ("support.json", lambda data: json.dumps(json.loads(data) | {"format": 2}).encode(), "has format 2"),
+        ("support.json", lambda data: b'{"format": 1}', "lacks 'head'"),
+        (
+            "support.json",
+            lambda data: json.dumps(json.loads(data) | {"labels": [0, 1] * 5 + [1]}).encode(),
+            "not of one",
+        ),
+        ("support.safetensors", lambda data: data[:-9], "support.safetensors can't be read"),
+    ],
+)
+def test_a_damaged_file_is_named(tmp_path, file, change, message):
+    fewshot.SupportSet(fewshot.Ridge(), clusters(LABELS), LABELS).save(tmp_path)
+    (tmp_path / file).write_bytes(change((tmp_path / file).read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        fewshot.SupportSet.load(tmp_path)
+
+
+@pytest.mark.parametrize("head", [fewshot.Ridge(), fewshot.Prototypes()])
+def test_features_of_the_wrong_shape_or_with_nan_are_refused(head):
+    frames = clusters(LABELS, dim=64)[:, None].repeat(1, 8, 1)
+    support, broken = fewshot.SupportSet(head, frames, LABELS), frames.clone()
+    broken[3, 2, 1] = math.nan
+    for wrong in (frames[0], frames[..., :63], {"scene": frames}, frames[0, 0], frames[:, :0], broken):
+        with pytest.raises(ValueError, match="features must be"):
+            support.classify(wrong)
+    with pytest.raises(ValueError, match="finite"):
+        fewshot.SupportSet(head, broken, LABELS)
+    with pytest.raises(ValueError, match="11 clips but 2 groups"):
+        fewshot.SupportSet(head, frames, LABELS, [0, 1])
+    with pytest.raises(ValueError, match="same number of clips"):
+        fewshot.SupportSet(head, {"a": frames, "b": frames[1:]}, LABELS)
+
+
+@pytest.mark.parametrize("convert", [torch.Tensor.numpy, torch.Tensor.half, torch.Tensor.double])
+def test_arrays_and_other_precisions_work(convert):
+    features, queries = clusters(LABELS), clusters(LABELS, seed=1)
+    expected = fewshot.SupportSet(fewshot.Ridge(), features, LABELS).logits(queries)
+    found = fewshot.SupportSet(fewshot.Ridge(), convert(features), LABELS).logits(queries.numpy())
+    torch.testing.assert_close(found.float(), expected, rtol=0, atol=0.02)
 
 
 def test_identical_support_clips_give_even_odds():
@@ -61,15 +202,6 @@ def test_held_out_clips_lose_their_whole_source():
     )
     assert by_clip.tolist() == [[4, 0, 0], [0, 4, 0], [0, 0, 0]]
     assert by_source.tolist() == [[0, 4, 0], [4, 0, 0], [0, 0, 0]]
-
-
-@pytest.mark.parametrize("shots", [1, 5])
-def test_a_clip_far_from_every_class_is_strange(shots):
-    labels = torch.arange(3).repeat_interleave(shots)
-    support = fewshot.SupportSet(fewshot.Ridge(), clusters(labels), labels)
-    verdicts = support.classify(torch.eye(16)[[1, 9]] * torch.tensor([[1], [3]]))
-    assert (verdicts.strangeness > 1).tolist() == [False, True]
-    assert labels[verdicts.similarity[0].argmax()] == 1
 
 
 def test_a_heads_logits_are_scaled_to_fit_the_held_out_clips():

@@ -25,5 +25,7 @@ from .heads.base import Head as Head
 from .heads.prototypes import Prototypes as Prototypes
 from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
+from .heads.views import View as View
 from .support import SupportSet as SupportSet
 from .support import Verdicts as Verdicts
+from .unlabelled import WithUnlabelled as WithUnlabelled

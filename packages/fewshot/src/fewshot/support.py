@@ -1,106 +1,325 @@
-"""Classifying new clips against one fixed support set, and how far to trust that."""
+"""Classifying new clips against one fixed support set, and how far to trust that.
+
+Axes: S support clips, Q queries, N classes.
+"""
 
 import math
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewshot import support_files
 from fewshot.episodes import Labels, number
-from fewshot.features import Features, count, map_clips, take
-from fewshot.heads.base import Head, Shots, inference
-from fewshot.heads.ridge import Ridge
+from fewshot.features import AnyFeatures, Features, apply, as_features, count, map_clips, parts, stack, take
+from fewshot.heads.base import Head, inference
+from fewshot.heads.ridge import Ridge, Space
+from fewshot.held_out import compare_in_chunks, held_out_by_folds, held_out_regression
+from fewshot.novelty import Novelty
+from fewshot.unlabelled import WithUnlabelled
 
-_MOST_FOLDS = 100
+_SETTING = "scene"  # a descriptor of this name shows best which clips were cut from one recording
+_CHUNK = 512  # clips at a time, which bounds the memory
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """For Q queries. Each depends on the support set alone, and on no other query."""
+    """Class probabilities and novelty scores, one row for each query. No query affects another's."""
 
     probabilities: Tensor  # (Q, N), given that the clip shows one of the classes
     similarity: Tensor  # (Q, S): a cosine with each support clip
-    strangeness: Tensor  # (Q,): above 1, a clip is like none of the classes
+    novelty: Tensor  # (Q,): above 1, a clip is like none of the classes
+
+    @property
+    def strangeness(self) -> Tensor:
+        """Another name for `novelty`."""
+        return self.novelty
 
 
 class SupportSet:
-    """`groups` names each clip's source. Without it, every clip is taken to be a source of its own."""
+    """Labelled examples, fitted once, that classify new clips.
 
-    def __init__(self, head: Head, features: Features, labels: Labels, groups: Labels | None = None) -> None:
-        self.classes, class_of = number(labels)
-        if len(self.classes) < 2 or len(class_of) != count(features):
-            raise ValueError(
-                f"a support set needs two classes or more, and a label for each clip; got {count(features)} "
-                f"clips and {len(class_of)} labels of {len(self.classes)} classes"
-            )
-        self._head, self._labels = head, torch.from_numpy(class_of)
-        self._sources = torch.arange(len(class_of)) if groups is None else torch.from_numpy(number(groups)[1])
+    Args:
+        head: Any head. `Ridge` is fitted and checked in closed form.
+        features: Of the examples: (S, frames, D) or (S, D), as a tensor or an array, or a dict of those.
+        labels: Each example's class, of two or more. `classes` lists them in sorted order.
+        groups: Each example's source, such as the recording that it was cut from. By default, its own.
+        unlabelled: The features of a pool of unlabelled clips, which helps `Ridge` and allows `suggest`.
+
+    Features of the wrong shape, or with NaN or infinity, raise ValueError. Results are on the CPU.
+    """
+
+    def __init__(
+        self,
+        head: Head,
+        features: AnyFeatures,
+        labels: Labels,
+        groups: Labels | None = None,
+        *,
+        unlabelled: AnyFeatures | None = None,
+    ) -> None:
+        self._hold(head, features, labels, groups, unlabelled)
         with inference(head):
-            self._encoded = map_clips(head.encode, features)
-        self._ridge = head if isinstance(head, Ridge) else Ridge()  # likeness is judged in its space
-        described = self._ridge.encode(features)
-        self._space = self._ridge.space(described, self._labels)
-        self._points = self._space(described)
-        self._means = Shots(self._labels, self._points.device).mean(self._points)
+            self._place(self._ridge.space(self._described, self._labels))
+            self._fit()
 
-    def classify(self, features: Features) -> Verdicts:
-        with inference(self._head):
-            logits = self._logits(self._encoded, self._labels, map_clips(self._head.encode, features))
-        points = self._space(self._ridge.encode(features))
-        return Verdicts(
-            probabilities=(self._scale * logits).softmax(dim=1),
-            similarity=(F.normalize(points) @ F.normalize(self._points).T).cpu(),
-            strangeness=(torch.cdist(points, self._means).amin(dim=1) / self._reach).cpu(),
-        )
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def classify(self, features: AnyFeatures) -> Verdicts:
+        """The verdicts on a batch of queries, whose features are shaped like the examples'."""
+        rows = []
+        with inference(self.head):
+            for queries in self._chunks(features):
+                points, matches, logits = self._compare(queries)
+                products, lengths = points @ self._points.T, points.square().sum(dim=1, keepdim=True)
+                distances = (lengths + self._lengths - 2 * products).clamp(min=0)
+                similarity = products / (lengths.sqrt() * self._lengths.sqrt()).clamp(min=1e-24)
+                rows.append(
+                    (logits.softmax(dim=1), similarity, self._novelty(distances, matches, self._labels))
+                )
+        return Verdicts(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))
+
+    def logits(self, features: AnyFeatures) -> Tensor:
+        """The queries' scores (Q, N), of which the probabilities are the softmax."""
+        with inference(self.head):
+            return torch.cat([self._compare(queries)[2] for queries in self._chunks(features)])
+
+    def held_out_logits(self) -> Tensor:
+        """(S, N): each example's `logits` when its source is left out; -inf for a class that goes with it."""
+        return self._temperature * self._held_out
 
     def held_out_confusion(self) -> Tensor:
-        """(N, N): how many clips of the row's class get the column's, when their own source is left out.
+        """(N, N): how many examples of the row's class get the column's, when their source is left out.
 
-        A class with one source can't be checked, and has an empty row. Where there are over 100
-        sources, they are left out in 100 sets.
+        A class with one source can't be checked, and has an empty row.
         """
-        logits, truth = self._held_out
+        logits, truth = self._checkable()
         size = len(self.classes)
         return torch.bincount(truth * size + logits.argmax(dim=1), minlength=size * size).view(size, size)
 
-    @cached_property
-    def _held_out(self) -> tuple[Tensor, Tensor]:
-        logits = torch.full((len(self._labels), len(self.classes)), -math.inf)
-        folds = self._sources % _MOST_FOLDS
-        for fold in folds.unique():
-            out, kept = torch.where(folds == fold)[0], torch.where(folds != fold)[0]
-            present, labels = self._labels[kept].unique(return_inverse=True)
-            if len(present) > 1:
-                with inference(self._head):
-                    found = self._logits(take(self._encoded, kept), labels, take(self._encoded, out))
-                logits[out[:, None], present] = found
-        checked = logits.gather(1, self._labels[:, None]).isfinite().flatten()
-        return logits[checked], self._labels[checked]
+    def add(self, features: AnyFeatures, labels: Labels, groups: Labels | None = None) -> Self:
+        """A new support set with more examples, of these classes or new ones. This one is left as it is."""
+        if (groups is None) != (self.groups is None):
+            raise ValueError("give groups for the new examples if the support set has them, and only then")
+        features = _checked(features, like=self.features)
+        if _shapes(take(features, slice(0))) != _shapes(take(self.features, slice(0))):
+            raise ValueError(f"new examples need frames like the support's, {_shapes(self.features)}")
+        features = stack([self.features, features])
+        joined = None if self.groups is None or groups is None else _joined(self.groups, groups)
+        return type(self)(
+            self.head, features, _joined(self.labels, labels), joined, unlabelled=self.unlabelled
+        )
 
-    @cached_property
-    def _scale(self) -> float:
-        """The factor on a head's logits that best predicts the held-out clips, with a log-normal prior."""
-        if self._head.calibrated:
-            return 1.0
-        logits, truth = self._held_out
-        scales = torch.logspace(-3, 3, 121)
-        costs = [F.cross_entropy(s * logits, truth, reduction="sum") + s.log().square() / 8 for s in scales]
-        return float(scales[torch.stack(costs).argmin()])
+    def suggest(self, count: int) -> list[int]:
+        """The positions in `unlabelled` of the `count` clips that are best labelled next, best first."""
+        if self._pool is None or self.unlabelled is None:
+            raise ValueError("suggestions need a support set with unlabelled clips")
+        with inference(self.head):
+            return self._pool.suggest(
+                self._neighbourhoods, self.logits(self.unlabelled).softmax(dim=1), count
+            )
 
-    @cached_property
-    def _reach(self) -> float:
-        """How far nearly all clips lie from their class's other sources, or else classes from each other."""
-        peers = (self._labels[:, None] == self._labels) & (self._sources[:, None] != self._sources)
-        if not (checked := peers.any(dim=1)).any():
-            return max(float(torch.pdist(self._means.cpu()).max()), 1e-6)
-        others = F.normalize(peers[checked].to(self._points), p=1) @ self._points
-        distances = (self._points[checked] - others).norm(dim=1)
-        return max(float(distances.quantile(0.975, interpolation="higher")), 1e-6)
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes support.json and support.safetensors, with the examples' features and the fit."""
+        record = {"head": type(self.head).__name__, "labels": self.labels, "groups": self.groups}
+        record |= {"settings": self.head.settings if isinstance(self.head, Ridge) else None}
+        record |= {"temperature": self._temperature}
+        tensors = {"features": self.features, "regression": self._regression, "held_out": self._held_out}
+        tensors |= {"space": vars(self._space), "novelty": vars(self._novelty)}
+        tensors |= {} if self.unlabelled is None else {"unlabelled": self.unlabelled}
+        support_files.write(Path(folder), record, tensors)
 
-    def _logits(self, support: Features, labels: Tensor, queries: Features) -> Tensor:
-        starts = range(0, count(queries), 32)
-        return torch.cat(
-            [self._head.compare(support, labels, take(queries, slice(n, n + 32))) for n in starts]
-        ).cpu()
+    @classmethod
+    def load(
+        cls, folder: str | os.PathLike[str], head: Head | None = None, device: torch.device | str = "cpu"
+    ) -> Self:
+        """A saved support set on `device`, with nothing fitted again. A head other than `Ridge` must be given.
+
+        Raises ValueError if the files are missing or damaged, or were saved with another head.
+        """
+        record, tensors = support_files.read(Path(folder))
+        self = cls.__new__(cls)
+        try:
+            head = head or (Ridge(**record["settings"]) if record["head"] == "Ridge" else None)
+            settings = head.settings if isinstance(head, Ridge) else None
+            if head is None or (type(head).__name__, settings) != (record["head"], record["settings"]):
+                raise ValueError(f"it needs the {record['head']} head that it was saved with")
+            on = {name: apply(lambda part: part.to(device), group) for name, group in tensors.items()}
+            self._hold(head, on["features"], record["labels"], record["groups"], on.get("unlabelled"))
+            with inference(head):
+                self._place(Space(**on["space"]))
+            self._regression, self._novelty = on["regression"], Novelty(**on["novelty"])
+            self._held_out, self._temperature = tensors["held_out"], float(record["temperature"])
+            if self._held_out.shape != (len(self), len(self.classes)):
+                raise ValueError("its two files are not of one support set")
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"{Path(folder, support_files.RECORD)} can't be loaded: {cause}") from error
+        return self
+
+    def _hold(
+        self,
+        head: Head,
+        features: AnyFeatures,
+        labels: Labels,
+        groups: Labels | None,
+        unlabelled: AnyFeatures | None,
+    ) -> None:
+        """Checks and keeps the arguments."""
+        self.head, self.features = head, _checked(features)
+        self.unlabelled = None if unlabelled is None else _checked(unlabelled, like=self.features)
+        self.classes, class_of = number(labels)
+        size = count(self.features)
+        if len(self.classes) < 2 or len(class_of) != size:
+            raise ValueError(
+                f"a support set needs two classes or more, and a label for each clip; got {size} "
+                f"clips and {len(class_of)} labels of {len(self.classes)} classes"
+            )
+        if groups is not None and len(groups) != size:
+            raise ValueError(f"got {size} clips but {len(groups)} groups; each clip needs one")
+        self.labels, self.groups = _listed(labels), None if groups is None else _listed(groups)
+        device = parts(self.features)[0].device
+        self._labels = torch.as_tensor(class_of, device=device)
+        self._sources = torch.as_tensor(range(size) if groups is None else number(groups)[1], device=device)
+        self._ridge = head if isinstance(head, Ridge) else Ridge()  # likeness is judged in its space
+        self._closed_form = type(head).compare is Ridge.compare
+        with inference(head):
+            self._described = self._ridge.encode(self.features)
+            self._encoded = self._described if self._closed_form else map_clips(head.encode, self.features)
+
+    def _place(self, space: Space) -> None:
+        """Prepares what queries are compared with."""
+        self._space, self._points = space, space(self._described)
+        self._lengths = self._points.square().sum(dim=1)
+        self._vectors = self._ridge.unit_vectors(self._described)
+        self._pool = None if self.unlabelled is None else WithUnlabelled(self.head, self.unlabelled)
+        if self._pool:
+            self._neighbourhoods = self._pool.neighbourhoods(self._described)
+
+    def _fit(self) -> None:
+        gram = self._points @ self._points.T
+        rows = torch.arange(len(self)).split(_CHUNK)
+        matches = torch.cat([self._matches(take(self._described, some)) for some in rows])
+        distances = (self._lengths[:, None] + self._lengths - 2 * gram).clamp(min=0)
+        setting = distances
+        if isinstance(self._described, dict) and _SETTING in self._described:
+            setting = torch.cdist(self._described[_SETTING], self._described[_SETTING]).square()
+        self._novelty = Novelty.fit(distances, matches, setting, self._labels, self._sources)
+        del distances, setting
+
+        labels, sources = self._labels.cpu(), self._sources.cpu()
+        others = self._sources[:, None] != self._sources
+        if self._closed_form:
+            penalty = float(self._ridge.penalty_for(gram))
+            system = gram.cpu().double()  # on the CPU, since not every accelerator has float64
+            inverse = torch.linalg.inv(system + penalty * torch.eye(len(self), dtype=system.dtype))
+            self._regression = self._points.T @ (inverse @ self._ridge.targets(labels).double()).float().to(
+                gram
+            )
+            self._held_out = (
+                self._ridge.scale * held_out_regression(inverse, labels, sources, penalty).float()
+            )
+            if self._ridge.views:
+                matches = matches.masked_fill(~others, -math.inf)
+                self._held_out += self._ridge.view_logits(matches, self._labels, len(self.classes)).cpu()
+        else:
+            self._regression = gram.new_zeros(0)
+            self._held_out = held_out_by_folds(self.head, self._encoded, labels, sources)
+        if self._pool:
+            overlaps = self._neighbourhoods @ self._neighbourhoods.T
+            self._held_out += self._pool.gain(overlaps, self._labels, others).cpu()
+        self._temperature = 1.0 if self.head.calibrated else _best_factor(*self._checkable())
+
+    def _chunks(self, features: AnyFeatures) -> Iterator[Features]:
+        queries = _checked(features, like=self.features)
+        return (take(queries, slice(n, n + _CHUNK)) for n in range(0, max(count(queries), 1), _CHUNK))
+
+    def _compare(self, queries: Features) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries' points (Q, D), their matches (Q, S) and their logits (Q, N)."""
+        described = self._ridge.encode(queries)
+        points, matches = self._space(described), self._matches(described)
+        if not count(queries):
+            logits = points.new_zeros(0, len(self.classes))
+        elif not self._closed_form:
+            encoded = map_clips(self.head.encode, queries)
+            logits = compare_in_chunks(self.head, self._encoded, self._labels.cpu(), encoded)
+        elif self._ridge.views:
+            logits = points @ self._regression + self._ridge.view_logits(
+                matches, self._labels, len(self.classes)
+            )
+        else:
+            logits = points @ self._regression
+        if self._pool:
+            overlaps = self._pool.neighbourhoods(described) @ self._neighbourhoods.T
+            logits = logits + self._pool.gain(overlaps, self._labels).to(logits)
+        return points, matches, self._temperature * logits.cpu()
+
+    def _matches(self, described: Features) -> Tensor:
+        if not self._ridge.views:
+            return self._points.new_zeros(count(described), len(self))
+        return self._ridge.matches(self._ridge.unit_vectors(described), self._vectors)
+
+    def _checkable(self) -> tuple[Tensor, Tensor]:
+        """The held-out logits and the labels of the examples whose class has another source."""
+        labels = self._labels.cpu()
+        checked = self._held_out.gather(1, labels[:, None]).isfinite().flatten()
+        return self._held_out[checked], labels[checked]
+
+
+def _best_factor(logits: Tensor, truth: Tensor) -> float:
+    """The factor on a head's logits that best predicts the held-out clips, with a log-normal prior."""
+    factors = torch.logspace(-3, 3, 121)
+    costs = [F.cross_entropy(f * logits, truth, reduction="sum") + f.log().square() / 8 for f in factors]
+    return float(factors[torch.stack(costs).argmin()])
+
+
+def _checked(features: AnyFeatures, like: Features | None = None) -> Features:
+    """`features` as tensors of finite clips: of the kind, type and device of `like`, where that is given."""
+    features = as_features(features)
+    shapes = _shapes(features)
+    if not parts(features) or any(part.ndim not in (2, 3) or 0 in part.shape[1:] for part in parts(features)):
+        raise ValueError(f"features must be (clips, frames, D) or (clips, D), got {shapes}")
+    if len({len(part) for part in parts(features)}) > 1:
+        raise ValueError(f"descriptors must have the same number of clips, got {shapes}")
+    if not all(part.isfinite().all() for part in parts(features)):
+        raise ValueError("features must be finite, got NaN or infinity")
+    if like is None:
+        return apply(torch.detach, features)
+    if _kind(features) != _kind(like):
+        raise ValueError(
+            f"features must be a batch of clips like the support's, {_shapes(like)}; got {shapes}"
+        )
+    others = iter(parts(like))
+    return apply(lambda part: part.detach().to(next(others)), features)
+
+
+def _shapes(features: Features) -> object:
+    if isinstance(features, dict):
+        return {name: tuple(part.shape) for name, part in features.items()}
+    return tuple(features.shape)
+
+
+def _kind(features: Features) -> object:
+    """What clips must share to be compared: names, axes and widths, but not their number of frames."""
+    names = sorted(features) if isinstance(features, dict) else None
+    return names, [(part.ndim, part.shape[-1]) for part in parts(features)]
+
+
+def _listed(labels: Labels) -> list:
+    names, positions = number(labels)
+    return [names[position] for position in positions]
+
+
+def _joined(old: list, new: Labels) -> list:
+    added = _listed(new)
+    if added and isinstance(added[0], str) != isinstance(old[0], str):
+        raise ValueError(
+            f"names and numbers can't be mixed as labels or groups, got {old[0]!r} and {added[0]!r}"
+        )
+    return old + added

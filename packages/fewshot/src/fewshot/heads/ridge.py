@@ -1,39 +1,58 @@
-"""Ridge regression on the support set, in closed form, over one descriptor or several."""
+"""Ridge regression on the support set, in closed form, over one descriptor or several.
 
-from collections.abc import Collection, Mapping
+Axes: E episodes, S support clips, Q queries, N classes, P descriptors.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewshot.batches import Batching, EpisodeBatch, PairFunction
 from fewshot.features import Features, apply, parts
-from fewshot.heads.base import Head, Shots
+from fewshot.heads.base import Head
 from fewshot.heads.prototypes import pool_frames
+from fewshot.heads.views import View, check_weights, class_match, match
 
-_UNPROVEN = 0.09  # the share of its weight that a doubted descriptor keeps in any case
+_LEAST_TRUST = 0.09  # the share of its scale that a doubted descriptor keeps in any case
+_TINY = 1e-12  # keeps identical clips from dividing by zero
 
 
 @dataclass(frozen=True)
 class Space:
-    """Places clips as one vector each: their descriptors side by side, centred and scaled."""
+    """Places each clip as one vector: its descriptors side by side, centred and scaled."""
 
-    centres: list[Tensor]
-    scales: Tensor
+    centre: Tensor  # (D,), where D is the sum of the descriptors' widths
+    scale: Tensor  # (D,)
 
     def __call__(self, clips: Features) -> Tensor:
-        placed = zip(parts(clips), self.centres, self.scales, strict=True)
-        return torch.cat([(part - centre) * scale for part, centre, scale in placed], dim=1)
+        return (torch.cat(parts(clips), dim=1) - self.centre) * self.scale
 
 
 class Ridge(Head):
-    """Regresses one-hot labels on descriptors, each (B, D), or (B, T, D) over frames.
+    """Regresses one-hot labels on the support's features. It has nothing to train.
 
-    `penalty` is relative to the support's mean squared length. `scale` turns the fit into calibrated logits.
-    `doubted` names descriptors that are often beside the point, such as which way the actor faces.
+    Features are a tensor or a dict of named descriptors, each (clips, D) or (clips, frames, D). Each
+    descriptor is scaled by the variance of its class means, so where all classes share a scene, motion
+    decides, and where scenes differ, appearance takes over.
+
+    Args:
+        penalty: The regression's penalty, relative to the support's mean squared length.
+        scale: The factor that turns the regression's output into calibrated logits.
+        doubted: Descriptors that are often beside the point, such as which way the actor faces. They count
+            in full only if each class's clips agree on them.
+        weights: Each descriptor's prior weight, 1 by default. It acts as a factor on its squared length.
+        views: `View`s, or dicts of their fields. The query's match with each class's clips, in whichever
+            view fits best, is added to the logits.
+        view_scale: The factor on that match.
     """
 
     calibrated = True
+    batching = Batching(clips=2048, table=2**23)  # with seven descriptors, two such tables take 0.5 GB
 
     def __init__(
         self,
@@ -42,50 +61,158 @@ class Ridge(Head):
         doubted: Collection[str] = (),
         *,
         weights: Mapping[str, float] | None = None,
+        views: Sequence[View | Mapping[str, Any]] = (),
+        view_scale: float = 1,
     ) -> None:
         super().__init__()
-        if penalty <= 0 or scale <= 0:
-            raise ValueError(f"penalty and scale must be above 0, got {penalty} and {scale}")
-        self.penalty, self.scale, self.doubted = penalty, scale, doubted
+        for name, value in (("penalty", penalty), ("scale", scale), ("view_scale", view_scale)):
+            if not 0 < value < math.inf:
+                raise ValueError(f"{name} must be a finite number above 0, got {value}")
+        self.penalty, self.scale, self.view_scale = penalty, scale, view_scale
+        self.doubted = [doubted] if isinstance(doubted, str) else sorted(doubted)
         self.weights = dict(weights or {})
+        check_weights(self.weights)
+        self.views = [view if isinstance(view, View) else View(**view) for view in views]
+        self._viewed = sorted({name for view in self.views for name in view.weights})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Arguments that make the same head again, as plain JSON values."""
+        views = [
+            {"weights": dict(v.weights), "bias": v.bias, "unsigned": sorted(v.unsigned)} for v in self.views
+        ]
+        names = ("penalty", "scale", "doubted", "weights", "view_scale")
+        return {name: getattr(self, name) for name in names} | {"views": views}
 
     def encode(self, features: Features) -> Features:
+        """One vector for each clip and descriptor, in float32 or better."""
+        if missing := {*self.weights, *self._viewed} - set(_named(features)):
+            raise ValueError(
+                f"the ridge head has weights for descriptors that the features lack: {', '.join(sorted(missing))}"
+            )
+        features = apply(lambda part: part.to(torch.promote_types(part.dtype, torch.float32)), features)
         return apply(lambda part: pool_frames(part) if part.ndim == 3 else part, features)
 
     def compare(self, support: Features, support_labels: Tensor, query: Features) -> Tensor:
-        space = self.space(support, support_labels)
-        known = space(support)
-        kernel = known @ known.T
-        ridge = (self.penalty * kernel.diagonal().mean() + 1e-12) * torch.eye(len(known), device=known.device)
-        targets = F.one_hot(support_labels).to(kernel)
-        coefficients, _ = torch.linalg.solve_ex(kernel + ridge, targets - 1 / targets.shape[1])
-        return self.scale * (space(query) @ known.T) @ coefficients
+        labels = support_labels.to(parts(support)[0].device)
+        space = self.space(support, labels)
+        points = space(support)
+        logits = space(query) @ points.T @ self._solve(points @ points.T, labels)
+        if self.views:
+            matches = self.matches(self.unit_vectors(query), self.unit_vectors(support))
+            logits = logits + self.view_logits(matches, labels, logits.shape[1])
+        return logits
+
+    def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        return self.compare_pairs(episodes, self.pairs)
+
+    def pairs(self, left: Features, right: Features) -> dict[str, Tensor]:
+        """Clips (E, A, D) and (E, B, D) -> each descriptor's dot products and the views' matches, (E, A, B)."""
+        left, right = _named(left), _named(right)
+        pairs = {f"dot {name}": part @ right[name].mT for name, part in left.items()}
+        if self.views:
+            lengths = {
+                n: left[n].norm(dim=2)[:, :, None] * right[n].norm(dim=2)[:, None] for n in self._viewed
+            }
+            cosines = {name: pairs[f"dot {name}"] / lengths[name].clamp(min=1e-24) for name in self._viewed}
+            pairs["matches"] = match(self.views, cosines)
+        return pairs
+
+    def compare_pairs(self, episodes: EpisodeBatch, pairs: PairFunction) -> Tensor:
+        """The logits (E, Q, N) from what `pairs` gives alone, which is computed once for all episodes."""
+        within, across = episodes.within_support(pairs), episodes.query_to_support(pairs)
+        matches = across.get("matches")
+        products = [
+            {key.removeprefix("dot "): table for key, table in tables.items() if key != "matches"}
+            for tables in (within, across)
+        ]
+        return self.compare_products(*products, matches, episodes.way)
+
+    def compare_products(
+        self, within: dict[str, Tensor], across: dict[str, Tensor], matches: Tensor | None, way: int
+    ) -> Tensor:
+        """Logits (E, Q, N) of episodes whose support is in class order, with equal shots.
+
+        It takes each descriptor's dot products `within` the support (E, S, S) and `across` from queries to
+        support (E, Q, S), and the views' `matches` (E, Q, S) if there are views.
+        """
+        grams, crosses = torch.stack(parts(within), dim=1), torch.stack(parts(across), dim=1)  # (E, P, ., S)
+        size = grams.shape[-1]
+        labels = torch.arange(size, device=grams.device) // (size // way)
+        # The mean squared lengths of the clips, of their class means and of their centre: (E, P) each.
+        clips = grams.diagonal(dim1=2, dim2=3).mean(dim=2)
+        means = grams.flatten(2) @ (labels[:, None] == labels).flatten().to(grams) * (way / size**2)
+        centre = grams.mean(dim=(2, 3))
+        spread = (means - centre).clamp(min=0) * way / (way - 1)
+        chance = (clips - means) * way / (size - way) if size > way else None
+        squares = self._scales(sorted(within), spread, chance).square()[:, None]  # (E, 1, P)
+        gram, cross = ((squares @ x.flatten(2)).view(len(x), -1, size) for x in (grams, crosses))
+        gram, cross = (x - gram.mean(dim=1, keepdim=True) for x in (gram, cross))
+        gram, cross = (x - x.mean(dim=2, keepdim=True) for x in (gram, cross))
+        logits = cross @ self._solve(gram, labels, way)
+        return logits if matches is None else logits + self.view_logits(matches, labels, way)
 
     def space(self, support: Features, labels: Tensor) -> Space:
-        """Scales each descriptor by the variance of its class means. Its own length is its prior weight.
-
-        So where all classes share a scene, appearance drops out and motion decides; where scenes differ,
-        appearance takes over. A doubted descriptor counts in full only if each class's clips agree on it.
-        """
-        named = support if isinstance(support, dict) else {"": support}
-        shots = Shots(labels, parts(support)[0].device)
-        centres, spreads = [], []
-        for name, part in sorted(named.items()):
-            means = shots.mean(part)
+        """The space in which the regression works, for encoded `support` clips of `labels` (S,) in 0..N-1."""
+        counts = labels.bincount()
+        if not counts.all():
+            raise ValueError(
+                f"support labels must cover 0..{len(counts) - 1}, got {labels.unique().tolist()}"
+            )
+        centres, spreads, residuals = [], [], []
+        for part in parts(support):
+            means = part.new_zeros(len(counts), part.shape[1]).index_add(0, labels, part) / counts[:, None]
             centres.append(means.mean(dim=0))
-            spread = (means - centres[-1]).square().sum() / (len(means) - 1) + 1e-12
-            if name in self.doubted:
-                agreement = _agreement(part - means[labels], labels, spread)
-                spread = spread * (_UNPROVEN + (1 - _UNPROVEN) * agreement)
-            spreads.append(spread * self.weights.get(name, 1) ** 1.5)
-        scales = torch.stack(spreads)
-        return Space(centres, scales / scales.max())
+            spreads.append((means - centres[-1]).square().sum() / max(len(counts) - 1, 1))
+            residuals.append((part - means[labels]).square().sum())
+        freedom = len(labels) - len(counts)
+        chance = torch.stack(residuals) / freedom * (1 / counts).mean() if freedom else None
+        scales = self._scales(sorted(_named(support)), torch.stack(spreads), chance)
+        widths = [scale.expand_as(centre) for scale, centre in zip(scales, centres, strict=True)]
+        return Space(torch.cat(centres), torch.cat(widths))
+
+    def penalty_for(self, gram: Tensor) -> Tensor:
+        """The support's dot products in its space (..., S, S) -> what is added to their diagonal (..., 1, 1)."""
+        return (
+            self.penalty * gram.diagonal(dim1=-2, dim2=-1).mean(dim=-1).clamp(min=0)[..., None, None] + _TINY
+        )
+
+    def targets(self, labels: Tensor, classes: int = -1) -> Tensor:
+        """The logits (S, N) that the regression aims at for support clips of `labels`."""
+        onehot = F.one_hot(labels, classes)
+        return self.scale * (onehot - 1 / onehot.shape[1])
+
+    def unit_vectors(self, clips: Features) -> dict[str, Tensor]:
+        """The descriptors that the views use, at unit length."""
+        return {name: F.normalize(_named(clips)[name], dim=-1) for name in self._viewed}
+
+    def matches(self, queries: dict[str, Tensor], support: dict[str, Tensor]) -> Tensor:
+        """The `unit_vectors` of queries and of support clips -> each pair's match (Q, S) in its best view."""
+        return match(self.views, {name: queries[name] @ support[name].T for name in self._viewed})
+
+    def view_logits(self, matches: Tensor, labels: Tensor, classes: int) -> Tensor:
+        """Matches (..., S) with support clips of `labels` -> what the views add to the logits (..., N)."""
+        return self.view_scale * class_match(matches, labels, classes)
+
+    def _solve(self, gram: Tensor, labels: Tensor, classes: int = -1) -> Tensor:
+        """The support's dot products (..., S, S) -> the coefficients (..., S, N) on a query's."""
+        system = gram + self.penalty_for(gram) * torch.eye(len(labels), device=gram.device)
+        targets = self.targets(labels, classes).to(gram).expand(*gram.shape[:-1], -1)
+        return torch.linalg.solve_ex(system, targets).result
+
+    def _scales(self, names: list[str], spread: Tensor, chance: Tensor | None) -> Tensor:
+        """The factor (..., P) on each descriptor, from the variance of its class means, `spread` (..., P).
+
+        `chance` is the variance that noise within classes would give them; single clips don't show it.
+        """
+        weights = torch.stack([spread.new_ones(()) * self.weights.get(name, 1) for name in names])
+        doubted = torch.tensor([name in self.doubted for name in names], device=spread.device)
+        spread = spread + _TINY
+        agreement = torch.zeros_like(spread) if chance is None else (1 - chance / spread).clamp(0, 1) ** 6
+        trust = torch.where(doubted, _LEAST_TRUST + (1 - _LEAST_TRUST) * agreement, 1)
+        scales = weights**1.5 * spread * trust  # a weight scales the variance, and its root the descriptor
+        return scales / scales.amax(dim=-1, keepdim=True)
 
 
-def _agreement(residuals: Tensor, labels: Tensor, spread: Tensor) -> Tensor | float:
-    """Near 1 if little of the class means' `spread` is chance; 0 if single clips can't tell."""
-    counts = labels.bincount()
-    if not (freedom := len(labels) - len(counts)):
-        return 0.0
-    chance = residuals.square().sum() / freedom * (1 / counts).mean()
-    return (1 - chance / spread).clamp(min=0) ** 6
+def _named(features: Features) -> dict[str, Tensor]:
+    return features if isinstance(features, dict) else {"": features}

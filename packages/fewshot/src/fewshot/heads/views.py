@@ -1,0 +1,65 @@
+"""Matching a query with single support clips in several views, of which any one may be the right one.
+
+One example a class can't show whether the way an actor faces is the class or a nuisance. A query often
+can: under the right weighting of the descriptors, it lies very close to one support clip.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class View:
+    """One way in which two clips can be alike, such as the same look or the same movement.
+
+    Their match is `bias - sum(weight * (1 - cosine))` over the descriptors named in `weights`. The sign of
+    the cosine is ignored for those in `unsigned`. If mirroring a clip negates such a descriptor, a clip
+    matches the mirror image of another as well as the original.
+    """
+
+    weights: Mapping[str, float]
+    bias: float = 0
+    unsigned: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if not self.weights or not -math.inf < self.bias < math.inf:
+            raise ValueError(f"a view needs weights and a finite bias, got {self.weights} and {self.bias}")
+        check_weights(self.weights)
+        if stray := set(self.unsigned) - set(self.weights):
+            raise ValueError(f"a view's unsigned descriptors need a weight in it: {', '.join(sorted(stray))}")
+
+
+def check_weights(weights: Mapping[str, float]) -> None:
+    """Raises ValueError unless every descriptor's weight is a finite number above 0."""
+    for name, weight in dict(weights).items():
+        if not 0 < weight < math.inf:
+            raise ValueError(f"the weight of {name} must be a finite number above 0, got {weight}")
+
+
+def match(views: Sequence[View], cosines: Mapping[str, Tensor]) -> Tensor:
+    """Each descriptor's cosines of pairs of clips (...) -> the soft maximum (...) of their matches."""
+    matches = []
+    for view in views:
+        distances = (
+            weight * (1 - (cosines[name].abs() if name in view.unsigned else cosines[name]))
+            for name, weight in view.weights.items()
+        )
+        matches.append(view.bias - torch.stack(list(distances)).sum(dim=0))
+    return torch.stack(matches).logsumexp(dim=0)
+
+
+def class_match(matches: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """Matches (..., S) with support clips of `labels` (S,) -> (..., N): each class's log mean exp.
+
+    A match of -inf leaves that clip out, and a class with no clip left gets -inf.
+    """
+    index, shape = labels.expand_as(matches), (*matches.shape[:-1], classes)
+    lowest = matches.new_full(shape, torch.finfo(matches.dtype).min)
+    best = lowest.scatter_reduce(-1, index, matches.detach(), "amax")
+    totals = matches.new_zeros(shape).scatter_add(-1, index, (matches - best.gather(-1, index)).exp())
+    counts = matches.new_zeros(shape).scatter_add(-1, index, matches.isfinite().to(matches))
+    return best + (totals / counts.clamp(min=1)).log()

@@ -1,0 +1,128 @@
+"""How unlike every class a clip is, and the threshold beyond which it counts as unknown.
+
+The threshold comes from how far the support's clips lie from the rest of their class. Cuts of one recording
+lie far closer than new recordings will, and their sources are often not given. So near-duplicates are found
+from the features and count as one example, and the threshold stays lenient until there are several.
+
+Axes: S support clips, Q queries, N classes. Leading axes, for batches of support sets, pass through.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fewshot.heads.views import class_match
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The constants, from tuning/novelty.py. The unit is the mean squared distance between two classes' clips."""
+
+    contrast: float = 0.34  # the share of a clip's distance to the other classes that is taken off
+    match_weight: float = 0.12  # what each unit of a match in a view takes off
+    match_limit: float = 3.0  # a closer match says no more
+    lenient: float = 0.73  # the threshold for one example a class
+    deviations: float = 1.5  # with more: so many standard deviations above the support's mean score...
+    slack: float = 0.07  # ...and this share of the way from that mean to `lenient`
+    duplicate: float = 0.04  # two clips this close count as one example...
+    distinct: float = 0.27  # ...and from this distance on as two
+    enough: float = 3.4  # distinct examples a class at which no leniency is left
+    lone: float = 0.55  # the leniency that a class of one example keeps beside classes of many
+
+
+RULE = Rule()
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """A fitted support set's measure of novelty. `fit` makes one, and calling it scores queries."""
+
+    unit: Tensor  # (..., 1, 1): the mean squared distance between clips of two classes
+    chance_match: Tensor  # (..., 1, 1): their mean match in the head's views
+    spread: Tensor  # (..., 1, N): each class's mean squared distance to its own mean, in units
+    threshold: Tensor  # (..., 1, N)
+
+    @classmethod
+    def fit(
+        cls,
+        distances: Tensor,
+        matches: Tensor,
+        setting: Tensor,
+        labels: Tensor,
+        sources: Tensor,
+        rule: Rule = RULE,
+    ) -> Self:
+        """Takes `labels` (S,), `sources` (..., S), and three tables (..., S, S) of the support's pairs.
+
+        They are the squared `distances` in the head's space, the `matches` in its views (zero without views),
+        and squared distances in whatever shows the `setting` in which a clip was recorded.
+        """
+        same = labels[:, None] == labels
+        shares = F.normalize(F.one_hot(labels).to(distances), p=1, dim=0)  # (S, N): averages over a class
+
+        def between_classes(table: Tensor) -> Tensor:
+            return table.masked_fill(same, 0).sum(dim=(-2, -1), keepdim=True) / (~same).sum()
+
+        unit, chance_match = between_classes(distances).clamp(min=1e-12), between_classes(matches)
+        distances = distances / unit
+        to_classes = distances @ shares
+        spread = (to_classes * shares).sum(dim=-2, keepdim=True) / 2
+
+        apart = setting / between_classes(setting).clamp(min=1e-12)
+        repeats = ((rule.distinct - apart) / (rule.distinct - rule.duplicate)).clamp(0, 1)
+        repeats = repeats.masked_fill(sources[..., None] == sources[..., None, :], 1) * same
+        examples = (1 / repeats.sum(dim=-1))[..., None, :] @ (shares > 0).to(distances)  # (..., 1, N)
+
+        # Each clip's score against the clips of its class that don't repeat it.
+        peers = same & (repeats < 0.5)
+        checked = peers.any(dim=-1).to(distances)
+        weights = F.normalize(peers.to(distances), p=1, dim=-1)
+        to_peers = (weights * distances).sum(dim=-1)
+        to_mean = to_peers - (weights @ distances * weights).sum(dim=-1) / 2
+        nearest = distances.masked_fill(~peers, math.inf).amin(dim=-1)
+        own = labels[:, None].expand(*to_classes.shape[:-1], 1)
+        to_others = _to_others(to_classes).gather(-1, own)[..., 0]
+        match = matches.masked_fill(~peers, -1e30) + weights.amax(dim=-1, keepdim=True).clamp(min=1e-30).log()
+        match = (match.logsumexp(dim=-1) - chance_match[..., 0]) * checked
+        scores = _score(torch.minimum(to_mean, nearest), to_others, match, rule)
+
+        count = checked.sum(dim=-1, keepdim=True)
+        mean = (scores * checked).sum(dim=-1, keepdim=True) / count.clamp(min=1)
+        variance = ((scores - mean).square() * checked).sum(dim=-1, keepdim=True) / (count - 1).clamp(min=1)
+        strict = (
+            mean
+            + rule.slack * (rule.lenient - mean).clamp(min=0)
+            + rule.deviations * (variance + 1e-12).sqrt()
+        )
+        strict = torch.where(count > 0, strict, rule.lenient)[..., None]
+
+        leniency = ((rule.enough - examples.mean(dim=-1, keepdim=True)) / (rule.enough - 1)).clamp(0, 1)
+        leniency = leniency + (1 - leniency) * rule.lone * (2 - examples).clamp(0, 1)
+        return cls(unit, chance_match, spread, strict + leniency * (rule.lenient - strict).clamp(min=0))
+
+    def __call__(self, distances: Tensor, matches: Tensor, labels: Tensor, rule: Rule = RULE) -> Tensor:
+        """Queries' squared distances and matches (..., Q, S) -> their novelty (..., Q). Above 1 is unknown."""
+        distances, classes = distances / self.unit, self.spread.shape[-1]
+        to_classes = distances @ F.normalize(F.one_hot(labels, classes).to(distances), p=1, dim=0)
+        nearest = to_classes.scatter_reduce(-1, labels.expand_as(distances), distances, "amin")
+        match = class_match(matches, labels, classes) - self.chance_match
+        scores = _score(torch.minimum(to_classes - self.spread, nearest), _to_others(to_classes), match, rule)
+        return F.softplus((scores - self.threshold).amin(dim=-1)) / math.log(2)
+
+
+def _to_others(to_classes: Tensor) -> Tensor:
+    """(..., N) -> (..., N): for each class, the mean over the other classes."""
+    return (to_classes.sum(dim=-1, keepdim=True) - to_classes) / (to_classes.shape[-1] - 1)
+
+
+def _score(to_class: Tensor, to_others: Tensor, match: Tensor, rule: Rule) -> Tensor:
+    """High for a clip that doesn't belong to a class.
+
+    `to_class` is its squared distance to the class's mean, or to the class's nearest clip where that is less,
+    so that an example of a new kind can't draw a class away from the clips that it already had.
+    """
+    return to_class - rule.contrast * to_others - rule.match_weight * match.clamp(max=rule.match_limit)

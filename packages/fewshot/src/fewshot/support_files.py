@@ -1,0 +1,48 @@
+"""A support set's two files: support.json for names and settings, support.safetensors for the numbers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+FORMAT = 1
+RECORD, TENSORS = "support.json", "support.safetensors"
+
+
+def write(folder: Path, record: dict[str, Any], groups: dict[str, Tensor | dict[str, Tensor]]) -> None:
+    """Writes `record`, and `groups` that are each a tensor or a dict of tensors, into `folder`."""
+    text = json.dumps({"format": FORMAT} | record, indent=1) + "\n"
+    flat: dict[str, Tensor] = {}
+    for name, group in groups.items():
+        flat |= {f"{name}/{key}": x for key, x in group.items()} if isinstance(group, dict) else {name: group}
+    folder.mkdir(parents=True, exist_ok=True)
+    # Copied, since safetensors refuses tensors that share memory. Replaced whole, since a loaded set may
+    # still be reading the old file.
+    scratch = folder / f"{TENSORS}.part"
+    save_file({key: x.detach().to("cpu", copy=True).contiguous() for key, x in flat.items()}, scratch)
+    scratch.replace(folder / TENSORS)
+    (folder / RECORD).write_text(text, encoding="utf-8")
+
+
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What `write` was given, with the tensors on the CPU. Raises ValueError, which names the file at fault."""
+    path = folder / RECORD
+    try:
+        record = json.loads(path.read_bytes())
+        if not isinstance(record, dict) or "format" not in record:
+            raise ValueError("it has no format number")
+        if record["format"] != FORMAT:
+            raise ValueError(f"it has format {record['format']!r}, and this fewshot reads {FORMAT}")
+        path = folder / TENSORS
+        groups: dict[str, Any] = {}
+        with safe_open(path, "pt") as file:
+            for key in list(file.keys()):
+                name, nested, inner = key.partition("/")
+                tensor = file.get_tensor(key)
+                groups[name] = groups.get(name, {}) | {inner: tensor} if nested else tensor
+    except (OSError, ValueError, SafetensorError) as error:
+        raise ValueError(f"{path} can't be read as part of a support set: {error}") from error
+    return record, groups

@@ -1,0 +1,127 @@
+"""Using a pool of unlabelled clips: two clips that lead to the same part of the pool probably share a class.
+
+Each pool clip is linked to its nearest others, and a clip's neighbourhood is where a random walk from it
+spends its time (Zhou et al., 2004). Axes: U pool clips, S support clips, Q queries, N classes.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fewshot.batches import EpisodeBatch
+from fewshot.features import AnyFeatures, Features, as_features, count, map_clips, parts, take
+from fewshot.heads.base import Head
+from fewshot.heads.ridge import Ridge
+
+MOST_CLIPS = 10_000  # the walk is solved as one dense system, which then takes 400 MB
+# From tuning/unlabelled.py.
+NEIGHBOURS = 10
+ONWARD = 0.75  # the chance that the walk takes one more step
+STRENGTH = 11.0  # the logit that two clips gain if their neighbourhoods are the same
+_SHARPNESS = 10.0  # on a cosine, where the head has no views to say how near two clips are
+_KEY = "<neighbourhood>"  # beside the descriptors, among the encoded features
+
+
+class WithUnlabelled(Head):
+    """The ridge `head`, helped by the features of a pool of 2 to 10,000 `unlabelled` clips.
+
+    A query depends on the support and the pool, and still on no other query. To measure accuracy with it,
+    the pool must share no source with the clips that are scored.
+    """
+
+    calibrated = True
+    batching = Ridge.batching
+
+    def __init__(self, head: Head, unlabelled: AnyFeatures) -> None:
+        super().__init__()
+        if not isinstance(head, Ridge):
+            raise ValueError(f"unlabelled clips need the ridge head, got {type(head).__name__}")
+        unlabelled = as_features(unlabelled)
+        size = count(unlabelled)
+        if not 2 <= size <= MOST_CLIPS:
+            raise ValueError(f"a pool takes 2 to {MOST_CLIPS:,} unlabelled clips, got {size:,}")
+        if not all(part.isfinite().all() for part in parts(unlabelled)):
+            raise ValueError("the unlabelled clips' features must be finite, got NaN or infinity")
+        self.head, self._pool = head, head.encode(unlabelled)
+        self._own = torch.arange(size, device=parts(self._pool)[0].device)
+        self._space = head.space(self._pool, self._own)
+        self._directions, self._vectors = F.normalize(self._space(self._pool)), head.unit_vectors(self._pool)
+        links = torch.cat([self._links(take(self._pool, rows), rows) for rows in self._own.split(512)])
+        steps = F.normalize(links + links.T, p=1)
+        self._visits = torch.linalg.inv(torch.eye(size).to(steps) - ONWARD * steps)  # (U, U)
+
+    def encode(self, features: Features) -> Features:
+        encoded = self.head.encode(features)
+        named = encoded if isinstance(encoded, dict) else {"": encoded}
+        return named | {_KEY: self.neighbourhoods(encoded)}
+
+    def compare(self, support: dict[str, Tensor], support_labels: Tensor, query: dict[str, Tensor]) -> Tensor:
+        logits = self.head.compare(_descriptors(support), support_labels, _descriptors(query))
+        return logits + self.gain(query[_KEY] @ support[_KEY].T, support_labels.to(logits.device))
+
+    def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        logits = self.head.compare_pairs(episodes, self._head_pairs)
+        overlaps = episodes.query_to_support(_overlaps)
+        return logits + self.gain(overlaps, episodes.support_labels.to(logits.device))
+
+    def neighbourhoods(self, encoded: Features) -> Tensor:
+        """Clips as the ridge head encodes them -> unit vectors (clips, U), whose dot products are overlaps."""
+        found = map_clips(lambda clips: _unit_roots(self._links(clips) @ self._visits), encoded, chunk=512)
+        assert isinstance(found, Tensor)
+        return found
+
+    def gain(self, overlaps: Tensor, labels: Tensor, counted: Tensor | None = None) -> Tensor:
+        """Overlaps (..., S) with support clips of `labels` -> each class's gain in logits (..., N).
+
+        `counted` (..., S) says which of the support clips count; by default all do.
+        """
+        onehot = F.one_hot(labels).to(overlaps)
+        counted = torch.ones_like(overlaps) if counted is None else counted.to(overlaps)
+        return STRENGTH * (overlaps * counted) @ onehot / (counted @ onehot).clamp(min=1)
+
+    def suggest(self, support: Tensor, probabilities: Tensor, number: int) -> list[int]:
+        """The `number` pool clips that are best labelled next, best first.
+
+        It takes the support's neighbourhoods (S, U) and the pool's class probabilities (U, N). Each pick is
+        the clip whose neighbourhood covers the most doubt that no example or earlier pick covers yet.
+        """
+        pool = self.neighbourhoods(self._pool)
+        overlaps, covered = pool @ pool.T, (pool @ support.T).amax(dim=1)
+        doubt = (1 - probabilities.amax(dim=1)).to(pool)
+        picks: list[int] = []
+        for _ in range(min(number, len(pool))):
+            gains = (overlaps - covered).clamp_(min=0) @ doubt
+            gains[picks] = -math.inf
+            picks.append(int(gains.argmax()))
+            covered = torch.maximum(covered, overlaps[picks[-1]])
+        return picks
+
+    def _links(self, clips: Features, own: Tensor | None = None) -> Tensor:
+        """(clips, U): the chances of a first step to each pool clip, never to the clip's `own` place in it."""
+        cosines = F.normalize(self._space(clips)) @ self._directions.T
+        if self.head.views:
+            nearness = cosines + self.head.matches(self.head.unit_vectors(clips), self._vectors)
+        else:
+            nearness = _SHARPNESS * cosines
+        if own is not None:
+            nearness = nearness.scatter(1, own[:, None], -math.inf)
+        nearest = nearness.topk(min(NEIGHBOURS, len(self._own) - 1), dim=1)
+        return torch.zeros_like(nearness).scatter(1, nearest.indices, nearest.values.softmax(dim=1))
+
+    def _head_pairs(self, left: dict[str, Tensor], right: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.head.pairs(_descriptors(left), _descriptors(right))
+
+
+def _unit_roots(visits: Tensor) -> Tensor:
+    """The roots of each row's shares, so that the dot product of two is their Bhattacharyya coefficient."""
+    return F.normalize(visits.clamp(min=0), p=1).sqrt()
+
+
+def _descriptors(encoded: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: part for name, part in encoded.items() if name != _KEY}
+
+
+def _overlaps(left: dict[str, Tensor], right: dict[str, Tensor]) -> Tensor:
+    return left[_KEY] @ right[_KEY].mT

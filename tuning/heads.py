@@ -1,0 +1,148 @@
+"""Chooses the ridge head's settings for a built-in model, by gradient descent on episodes of the tuning sets.
+
+python tuning/heads.py DATA MODEL [--leave-out]
+
+It prints the settings as JSON, and their accuracy on other episodes of the same sets. With --leave-out, it
+also scores each set with settings that were tuned without it.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+import torch
+from ready_made import Clips, by_direction, load
+from torch import Tensor
+from torch.nn import functional as F
+
+import fewshot
+from fewshot.heads.views import View, match
+
+# Each set's share of the loss. Scenes and objects vary most in ucf30 and jhmdb, as in most users' clips.
+SHARES = {
+    "weizmann": 1,
+    "weizmann by direction": 0.3,
+    "egogestar": 1.5,
+    "grid-words": 0.7,
+    "ucf30": 3,
+    "jhmdb": 3,
+    "overhead": 0.3,
+}
+VIEWS = {  # the descriptors that each may use, where the model has them
+    "movement": ["flow", "direction"],  # either way round: `direction` is unsigned here
+    "path": ["flow", "direction", "pool", "change"],
+    "look": ["scene", "parts", "pool", "tokens"],
+}
+WAY, QUERIES = 5, 2
+BATCH = {1: 48, 2: 16, 5: 16}  # shots: episodes of each set in one step
+STEPS, RATE = 600, 0.1
+PULL = 1e-4  # towards equal weights, so that no descriptor is dropped for want of a set that needs it
+
+
+class Episodes:
+    """One set's episodes of each shot count that it can fill, and its clips' dot products."""
+
+    def __init__(self, name: str, clips: Clips) -> None:
+        self.names = sorted(clips.features)
+        self.products = torch.stack([clips.features[n] @ clips.features[n].T for n in self.names])
+        lengths = self.products.diagonal(dim1=1, dim2=2).sqrt()
+        self.cosines = self.products / lengths[:, None] / lengths[..., None]
+        # Neighbouring windows of one recording overlap, so they must not be each other's examples.
+        self.clips, self.groups = clips, clips.sources if name == "overhead" else None
+        fewest = np.unique(clips.labels, return_counts=True)[1].min()
+        self.queries = min(QUERIES, fewest - 2)
+        self.drawn = {
+            shot: fewshot.EpisodeSampler(
+                clips.labels, way=WAY, shot=shot, queries=self.queries, seed=1, groups=self.groups
+            ).draw(3000)
+            for shot in BATCH
+            if shot + self.queries <= fewest
+        }
+
+    def batch(self, shot: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Of random episodes: products within the support, and from queries to it with their cosines."""
+        drawn = self.drawn[shot]
+        chosen = torch.randint(len(drawn.support), (BATCH[shot],)).numpy()
+        support = torch.from_numpy(drawn.support[chosen]).flatten(1)
+        query = torch.from_numpy(drawn.query[chosen]).repeat(1, 1, QUERIES // self.queries).flatten(1)
+        within, across = ((slice(None), rows[:, :, None], support[:, None]) for rows in (support, query))
+        return self.products[within], self.products[across], self.cosines[across]
+
+    def accuracy(self, head: fewshot.Ridge) -> str:
+        clips, shots = self.clips, (min(self.drawn), max(self.drawn))
+        scores = (
+            fewshot.evaluate(head, clips.features, clips.labels, WAY, shot, 3000, groups=self.groups)
+            for shot in shots
+        )
+        return " / ".join(f"{score.accuracy:.1f}" for score in scores)
+
+
+def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
+    """`number(name, start)` gives each positive setting. All descriptors and views start alike."""
+    views = [
+        View(
+            weights={name: number(f"{view} {name}", 5) for name in used if name in names},
+            bias=number(f"{view} bias", 10) - 10,
+            unsigned=["direction"] if view == "movement" else [],
+        )
+        for view, used in VIEWS.items()
+    ]
+    return fewshot.Ridge(
+        number("penalty", 0.1),
+        number("scale", 5),
+        doubted=["direction"],
+        weights={name: number(name, 1) for name in names},
+        views=views,
+        view_scale=number("view_scale", 1),
+    )
+
+
+def tune(sets: dict[str, Episodes], without: Collection[str] = ()) -> fewshot.Ridge:
+    """The settings, to two significant digits, that minimise the cross-entropy of the sets' queries."""
+    torch.manual_seed(0)
+    names = sets["ucf30"].names
+    logs: dict[str, Tensor] = {}  # of each setting over its starting value
+
+    def number(name: str, start: float) -> Tensor:
+        return start * logs.setdefault(name, torch.zeros((), requires_grad=True)).exp()
+
+    make_head(names, number)
+    optimizer = torch.optim.Adam(logs.values(), RATE, betas=(0.9, 0.98))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
+    truth = torch.arange(WAY).repeat_interleave(QUERIES)
+    for _ in range(STEPS):
+        head, loss = make_head(names, number), PULL * torch.stack([*logs.values()]).square().sum()
+        for shot in BATCH:
+            used = [name for name, one in sets.items() if shot in one.drawn and name not in without]
+            batches = zip(*(sets[name].batch(shot) for name in used), strict=True)
+            within, across, cosines = (dict(zip(names, torch.cat(x, dim=1), strict=True)) for x in batches)
+            logits = head.compare_products(within, across, match(head.views, cosines), WAY)
+            losses = F.cross_entropy(logits.mT, truth.expand(len(logits), -1), reduction="none")
+            shares = torch.tensor([SHARES[name] for name in used])
+            loss = loss + losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+    settings = make_head(names, lambda name, start: number(name, start).item()).settings
+    return fewshot.Ridge(**json.loads(json.dumps(settings), parse_float=lambda x: float(f"{float(x):.2g}")))
+
+
+def tuning_sets(data: Path, model: str) -> dict[str, Episodes]:
+    clips = {name: load(data, name.split()[0], model) for name in SHARES}
+    clips["weizmann by direction"] = by_direction(clips["weizmann"])
+    return {name: Episodes(name, one) for name, one in clips.items()}
+
+
+if __name__ == "__main__":
+    sets = tuning_sets(Path(sys.argv[1]), sys.argv[2])
+    head = tune(sets)
+    print(json.dumps(head.settings))
+    for name, episodes in sets.items():
+        row = [name, episodes.accuracy(head)]
+        if "--leave-out" in sys.argv:
+            related = [other for other in sets if other.split()[0] == name.split()[0]]
+            row.append(episodes.accuracy(tune(sets, without=related)))
+        print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,78 @@
+"""The ready-made descriptors in DATA/features, as each built-in model would give them."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+# The files hold the first release's `default`, whose descriptors carried these weights in their lengths.
+STORED_WEIGHTS = {"scene": 0.8, "parts": 1.0, "flow": 5.5, "direction": 2.0}
+# V-JEPA 2's frames and size. `fast` has no files of its own: DINOv2-B stands in for its DINOv2-S.
+VIDEO_SETTING = {"fast": None, "default": "16x128", "best": "16x256"}
+
+
+@dataclass(frozen=True)
+class Clips:
+    """The descriptors of some clips, and each clip's class and source recording."""
+
+    features: dict[str, Tensor]
+    labels: np.ndarray
+    sources: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Clips":
+        features = {name: part[rows] for name, part in self.features.items()}
+        return Clips(features, self.labels[rows], self.sources[rows])
+
+
+def load(data: Path, name: str, model: str, *, test: bool = False) -> Clips:
+    """A set's tuning clips, or with `test` its test classes, by which nothing may be chosen."""
+    folder = data / "features" / ("only-to-report" if test else "")
+    stored, rows = load_file(folder / f"{name}.safetensors"), _rows(folder / f"{name}.csv")
+    features = {key: stored[f"default.{key}"].float() / weight**0.5 for key, weight in STORED_WEIGHTS.items()}
+    if setting := VIDEO_SETTING[model]:
+        features |= {key: stored[f"{setting}.{key}"].float() for key in ("pool", "tokens", "change")}
+    labels = _window_labels(data, rows) if name == "overhead" else [row["label"] for row in rows]
+    clips = Clips(features, np.array(labels), np.array([_source(name, row) for row in rows]))
+    return clips.take(np.flatnonzero(clips.labels != ""))
+
+
+def by_direction(weizmann: Clips) -> Clips:
+    """weizmann's five ways of crossing the picture, each as two classes: to the left and to the right.
+
+    The side is model-labelled, by the sign of `direction` along its first principal axis.
+    """
+    clips = weizmann.take(np.flatnonzero(np.isin(weizmann.labels, ["jump", "run", "side", "skip", "walk"])))
+    along = torch.linalg.svd(clips.features["direction"]).U[:, 0].numpy()
+    return Clips(clips.features, np.char.add(clips.labels, np.where(along > 0, "+", "-")), clips.sources)
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def _source(name: str, row: dict[str, str]) -> str:
+    file = Path(row["path"]).stem
+    patterns = {"ucf30": r"(.+)_c\d+", "jhmdb": r"(.+)_[fhlu]_[cn]m_np\d+_", "weizmann": r"([^_]+)_"}
+    return re.match(patterns[name], file)[1] if name in patterns else row["path"]
+
+
+def _window_labels(data: Path, windows: list[dict[str, str]]) -> list[str]:
+    """The action at each window's middle, or "" near a range's ends and for the untaught `active`."""
+    ranges = [row for part in ("teach", "tune") for row in _rows(data / "overhead" / f"{part}.csv")]
+
+    def label(window: dict[str, str]) -> str:
+        middle = (float(window["start"]) + float(window["end"])) / 2
+        for row in ranges:
+            if (
+                row["path"] == window["path"]
+                and float(row["start"]) + 0.5 <= middle < float(row["end"]) - 0.5
+            ):
+                return "" if row["label"] == "active" else row["label"]
+        return ""
+
+    return list(map(label, windows))
