@@ -31,7 +31,9 @@ def splice(clips: Sequence[Path], path: Path, *, seed: int = 0, pauses: float = 
             frames = vidsample.read_frames(clips[index], range(vidsample.probe(clips[index]).num_frames))
             marks.append((shown / FPS, (shown + len(frames)) / FPS, clips[index].parent.name))
             length = int(FPS * rng.uniform(1.5, 3)) * (rng.random() < pauses)
-            still = (frames[-1] + rng.normal(0, 1.5, (length, *frames.shape[1:]))).clip(0, 255).astype(np.uint8)
+            still = (
+                (frames[-1] + rng.normal(0, 1.5, (length, *frames.shape[1:]))).clip(0, 255).astype(np.uint8)
+            )
             for frame in (*frames, *still):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             shown += len(frames) + length

@@ -39,7 +39,10 @@ def cross_validate(
     if not found:
         return None
     truth = {
-        name: [*recordings[int(name)].events, *((*mark[:2], _UNCHECKED) for mark in recordings[int(name)].guesses)]
+        name: [
+            *recordings[int(name)].events,
+            *((*mark[:2], _UNCHECKED) for mark in recordings[int(name)].guesses),
+        ]
         for name in found
     }
     return score_events(
@@ -56,6 +59,8 @@ def _watch(detector: EventDetector, recording: Recording, embed: Embed) -> list[
     """The events in the part of a recording that is marked."""
     start, end = recording.marked
     spans = [span for span in detector.windows.spans(recording.duration) if span[1] > start and span[0] < end]
-    batches = ([(0, span) for span in spans[first : first + _BATCH]] for first in range(0, len(spans), _BATCH))
+    batches = (
+        [(0, span) for span in spans[first : first + _BATCH]] for first in range(0, len(spans), _BATCH)
+    )
     scores = torch.cat([detector.score(embed(batch)) for batch in batches])
     return [event[:3] for event in detector.events(scores, spans)]

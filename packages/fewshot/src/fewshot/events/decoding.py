@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 Floats = NDArray[np.float64]
 
@@ -19,7 +18,7 @@ PHASES = 3
 EVIDENCE = 12.0  # the log-likelihood that one unit of a window's score is worth
 UNSEEN = 0.3  # how often each class is taken to follow each other, besides the times that it was seen to
 SKIP = 0.03  # the chance that an event shows no beginning, or no end
-SHARPNESS = 5.0  # turns the scores into probabilities that match how often events are right
+SHARPNESS = 7.0  # turns the scores into probabilities that match how often events are right
 
 
 class Event(NamedTuple):
@@ -93,7 +92,8 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
 
     firsts = 1 + np.flatnonzero((owner[path[1:]] != owner[path[:-1]]) | (path[1:] < path[:-1]))
     edges = [spans[0, 0], *_crossings(evidence, spans.mean(axis=1), path, firsts), spans[-1, 1]]
-    chances = softmax(SHARPNESS * by_class, axis=1)[np.arange(len(path)), owner[path]]
+    odds = np.exp(SHARPNESS * (by_class - by_class.max(axis=1, keepdims=True)))
+    chances = odds[np.arange(len(path)), owner[path]] / odds.sum(axis=1)
     return [
         Event(float(start), float(end), classes[owner[states[0]]], float(own.mean()))
         for start, end, states, own in zip(

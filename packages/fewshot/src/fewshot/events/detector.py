@@ -85,7 +85,9 @@ class EventDetector:
         """Writes events.json and events.safetensors into `folder`."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         tensors = {"weights": self.weights, "bias": self.bias, "transitions": torch.tensor(self.transitions)}
-        Path(folder, _TENSORS).write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
+        Path(folder, _TENSORS).write_bytes(
+            save({name: value.contiguous() for name, value in tensors.items()})
+        )
         settings = {"classes": self.classes, "window": self.windows.length, "from_clips": self.from_clips}
         Path(folder, _SETTINGS).write_text(json.dumps({"format": FORMAT, **settings}, indent=1))
 
@@ -122,6 +124,9 @@ def _tightened(events: list[Event], spans: Sequence[Span], step: float) -> list[
     tightened = []
     for event in events:
         margin = min(step, (event.end - event.start) / 3)
-        start, end = event.start + margin * (event.start not in starts), event.end - margin * (event.end not in ends)
+        start, end = (
+            event.start + margin * (event.start not in starts),
+            event.end - margin * (event.end not in ends),
+        )
         tightened.append(event._replace(start=start, end=end))
     return tightened

@@ -122,7 +122,9 @@ def _thinned(targets: Floats) -> NDArray[np.intp]:
     sizes, limits = np.array([len(own) for own in members]), np.arange(1, MOST_WINDOWS + 1)[:, None] * shares
     kept = np.minimum(sizes, limits)
     counts = kept[max(kept.sum(axis=1).searchsorted(MOST_WINDOWS, side="right") - 1, 0)]
-    spread = [own[np.arange(count) * len(own) // max(count, 1)] for own, count in zip(members, counts, strict=True)]
+    spread = [
+        own[np.arange(count) * len(own) // max(count, 1)] for own, count in zip(members, counts, strict=True)
+    ]
     return np.sort(np.concatenate(spread))
 
 

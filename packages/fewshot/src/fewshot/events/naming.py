@@ -12,7 +12,9 @@ def middle(event: Event, longest: float) -> Span:
     return round(event.start + excess, 3), round(event.end - excess, 3)
 
 
-def relabelled(events: Sequence[Event], verdicts: Sequence[tuple[str, float]], unknown: str) -> list[Event]:
+def relabelled(
+    events: Sequence[Event], verdicts: Sequence[tuple[str, float]], unknown: str | None
+) -> list[Event]:
     """`events` with a new label and probability each.
 
     Neighbours that touch and now agree become one event, unless they were found as repeats of that very action.

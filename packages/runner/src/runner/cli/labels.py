@@ -1,42 +1,82 @@
-"""Printing predictions and timelines."""
+"""Printing predictions, events, and how far to trust them."""
 
 import csv
+import io
 import json
 import os
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.cli.printing import print_table
 from runner.errors import some
-from runner.files import as_text
-from runner.prediction.records import UNKNOWN, Prediction, Segment, Trust
+from runner.files import as_text, write_output
+from runner.prediction.records import Count, Prediction, Report, Segment, Trust
 from runner.progress import say
 
+if TYPE_CHECKING:
+    from runner.prediction.recognizer import Recognizer
 
-def print_labels(rows: Sequence[Prediction | Segment], form: str) -> None:
+_LABEL_COLUMNS = ("video", "model", "label", "probability", "closest", "nearest", "error")
+_EVENT_COLUMNS = ("video", "start", "end", "label", "probability", "model", "error")
+_COUNT_COLUMNS = ("video", "label", "count", "seconds")
+
+
+def print_labels(rows: Sequence[Prediction], recognizer: "Recognizer", form: str) -> None:
+    """`form` is "table", "json" or "csv"."""
     if form == "json":
         print(json.dumps([asdict(row) for row in rows], indent=1))
     elif form == "csv":
-        cells = [_csv_cells(row) for row in rows]
-        writer = csv.DictWriter(sys.stdout, list(cells[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(cells)
+        cells = (vars(row) | {"nearest": "; ".join(clip.video for clip in row.nearest)} for row in rows)
+        print(_csv(_LABEL_COLUMNS, cells), end="")
     else:
-        folder = _shared_folder(rows)
-        cells = [
-            {"video": row.video.removeprefix(folder and folder + os.sep)} | _table_cells(row) for row in rows
-        ]
-        shown = [name for name in cells[0] if any(row[name] for row in cells)]
-        print_table(
-            f"Labels by {rows[0].model}" + (folder and f", in {folder}"),
-            shown,
-            ([row[name] for name in shown] for row in cells),
+        nearest = ({"nearest support clips": "\n".join(c.video for c in row.nearest[:2])} for row in rows)
+        _print_by_video(
+            f"Labels by {recognizer.name}",
+            [
+                _label(row, recognizer) | more | {"error": row.error}
+                for row, more in zip(rows, nearest, strict=True)
+            ],
         )
 
 
+def print_events(
+    segments: Sequence[Segment],
+    counts: Sequence[Count],
+    recognizer: "Recognizer",
+    form: str,
+    file: Path | None,
+) -> None:
+    """The events, then their counts: beside JSON or CSV, on standard error. `file` gets the counts as CSV."""
+    if form == "table":
+        times = ({"video": s.video, "start": _clock(s.start), "end": _clock(s.end)} for s in segments)
+        rows = [
+            when | _label(s, recognizer) | {"error": s.error} for when, s in zip(times, segments, strict=True)
+        ]
+        _print_by_video(f"Events by {recognizer.name}", rows)
+        _print_by_video(
+            "Counts", [vars(c) | {"count": str(c.count), "seconds": f"{c.seconds:.1f}"} for c in counts]
+        )
+    else:
+        as_json = form == "json"
+        print(
+            json.dumps(list(map(asdict, segments)), indent=1)
+            if as_json
+            else _csv(_EVENT_COLUMNS, map(vars, segments)),
+            end="\n" * as_json,
+        )
+        for video in dict.fromkeys(count.video for count in counts):
+            own = (f"{c.count} {c.label} ({c.seconds:.1f} s)" for c in counts if c.video == video)
+            say(f"{video}: {', '.join(own)}")
+    if file:
+        write_output(
+            file, "\ufeff" + _csv(_COUNT_COLUMNS, map(vars, counts))
+        )  # the mark tells Excel it is UTF-8
+
+
 def print_trust(trust: Trust) -> None:
+    """On standard error."""
     if trust.accuracy is not None:
         unit = "each one's source" if trust.knows_sources else "each one in turn"
         say(f"{trust.accuracy:.0f}% of {trust.clips} support clips get their label with {unit} left out.")
@@ -46,29 +86,58 @@ def print_trust(trust: Trust) -> None:
         say(f"It takes clips from two sources to check a class; not checked: {some(trust.unchecked)}.")
 
 
-def _shared_folder(rows: Sequence[Prediction | Segment]) -> str:
-    folders = (str(folder) for folder in Path(rows[0].video).parents)
-    return next(
-        (folder for folder in folders if all(row.video.startswith(folder + os.sep) for row in rows)), ""
+def print_suggestions(videos: Sequence[str]) -> None:
+    """On standard error."""
+    say("Labelling these next would help most:" + "".join(f"\n  {video}" for video in videos))
+
+
+def print_report(report: Report, folder: Path, *, as_json: bool) -> None:
+    """What `teach` found."""
+    if as_json:
+        print(json.dumps(asdict(report), indent=1))
+    else:
+        rows = [
+            (one.label, one.examples, "" if one.score is None else f"{one.score:.0f}", "yes" * one.needs_more)
+            for one in report.classes
+        ]
+        title = "It takes two recordings or sources to check it; add one to see how well it does"
+        if report.score is not None:
+            frames = "" if report.frame_accuracy is None else f", frame accuracy {report.frame_accuracy:.0f}%"
+            title = f"On left-out sources: {report.measure} {report.score:.0f}%{frames}"
+        print_table(title, ["class", "examples", f"{report.measure}, %", "needs more examples"], rows)
+    say(f"Saved {folder}. Use it with `runner predict --model {folder}`.")
+
+
+def _print_by_video(title: str, rows: Sequence[dict[str, object]]) -> None:
+    """Without the columns that are empty. The folder that all videos share goes into the title."""
+    if not rows:
+        return print(f"{title}: none")
+    videos = [str(row["video"]) for row in rows]
+    folders = (str(folder) for folder in Path(videos[0]).parents)
+    folder = next((one for one in folders if all(video.startswith(one + os.sep) for video in videos)), "")
+    rows = [row | {"video": str(row["video"]).removeprefix(folder and folder + os.sep)} for row in rows]
+    shown = [name for name in rows[0] if any(row[name] for row in rows)]
+    return print_table(
+        title + (folder and f", in {folder}"), shown, ([row[name] for name in shown] for row in rows)
     )
 
 
-def _csv_cells(row: Prediction | Segment) -> dict[str, object]:
-    cells = {name: value for name, value in vars(row).items() if name != "probabilities"}
-    if isinstance(row, Prediction):
-        cells["nearest"] = "; ".join(neighbour.video for neighbour in row.nearest)
-    return {name: as_text(value) if isinstance(value, str) else value for name, value in cells.items()}
+def _csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, columns))
+    return text.getvalue()
 
 
-def _table_cells(row: Prediction | Segment) -> dict[str, object]:
-    cells: dict[str, object] = {}
-    if isinstance(row, Segment):
-        cells |= {"start": _clock(row.start), "end": _clock(row.end)}
-    known = row.probability is not None and row.label != UNKNOWN
-    cells |= {"label": row.label, "probability": f"{row.probability:.2f}" if known else None}
-    if isinstance(row, Prediction):
-        cells["nearest support clips"] = "\n".join(neighbour.video for neighbour in row.nearest[:2])
-    return cells | {"error": row.error}
+def _label(row: Prediction | Segment, recognizer: "Recognizer") -> dict[str, object]:
+    is_known = row.label in recognizer.classes
+    return {
+        "video": row.video,
+        "label": row.label,
+        "probability": f"{row.probability:.2f}" if is_known else None,
+    }
 
 
 def _clock(seconds: float | None) -> str | None:

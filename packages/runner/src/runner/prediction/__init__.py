@@ -1,1 +1,1 @@
-"""Labels for a user's own videos."""
+"""Labels and events for a user's own videos."""

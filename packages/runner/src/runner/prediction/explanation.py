@@ -7,19 +7,23 @@ import torch
 from runner.datasets.reading import read_input
 from runner.errors import UserError
 from runner.evaluation.gradcam import grad_cam
-from runner.prediction.recognizer import FilePath, Recognizer
+from runner.files import atomic_output
+from runner.prediction.recognizer import Recognizer
+from runner.prediction.support import FilePath
 
 
 def explain(recognizer: Recognizer, video: FilePath, picture: Path) -> str:
     """Draws the video's Grad-CAM strip against the support set, and gives the class that it explains."""
-    first, *others = recognizer.predict(video)
-    if first.error or others or not recognizer.support:
-        raise UserError(f"{video}: {first.error or 'it takes one video, and a support set, to explain'}")
-    labels = torch.tensor([recognizer.classes.index(clip.label) for clip in recognizer.support.clips])
-    frames = read_input(
-        Path(first.video), recognizer.checkpoint.record.input, recognizer.embedder.decoding.decoder
-    )
-    found = grad_cam(recognizer.checkpoint, frames, recognizer.support.features, labels)
+    clips = recognizer.find_videos(video)
+    if len(clips) != 1 or not recognizer.taught:
+        raise UserError(f"{video}: it takes one video, and a support set, to explain")
+    if error := next(recognizer.label_clips(clips)).error:
+        raise UserError(f"{video}: {error}")
+    examples = recognizer.taught.examples.support_set
+    labels = torch.tensor([recognizer.classes.index(label) for label in examples.labels])
+    frames = read_input(clips[0], recognizer.checkpoint.record.input, recognizer.embedder.decoding.decoder)
+    found = grad_cam(recognizer.checkpoint, frames, examples.features, labels)
     label = recognizer.classes[found.label]
-    found.draw(picture, f"{Path(video).name}: {label}, by {recognizer.name}")
+    with atomic_output(picture) as scratch:
+        found.draw(scratch, f"{Path(clips[0].name).name}: {label}, by {recognizer.name}")
     return label

@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from runner.files import atomic
+from runner.files import atomic_output
 from runner.prediction.records import UNKNOWN, Segment
 
 
@@ -24,5 +24,5 @@ def draw_timelines(segments: Sequence[Segment], path: Path) -> None:
                 axes.broken_barh(bars, (row - 0.4, 0.8), color="0.7" if label == UNKNOWN else f"C{row}")
             axes.set_yticks(range(len(labels)), labels)
             axes.set(xlabel="seconds", ylim=(len(labels) - 0.5, -0.5), xmargin=0)
-        with atomic(path) as scratch:
+        with atomic_output(path) as scratch:
             figure.savefig(scratch, dpi=110)

@@ -1,99 +1,113 @@
-"""Labelling a long video, window by window. Only a few windows' frames are held at a time."""
+"""Finding and counting the events in a long video. Only a few windows' frames and features are held at a time."""
 
-import os
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import groupby, pairwise
-from pathlib import Path
-from statistics import fmean, median
+from itertools import groupby, islice
 
-import numpy as np
 import torch
 
-import vidsample
-from runner.datasets.reading import read_spans
-from runner.datasets.workers import Unreadable, decode_each
-from runner.errors import UserError
-from runner.params import Input
-from runner.prediction.recognizer import FilePath, Recognizer
+from fewshot.events import naming
+from fewshot.events.decoding import Event
+from fewshot.events.detector import EventDetector, events_from_logits
+from fewshot.events.windows import Span, Windows
+from fewshot.features import Features, parts, stack
+from runner.datasets.clips import Clip
+from runner.datasets.probing import durations
+from runner.datasets.workers import Unreadable
+from runner.prediction.recognizer import Recognizer
 from runner.prediction.records import Segment
-from runner.progress import track
+from runner.prediction.settings import check_filters, windows_of
+from runner.prediction.support import FilePath
 
-_WINDOWS_A_READ = 6  # neighbours share their frames' decoding
-_SHORTEST = 0.2  # seconds
-
-Window = tuple[float, float]
+_CLASSIFIER_WINDOWS = Windows(3)  # a classifier has no examples that windows could suit
+_BATCH = 128  # windows
 
 
-def timeline(recognizer: Recognizer, video: FilePath, window: float | None = None) -> list[Segment]:
-    """Windows of `window` seconds overlap by half; by default they are as long as the support clips.
+def timeline(
+    recognizer: Recognizer,
+    video: FilePath | Iterable[FilePath],
+    window: float | None = None,
+    *,
+    min_length: float = 0,
+    threshold: float = 0,
+) -> list[Segment]:
+    """The events in a video, or in several, in order of time. Background gives none.
 
-    Each half window is judged by the windows that cover it, and neighbours with one label become a segment.
+    A video or a part of one that can't be read gives a segment with an `error`.
+
+    Args:
+        video: a file, a folder of them, or a list of these.
+        window: the seconds that are judged at once. By default they suit the examples' lengths.
+        min_length: leaves out events shorter than this, in seconds.
+        threshold: leaves out events whose probability is lower than this.
     """
-    if window is not None and not _SHORTEST <= window < float("inf"):
-        raise UserError(f"window must be at least {_SHORTEST} seconds, got {window}")
-    name, timeout = os.fspath(video), recognizer.embedder.decoding.timeout
-    (info,) = decode_each(vidsample.probe, [Path(video)], timeout=timeout)
-    if isinstance(info, Unreadable):
-        return [Segment(name, recognizer.name, error=info.cause)]
-    halves = max(1, round(2 * info.duration / (window or _usual_length(recognizer))))
-    edges = np.linspace(0, info.duration, halves + 1).tolist()
-    windows = list(zip(edges, edges[2:], strict=False)) or [(0, info.duration)]
-    judged = list(track(_judge(recognizer, Path(video), windows), "Watching", len(windows)))
-    cells = [
-        _cell(recognizer, Segment(name, recognizer.name, start, end), judged[max(0, index - 1) : index + 1])
-        for index, (start, end) in enumerate(pairwise(edges))
+    return watch(
+        recognizer, recognizer.find_videos(video), window, min_length=min_length, threshold=threshold
+    )
+
+
+def watch(
+    recognizer: Recognizer,
+    videos: Sequence[Clip],
+    window: float | None = None,
+    *,
+    min_length: float = 0,
+    threshold: float = 0,
+) -> list[Segment]:
+    """`timeline` of videos that `recognizer.find_videos` has found."""
+    check_filters(min_length, threshold)
+    windows, segments = windows_of(window), []
+    for video, duration in zip(videos, durations(videos, recognizer.embedder.decoding), strict=True):
+        if isinstance(duration, Unreadable):
+            segments.append(Segment(video.name, recognizer.name, error=duration.cause))
+            continue
+        detector = recognizer.taught.detector(windows) if recognizer.taught else None
+        spans = (detector.windows if detector else windows or _CLASSIFIER_WINDOWS).spans(duration)
+        events, gaps = _find(recognizer, detector, video, spans, duration)
+        found = [
+            Segment(video.name, recognizer.name, round(start, 3), round(end, 3), label, round(probability, 4))
+            for start, end, label, probability in events
+            if end - start >= min_length and probability >= threshold
+        ]
+        segments += sorted([*found, *gaps], key=lambda segment: segment.start or 0)
+    return segments
+
+
+def _find(
+    recognizer: Recognizer, detector: EventDetector | None, video: Clip, spans: list[Span], duration: float
+) -> tuple[list[Event], list[Segment]]:
+    """The events in each run of windows that can be read, and the stretches that can't."""
+    events: list[Event] = []
+    gaps, first = [], 0
+    stream = recognizer.embedder.stream(replace(video, start=start, end=end) for start, end in spans)
+    for cause, run in groupby(stream, lambda one: one.cause if isinstance(one, Unreadable) else None):
+        if cause is not None:
+            own = spans[first : (first := first + sum(1 for _ in run))]
+            gaps.append(Segment(video.name, recognizer.name, own[0][0], own[-1][1], error=cause))
+            continue
+        scores = torch.cat([detector.score(b) if detector else parts(b)[0] for b in _batches(run)])  # type: ignore[arg-type]
+        own = spans[first : (first := first + len(scores))]
+        events += (
+            detector.events(scores, own) if detector else events_from_logits(scores, own, recognizer.classes)
+        )
+    if events and events[-1].end == spans[-1][1]:  # less than a step is left after the last window
+        events[-1] = events[-1]._replace(end=math.floor(1000 * duration) / 1000)
+    return _labelled_as_clips(recognizer, video, events) if detector and detector.from_clips else events, gaps
+
+
+def _labelled_as_clips(recognizer: Recognizer, video: Clip, events: list[Event]) -> list[Event]:
+    """Where the examples are trimmed clips, each event is cut out like them, and gets the label of `predict`."""
+    assert recognizer.taught
+    spans = (naming.middle(event, longest=2 * recognizer.taught.usual_length) for event in events)
+    rows = recognizer.label_clips([replace(video, start=start, end=end) for start, end in spans])
+    verdicts = [
+        (row.label or event.label, row.probability or event.probability)
+        for row, event in zip(rows, events, strict=True)
     ]
-    return [_joined(list(run)) for _, run in groupby(cells, lambda cell: (cell.label, cell.error))]
+    return naming.relabelled(events, verdicts, recognizer.unknown_label)
 
 
-def _judge(recognizer: Recognizer, path: Path, windows: list[Window]) -> Iterator[list[float] | Unreadable]:
-    """For each window, the classes' probabilities followed by its strangeness."""
-    embedder = recognizer.embedder
-    jobs = [windows[start : start + _WINDOWS_A_READ] for start in range(0, len(windows), _WINDOWS_A_READ)]
-    read = partial(_read, path=path, input=embedder.record.input, decoder=embedder.decoding.decoder)
-    reads = decode_each(read, jobs, timeout=embedder.decoding.timeout, workers=2, ahead=1)
-    clips = (
-        clip
-        for job, frames in zip(jobs, reads, strict=True)
-        for clip in ([frames] * len(job) if isinstance(frames, Unreadable) else frames)
-    )
-    for features in embedder.encoder.each(clips):
-        if isinstance(features, Unreadable):
-            yield features
-        else:
-            verdict = recognizer.judge(features)
-            yield [*verdict.probabilities[0].tolist(), float(verdict.strangeness)]
-
-
-def _read(windows: list[Window], path: Path, input: Input, decoder: vidsample.Decoder) -> np.ndarray:
-    video = _opened(path, decoder)
-    return read_spans(video, input, [video.between(*window) for window in windows])
-
-
-_opened = lru_cache(maxsize=1)(vidsample.Video)  # a worker indexes the file once
-
-
-def _cell(recognizer: Recognizer, blank: Segment, covering: list[list[float] | Unreadable]) -> Segment:
-    if causes := [one.cause for one in covering if isinstance(one, Unreadable)]:
-        return replace(blank, error=causes[0])
-    probabilities, strangeness = torch.tensor(covering).mean(dim=0).tensor_split([-1])
-    return replace(
-        blank, label=recognizer.label(probabilities, strangeness), probability=float(probabilities.max())
-    )
-
-
-def _joined(cells: list[Segment]) -> Segment:
-    shares = [cell.probability for cell in cells if cell.probability is not None]
-    start, end = (round(time or 0, 3) for time in (cells[0].start, cells[-1].end))
-    return replace(cells[0], start=start, end=end, probability=fmean(shares) if shares else None)
-
-
-def _usual_length(recognizer: Recognizer) -> float:
-    """The median of some support clips, kept between 1 and 10 seconds."""
-    files = (
-        [clip.path for clip in recognizer.support.clips if clip.path.is_file()] if recognizer.support else []
-    )
-    lengths = [vidsample.probe(file).duration for file in files[:: len(files) // 10 + 1]]
-    return min(max(median(lengths or [4]), 1), 10)
+def _batches(windows: Iterator[Features]) -> Iterator[Features]:
+    while batch := list(islice(windows, _BATCH)):
+        yield stack(batch)

@@ -1,0 +1,4 @@
+from .errors import UserError as UserError
+from .prediction.counts import count_events as count_events
+from .prediction.recognizer import Recognizer as Recognizer
+from .prediction.timeline import timeline as timeline
