@@ -10,7 +10,10 @@ from runner.pipeline.scaffold import init_project
 
 ROOT = Path(__file__).parents[1]
 LIBRARIES = ["vidsample", "motionexcite", "fewshot", "lite3d"]
-LAYERS = ["params", "datasets", "models", "training", "evaluation", "prediction", "report", "pipeline", "cli"]
+LAYERS = [
+    *("params", "annotations", "datasets", "models", "training", "evaluation"),
+    *("prediction", "review", "report", "pipeline", "cli"),
+]
 
 
 def project(folder):

@@ -1,15 +1,18 @@
 import csv
+import io
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
 
 import vidsample
-from runner import Recognizer, timeline
+from runner import Recognizer, UserError
 
 pytestmark = pytest.mark.usefixtures("small_default")
 
@@ -21,14 +24,6 @@ def queries(videos):
     for file in sorted(videos.glob("*/03.mp4")):
         file.rename(folder / f"{file.parent.name}.mp4")
     return folder
-
-
-def join(clips, path):
-    with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", rate=16, width=72, height=72, options={"crf": "10"})
-        for frame in np.concatenate([vidsample.read_frames(clip, range(32)) for clip in clips]):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        container.mux(stream.encode())
 
 
 def test_motion_alone_labels_new_clips(cli, videos, queries):
@@ -84,28 +79,57 @@ def test_faults_in_the_support_are_named(cli, videos, queries):
     assert "--support" in cli("predict", queries, "--model", "fast", status=1).err
 
 
-def test_a_timeline_finds_where_the_action_changes(cli, videos):
-    join([videos / "still/00.mp4"] * 4 + [videos / "left/00.mp4"] * 9, "long.mp4")
-    shutil.rmtree(videos / "right")
-    segments = timeline(Recognizer(videos, unknown=False), "long.mp4")
-    assert [segment.label for segment in segments] == ["still", "left"]
-    assert (segments[0].start, segments[0].end, segments[1].end) == (0, segments[1].start, 26)
-    assert segments[0].end == pytest.approx(8, abs=1)
+def test_frames_and_file_objects_are_labelled_as_their_files_are(videos, queries):
+    recognizer, file = Recognizer(videos), queries / "right.mp4"
+    frames = vidsample.read_frames(file, range(32))
+    rows = recognizer.predict([file, io.BytesIO(file.read_bytes()), frames, io.BytesIO(b"no video")])
+    assert [row.closest for row in rows] == ["right", "right", "right", None]
+    assert rows[1].probabilities == pytest.approx(rows[0].probabilities)
+    assert "not a video" in rows[3].error
+    assert recognizer.predict(frames[:, :, ::-1])[0].closest == "left"
+    with pytest.raises(UserError, match="uint8"):
+        recognizer.predict(frames / 255)
 
-    arguments = (
-        "--support",
-        videos,
-        "long.mp4",
-        "gone.mp4",
-        "--timeline",
-        "--window",
-        99,
-        "--picture",
-        "t.png",
-    )
-    whole, gone = json.loads(cli("predict", *arguments, "--json", status=1).out)
-    assert (whole["start"], whole["end"], gone["error"]) == (0, 26, "No such file or directory")
-    assert Image.open("t.png").width > 1000
+
+def test_a_class_named_unknown_is_told_from_no_class(videos):
+    shutil.move(videos / "still", "still")
+    (videos / "left").rename(videos / "Unknown")
+    rows = Recognizer(videos).predict([videos / "Unknown/00.mp4", "still/00.mp4"])
+    assert [row.label for row in rows] == ["Unknown", "(unknown)"]
+
+
+def test_ranges_are_examples_as_the_clips_cut_from_them_are(videos, queries):
+    rows = [f"{file},0,2,{file.parent.name}" for file in videos.glob("*/*.mp4")]
+    Path("ranges.csv").write_text("\n".join(["path,start,end,label", *rows]))
+    (by_ranges,), (by_clips,) = (Recognizer(one).predict(queries / "left.mp4") for one in ("ranges.csv", videos))
+    assert by_ranges.probabilities == pytest.approx(by_clips.probabilities, abs=1e-4)
+
+
+def test_unlabelled_clips_are_used_and_suggested(cli, videos, queries):
+    Path("pool").mkdir()
+    for file in sorted(videos.glob("*/0[12].mp4")):
+        file.rename(f"pool/{file.parent.name}-{file.name}")
+    arguments = ("predict", "--support", videos, queries, "--json")
+    alone, helped = cli(*arguments), cli(*arguments, "--unlabelled", "pool")
+    assert json.loads(helped.out)[0]["probabilities"] != json.loads(alone.out)[0]["probabilities"]
+    assert helped.err.count("\n  pool/") == 5
+
+
+def test_a_recognizer_leaves_its_callers_process_alone(videos):
+    script = """
+import os, sys, torch
+os.environ.update(WORLD_SIZE="2", RANK="1", LOCAL_RANK="1")
+import runner
+from runner.models import catalog
+network = {"backbone": "resnet18", "weights": None, "head": "ridge"}
+catalog.BUILT_IN["default"] = {"input": {"size": 32, "crop": 32}, "network": network}
+threads = torch.get_num_threads()
+assert runner.Recognizer("videos").predict("videos/left/00.mp4")[0].label == "left"
+assert "THP_MEM_ALLOC_ENABLE" not in os.environ and torch.get_num_threads() == threads
+assert not (torch.distributed.is_initialized() or torch.backends.cudnn.benchmark or "dvc" in sys.modules)
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "THP_MEM_ALLOC_ENABLE"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=300)
 
 
 def test_explain_draws_a_strip(cli, videos, queries):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -106,10 +106,12 @@ class Recognizer:
         for the videos below it.
         """
         single = isinstance(videos, str | os.PathLike) or hasattr(videos, "read")
-        several = [videos] if single or (isinstance(videos, np.ndarray) and videos.ndim != 5) else videos
+        several: Any = [videos] if single or (isinstance(videos, np.ndarray) and videos.ndim != 5) else videos
         rows: list[Prediction] = []
-        for is_path, run in groupby(several, lambda video: isinstance(video, str | os.PathLike)):  # type: ignore[arg-type]
-            rows += self.label_clips(self.find_videos(run)) if is_path else map(self._label_source, run)  # type: ignore[arg-type]
+        run: Any
+        for is_path, grouped in groupby(several, lambda video: isinstance(video, str | os.PathLike)):
+            run = list(grouped)
+            rows += self.label_clips(self.find_videos(run)) if is_path else map(self._label_source, run)
         return rows
 
     def find_videos(self, places: FilePath | Iterable[FilePath]) -> list[Clip]:

@@ -82,7 +82,8 @@ class Teacher:
     def report(self, windows: Windows | None = None) -> Report:
         """The scores on left-out sources: of events for marked recordings, and of labels for trimmed clips."""
         by_class: dict[str, float | None]
-        if self.support.has_ranges:
+        by_events = not all(recording.is_trimmed for recording in self._recordings)
+        if by_events:
             files = [file for file, _ in self._files]
             sources = list(map(source_units(files), files))
             scores = cross_validate(
@@ -100,7 +101,7 @@ class Teacher:
             )
             for label, score in ((label, by_class.get(label)) for label in self.classes)
         ]
-        return Report("event F1" if self.support.has_ranges else "accuracy", *overall, classes)
+        return Report("event F1" if by_events else "accuracy", *overall, classes)
 
     @cached_property
     def _files(self) -> list[tuple[Clip, Recording]]:
