@@ -59,6 +59,15 @@ def transition_matrix(steps: Sequence[float], followed: Iterable[tuple[int, int]
     return np.diag(1 - leaves) + onwards + (leaves * ends)[:, None] * follows[np.ix_(owner, owner)] * enters
 
 
+def forbidding(transitions: Floats, steps: Iterable[tuple[int, int]]) -> Floats:
+    """`transitions`, where no event of a pair's first class is followed at once by one of its second."""
+    owner, allowed = class_of_state(len(transitions) // PHASES), transitions.copy()
+    is_return = np.tri(len(owner), k=-1, dtype=bool)  # within a class, only these steps start a new event
+    for before, after in steps:
+        allowed[(owner[:, None] == before) & (owner == after) & (is_return | (before != after))] = 0
+    return allowed / allowed.sum(axis=1, keepdims=True)
+
+
 def best_path(log_likelihoods: Floats, transitions: Floats) -> NDArray[np.intp]:
     """The most probable state at each step, by Viterbi's algorithm: (steps, states), (states, states) -> (steps,)."""
     with np.errstate(divide="ignore"):
@@ -91,7 +100,7 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
     path = best_path(EVIDENCE * evidence, transitions)
 
     firsts = 1 + np.flatnonzero((owner[path[1:]] != owner[path[:-1]]) | (path[1:] < path[:-1]))
-    edges = [spans[0, 0], *_crossings(evidence, spans.mean(axis=1), path, firsts), spans[-1, 1]]
+    edges = [spans[0, 0], *_crossings(scores, by_class[:, owner], spans.mean(axis=1), path, firsts), spans[-1, 1]]
     odds = np.exp(SHARPNESS * (by_class - by_class.max(axis=1, keepdims=True)))
     chances = odds[np.arange(len(path)), owner[path]] / odds.sum(axis=1)
     return [
@@ -103,9 +112,21 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
     ]
 
 
-def _crossings(evidence: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]) -> Floats:
-    """When each new state overtakes the old one, between the middles of the two windows at their boundary."""
-    old, new = path[firsts - 1], path[firsts]
-    behind = np.maximum(evidence[firsts - 1, old] - evidence[firsts - 1, new], 0) + 0.01
-    ahead = np.maximum(evidence[firsts, new] - evidence[firsts, old], 0) + 0.01
-    return middles[firsts - 1] + (middles[firsts] - middles[firsts - 1]) * behind / (behind + ahead)
+def _crossings(
+    by_state: Floats, by_class: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]
+) -> Floats:
+    """When each new event overtakes the old one: by its class's score or, in a repeat, by its phase's.
+
+    That is sought within a step and a half of where the path changes, and never past the middle of an event.
+    """
+    old, new = path[firsts - 1, None], path[firsts, None]
+    near = (firsts[:, None] + np.arange(-2, 2)).clip(0, len(path) - 1)  # (boundaries, 4)
+    is_repeat = old // PHASES == new // PHASES
+    lead = np.where(is_repeat, *(scores[near, new] - scores[near, old] for scores in (by_state, by_class)))
+    # Between two windows, the old event holds the share of the step for which the lead is below 0.
+    left, right = lead[:, :-1], lead[:, 1:]
+    held = (np.maximum(-left, 0) + np.maximum(-right, 0) + 1e-9) / (np.abs(left) + np.abs(right) + 2e-9)
+    times = middles[near[:, 0]] + (held * np.diff(middles[near], axis=1)).sum(axis=1)
+    changes = np.concatenate([middles[:1], (middles[firsts - 1] + middles[firsts]) / 2, middles[-1:]])
+    room = 0.4 * np.diff(changes)
+    return times.clip(changes[1:-1] - room[:-1], changes[1:-1] + room[1:])

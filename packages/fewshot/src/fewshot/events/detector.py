@@ -14,7 +14,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from fewshot.events import regression, trimmed
-from fewshot.events.decoding import PHASES, Event, Floats, decode, transition_matrix
+from fewshot.events.decoding import PHASES, Event, Floats, decode, forbidding, transition_matrix
 from fewshot.events.lessons import CONTEXT, Recording, from_recordings
 from fewshot.events.windows import Span, Windows
 from fewshot.features import Features
@@ -61,7 +61,10 @@ class EventDetector:
             lessons = trimmed.without_stills_if_alike(lessons, features)
         if len(classes) == 1 and not lessons.targets[:, -1].any():
             raise ValueError(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
-        return cls(classes, windows, *regression.fit(features, lessons), lessons.transitions, from_clips)
+        weights, bias, has_phases = regression.fit(features, lessons)
+        # Noise would cut an action that goes on evenly, such as walking or lying, into repeats.
+        transitions = forbidding(lessons.transitions, ((n, n) for n, has in enumerate(has_phases) if not has))
+        return cls(classes, windows, weights, bias, transitions, from_clips)
 
     def score(self, features: Features) -> Tensor:
         """The features of B windows -> (B, 2, states), which is all that `events` needs of them."""

@@ -1,5 +1,7 @@
 """Ridge regression from a window's features, and how they change around it, to the states that it shows."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,8 +15,10 @@ PENALTY = 0.3  # relative to the examples' variance
 CHANGE = 0.7  # the weight of the change around a window, where the window itself has 1
 # Unmarked time that scores as high for an action as this quantile of the marked time is not taken for background.
 SUSPECT = 0.5
-SELECTIVITY = 3.0  # a descriptor's weight is its alignment with the labels, to this power
+# A descriptor counts in full from this share of the best one's alignment with the labels, and falls steeply below.
+WELL_ALIGNED = 0.5
 LEAST_WEIGHT = 0.03  # that any descriptor keeps, where the best has 1
+ORDERED = 0.1  # the least slope of guessed on true phases, in a class whose repeats are counted apart
 _MOST_ALIGNED = 600  # examples are enough to weigh the descriptors
 _BLOCK = 10  # neighbouring windows share frames, so they are left out together
 
@@ -25,8 +29,16 @@ def vectors(features: Features) -> list[Tensor]:
     return [part if part.ndim == 2 else F.normalize(part, dim=-1).mean(dim=1) for part in described]
 
 
-def fit(features: Features, lessons: Lessons) -> tuple[Tensor, Tensor]:
-    """The weights, (2, D, states), of a window and of the change around it; and the bias, (states,).
+class Fit(NamedTuple):
+    """What the regression found."""
+
+    weights: Tensor  # (2, D, states): of a window's features, and of their change around it
+    bias: Tensor  # (states,)
+    has_phases: list[bool]  # for each class, whether its beginning can be told from its end
+
+
+def fit(features: Features, lessons: Lessons) -> Fit:
+    """Regresses `lessons.targets` on the features.
 
     `features` are those of `lessons.windows`. Each class counts equally, however long its events are.
     """
@@ -43,16 +55,18 @@ def fit(features: Features, lessons: Lessons) -> tuple[Tensor, Tensor]:
 
     importance = shares @ (1 / (shares.sum(dim=0) + 1))
     importance /= importance.mean()
+    recording = torch.tensor([number for number, _ in lessons.windows])[own]
+    held_out = _held_out(kernel, targets, importance, recording)
     if lessons.assumed.any() and SUSPECT < 1:
-        held_out = _held_out(kernel, targets, importance) @ owner
-        importance[_missed_events(held_out, shares, torch.from_numpy(lessons.assumed))] = 1e-3
+        importance[_missed_events(held_out @ owner, shares, torch.from_numpy(lessons.assumed))] = 1e-3
 
     system, mean_target = _system(kernel, targets, importance)
     coefficients = torch.cholesky_solve(targets - mean_target, torch.linalg.cholesky(system)).float()
     mean_input = (importance / importance.sum()).float() @ inputs
     scaled = inputs.T @ coefficients - mean_input[:, None] * coefficients.sum(dim=0)
     weights = scaled.view(2, len(scales), -1) * (torch.tensor([[1], [CHANGE]]) * scales)[..., None]
-    return weights, mean_target.float() - mean_input @ scaled - centre @ weights[0]
+    bias = mean_target.float() - mean_input @ scaled - centre @ weights[0]
+    return Fit(weights, bias, _has_phases(held_out, targets))
 
 
 def _scales(described: list[Tensor], shares: Tensor, lessons: Lessons) -> Tensor:
@@ -73,7 +87,7 @@ def _scales(described: list[Tensor], shares: Tensor, lessons: Lessons) -> Tensor
     centred = (part[own] - part.mean(dim=0) for part in described)
     kernels = (part @ part.T for part in centred)
     alignments = torch.stack([(k * agreement).sum() / (k.norm() + 1e-12) for k in kernels]).clamp(min=1e-12)
-    earned = (alignments / alignments.max()) ** SELECTIVITY + LEAST_WEIGHT
+    earned = (alignments / (WELL_ALIGNED * alignments.max())).clamp(max=1) ** 4 + LEAST_WEIGHT
     variances = (part.var(dim=0, correction=0).sum().clamp(min=1e-8) for part in described)
     factors = (earned / torch.stack(list(variances))).sqrt()
     return factors.repeat_interleave(torch.tensor([part.shape[1] for part in described]))
@@ -88,13 +102,27 @@ def _system(kernel: Tensor, targets: Tensor, importance: Tensor) -> tuple[Tensor
     return system, share @ targets
 
 
-def _held_out(kernel: Tensor, targets: Tensor, importance: Tensor) -> Tensor:
+def _held_out(kernel: Tensor, targets: Tensor, importance: Tensor, recording: Tensor) -> Tensor:
     """Each example's scores from a fit that lacks it and its neighbours, in closed form."""
     system, mean_target = _system(kernel, targets, importance)
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(system))
     coefficients = inverse @ (targets - mean_target)
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(targets), _BLOCK))
+    runs = torch.arange(len(targets)).split(recording.unique_consecutive(return_counts=True)[1].tolist())
+    blocks = (slice(block[0], block[-1] + 1) for run in runs for block in run.split(_BLOCK))
     return targets - torch.cat([torch.linalg.solve(inverse[b, b], coefficients[b]) for b in blocks])
+
+
+def _has_phases(held_out: Tensor, targets: Tensor) -> list[bool]:
+    """For each class, whether held-out windows tell its beginning from its end better than by chance."""
+    found = []
+    for scores, true in zip(held_out[:, :-1].split(PHASES, 1), targets[:, :-1].split(PHASES, 1), strict=True):
+        own = true.sum(dim=1) > 0.5
+        guessed, progress = (part[own, -1] - part[own, 0] for part in (scores, true))
+        guessed, progress = guessed - guessed.mean(), progress - progress.mean()
+        slope = guessed @ progress / (progress @ progress + 1e-12)
+        chance = 1.5 / max(len(progress), 1) ** 0.5
+        found.append(bool(slope > ORDERED and F.cosine_similarity(guessed, progress, dim=0) > chance))
+    return found
 
 
 def _missed_events(held_out: Tensor, shares: Tensor, assumed: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fewshot.events.decoding import PHASES, transition_matrix
+from fewshot.events.decoding import PHASES, forbidding, transition_matrix
 from fewshot.events.lessons import Lessons, Recording
 from fewshot.events.regression import vectors
 from fewshot.events.windows import Span, Windows
@@ -59,14 +59,13 @@ def without_stills_if_alike(lessons: Lessons, features: Features) -> Lessons:
     by_class = torch.stack([distances[owner[~is_still] == n].median() for n in range(int(owner.max()))])
     if by_class.min() > max(_OF_FURTHEST * by_class.max(), _OF_LENGTH * points.norm(dim=1).mean()):
         return lessons
-    kept, transitions = ~is_still.numpy(), lessons.transitions.copy()
-    transitions[:-1, -1] = 0
+    kept, background = ~is_still.numpy(), int(owner.max())
     return replace(
         lessons,
         rows=lessons.rows[kept],
         targets=lessons.targets[kept],
         assumed=lessons.assumed[kept],
-        transitions=transitions / transitions.sum(axis=1, keepdims=True),
+        transitions=forbidding(lessons.transitions, ((n, background) for n in range(background))),
     )
 
 
