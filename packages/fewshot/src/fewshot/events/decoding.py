@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 PHASES = 3
-# These were chosen by tuning/events.py.
+# These were chosen by tuning/event_constants.py.
 EVIDENCE = 12.0  # the log-likelihood that one unit of a window's score is worth
 UNSEEN = 0.3  # how often each class is taken to follow each other, besides the times that it was seen to
-SKIP = 0.03  # the chance that an event shows no beginning, or no end
+SKIP = 0.01  # the chance that an event shows no beginning, or no end
 SHARPNESS = 7.0  # turns the scores into probabilities that match how often events are right
 
 
@@ -100,7 +100,9 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
     path = best_path(EVIDENCE * evidence, transitions)
 
     firsts = 1 + np.flatnonzero((owner[path[1:]] != owner[path[:-1]]) | (path[1:] < path[:-1]))
-    edges = [spans[0, 0], *_crossings(scores, by_class[:, owner], spans.mean(axis=1), path, firsts), spans[-1, 1]]
+    # In full, the phases' leads would stretch each event into the background around it.
+    leads = (evidence + by_class[:, owner]) / 2
+    edges = [spans[0, 0], *_crossings(leads, spans.mean(axis=1), path, firsts), spans[-1, 1]]
     odds = np.exp(SHARPNESS * (by_class - by_class.max(axis=1, keepdims=True)))
     chances = odds[np.arange(len(path)), owner[path]] / odds.sum(axis=1)
     return [
@@ -113,16 +115,15 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
 
 
 def _crossings(
-    by_state: Floats, by_class: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]
+    scores: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]
 ) -> Floats:
-    """When each new event overtakes the old one: by its class's score or, in a repeat, by its phase's.
+    """When each new event overtakes the old one, by their states' `scores`.
 
     That is sought within a step and a half of where the path changes, and never past the middle of an event.
     """
     old, new = path[firsts - 1, None], path[firsts, None]
     near = (firsts[:, None] + np.arange(-2, 2)).clip(0, len(path) - 1)  # (boundaries, 4)
-    is_repeat = old // PHASES == new // PHASES
-    lead = np.where(is_repeat, *(scores[near, new] - scores[near, old] for scores in (by_state, by_class)))
+    lead = scores[near, new] - scores[near, old]
     # Between two windows, the old event holds the share of the step for which the lead is below 0.
     left, right = lead[:, :-1], lead[:, 1:]
     held = (np.maximum(-left, 0) + np.maximum(-right, 0) + 1e-9) / (np.abs(left) + np.abs(right) + 2e-9)

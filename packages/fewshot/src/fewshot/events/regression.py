@@ -10,8 +10,8 @@ from fewshot.events.decoding import PHASES, class_of_state
 from fewshot.events.lessons import Lessons
 from fewshot.features import Features, parts
 
-# These were chosen by tuning/events.py.
-PENALTY = 0.3  # relative to the examples' variance
+# These were chosen by tuning/event_constants.py.
+PENALTY = 0.6  # relative to the examples' variance
 CHANGE = 0.7  # the weight of the change around a window, where the window itself has 1
 # Unmarked time that scores as high for an action as this quantile of the marked time is not taken for background.
 SUSPECT = 0.5

@@ -1,6 +1,6 @@
 """Chooses the constants of `fewshot.events`, on the teaching and tuning recordings of `overhead`.
 
-    python tuning/events.py DATA
+    python tuning/event_constants.py DATA
 
 Each split teaches from three of the seven recordings, and scores the other four. It reads ready-made features of
 the windows, and never the test recordings. Each row changes one constant from the value in use.
@@ -29,7 +29,7 @@ Marks = dict[str, list[Mark]]
 
 OF_INTEREST = ("fall", "sitdown", "standup")
 TRIED = {
-    (regression, "PENALTY"): (0.1, 1),
+    (regression, "PENALTY"): (0.1, 2),
     (regression, "CHANGE"): (0, 0.4, 1),
     (regression, "SUSPECT"): (0.25, 0.75, 1),
     (regression, "WELL_ALIGNED"): (0.01, 0.35, 1),
