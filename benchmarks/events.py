@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from measuring import data_folder, print_table
@@ -22,6 +23,7 @@ from event_constants import Marks, ReadyMade, habits, read_marks
 import runner
 from fewshot.event_scores import Score, score_events
 from fewshot.events.decoding import Event
+from plain_events import find_plainly
 from splices import clips_of, splice
 
 TAUGHT, UNSEEN = ("daria", "denis", "eli", "ido", "ira", "lena"), ("lyova", "moshe", "shahar")
@@ -38,7 +40,9 @@ def corrected(found: dict[str, list[Event]], truth: Marks, chosen: Sequence[tupl
     """Each chosen event becomes the true event that it overlaps most, or is deleted if that is found already."""
     fixed: Marks = {video: [e[:3] for e in own if (video, e) not in chosen] for video, own in found.items()}
     for video, event in chosen:
-        start, end, label = max(truth[video], key=lambda mark: min(mark[1], event.end) - max(mark[0], event.start))
+        start, end, label = max(
+            truth[video], key=lambda mark: min(mark[1], event.end) - max(mark[0], event.start)
+        )
         is_found = any(a < end and b > start and own == label for a, b, own in fixed[video])
         if start < event.end and end > event.start and not is_found:
             others = [(a, min(b, start), own) for a, b, own in fixed[video] if a < start]
@@ -48,7 +52,9 @@ def corrected(found: dict[str, list[Event]], truth: Marks, chosen: Sequence[tupl
 
 
 def corrections(found: dict[str, list[Event]], truth: Marks) -> Iterator[list[str]]:
-    events = sorted(((video, e) for video, own in found.items() for e in own), key=lambda one: one[1].probability)
+    events = sorted(
+        ((video, e) for video, own in found.items() for e in own), key=lambda one: one[1].probability
+    )
     rng = np.random.default_rng(0)
     draws = ([events[n] for n in rng.choice(len(events), CORRECTED, replace=False)] for _ in range(DRAWS))
     random = np.array([overhead_score(corrected(found, truth, draw), truth).f1 for draw in draws])
@@ -59,15 +65,21 @@ def corrections(found: dict[str, list[Event]], truth: Marks) -> Iterator[list[st
 
 
 def overhead(data: Path) -> None:
-    ready = ReadyMade(data / "features/only-to-report/overhead")
     taught, truth = read_marks(data / "overhead/teach.csv"), read_marks(data / "overhead/test.csv")
-    found = {habit: (ready.find(marks, truth), only) for habit, (marks, only) in habits(taught).items()}
-    scores = {habit: overhead_score(events, truth, only) for habit, (events, only) in found.items()}
-    print_table(
-        ["marked", "frame accuracy", "F1", "events found / true"],
-        ([habit, f"{s.frame_accuracy:.1f}", f"{s.f1:.1f}", f"{s.found} / {s.true}"] for habit, s in scores.items()),
+    default, best = (
+        ReadyMade(data / "features/only-to-report/overhead", size) for size in ("16x128", "16x256")
     )
-    print_table(["corrected", "F1"], corrections(found["every second"][0], truth))
+    methods = {
+        "`default`": default.find,
+        "the baseline on `default`": partial(find_plainly, default),
+        "`best`": best.find,
+    }
+    rows = []
+    for habit, (marks, only) in habits(taught).items():
+        scores = (overhead_score(find(marks, truth), truth, only) for find in methods.values())
+        rows.append([habit, *(f"{score.frame_accuracy:.1f} / {score.f1:.1f}" for score in scores)])
+    print_table(["marked", *methods], rows)
+    print_table(["corrected", "F1"], corrections(default.find(taught, truth), truth))
 
 
 def splices(data: Path, model: str, scratch: Path) -> Iterator[list[str]]:
@@ -83,7 +95,10 @@ def splices(data: Path, model: str, scratch: Path) -> Iterator[list[str]]:
         known = [mark for mark in marks if mark[2] != untaught]
         score = score_events({"": found}, {"": known}, overlap=0.5, unmarked="background").overall
         strange = [mark for mark in marks if mark[2] == untaught]
-        named = sum(any(min(b, end) - max(a, start) > (end - start) / 2 for a, b, _ in found) for start, end, _ in strange)
+        named = sum(
+            any(min(b, end) - max(a, start) > (end - start) / 2 for a, b, _ in found)
+            for start, end, _ in strange
+        )
         yield [untaught, f"{score.f1:.1f}", f"{named} of {len(strange)}"]
 
 
