@@ -194,9 +194,12 @@ def _recognizer(
     **settings: Any,
 ) -> "Recognizer":
     """Checks the options and reads the support first, since importing torch takes seconds."""
+    from runner.models.names import DEFAULT, check_head_name, find_model
     from runner.params import Data, Decoding, Hardware, override
     from runner.prediction.support import Support
 
+    find_model(model or DEFAULT)
+    check_head_name(settings.get("head"))
     if not support:
         _refuse("--support", **reading)
     how, where = override(Decoding(), **decoding), override(Hardware(), **hardware)
@@ -205,7 +208,7 @@ def _recognizer(
     from runner.machine import Machine
     from runner.prediction.recognizer import Recognizer
 
-    return Recognizer(examples, model or "default", machine=Machine.choose(where), decoding=how, **settings)
+    return Recognizer(examples, model or DEFAULT, machine=Machine.choose(where), decoding=how, **settings)
 
 
 def _refuse(needed: str, **given: object) -> None:

@@ -17,8 +17,9 @@ from runner.datasets.workers import Unreadable
 from runner.errors import UserError
 from runner.files import refuse_overwriting
 from runner.machine import Machine
-from runner.models.catalog import DEFAULT, open_model
+from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
+from runner.models.names import DEFAULT, find_model
 from runner.params import Data, Decoding, FewShotModel
 from runner.prediction import saved
 from runner.prediction.records import Neighbour, Prediction, Report, Trust, unknown_label
@@ -26,7 +27,6 @@ from runner.prediction.settings import region_of, windows_of
 from runner.prediction.support import FilePath, Place, Support
 from runner.prediction.teaching import Teacher
 from runner.progress import say
-from runner.project import MODELS
 
 Video = FilePath | BinaryIO | np.ndarray
 
@@ -67,7 +67,8 @@ class Recognizer:
         self.region, support_region = region_of(region), region_of(support_region)
         places = [support] if isinstance(support, str | os.PathLike | Data) else support
         given = places if isinstance(places, Support) else Support.load(places) if places else None
-        folder = _saved_in(model)
+        folder = find_model(os.fspath(model))
+        folder = folder if folder and (folder / saved.INDEX).exists() else None
         if not given and (unlabelled or support_region or (folder and head)):
             raise UserError(
                 "unlabelled clips, a head and a support region are for learning; give the support too"
@@ -184,12 +185,3 @@ class Recognizer:
         closest = max(by_class, key=by_class.__getitem__)
         label = self.unknown_label if self.unknown_label and is_novel else closest
         return Prediction(video, self.name, label, by_class[closest], closest, by_class, nearest)
-
-
-def _saved_in(model: FilePath) -> Path | None:
-    """The folder of the saved recogniser that `model` names, if it names one."""
-    for path in (MODELS / model, Path(os.path.expanduser(model))):  # noqa: PTH111
-        folder = path.parent if path.name == saved.INDEX else path
-        if (folder / saved.INDEX).exists():
-            return folder
-    return None
