@@ -15,17 +15,27 @@ def repro():
 
 def test_only_what_a_change_affects_runs_again(here, demo_videos):
     init_project(here)
+    Path("data").mkdir()
+    (videos := Path("data/clips")).symlink_to(demo_videos)
     models = {"hme": {}, "lite": {"task": "supervised", "classes": 2, "train": {"epochs": 1}}}
-    write_params(demo_videos, models=models)
+    write_params(videos, models=models)
     assert len(repro()) == 8
     assert list(json.loads(Path("metrics.json").read_text())) == ["hme", "lite"]
     assert repro() == ["plan"]
 
-    write_params(demo_videos, models=models, evaluate={"episodes": 30}, hardware={"workers": 1})
+    write_params(videos, models=models, evaluate={"episodes": 30}, hardware={"workers": 1})
     assert repro() == ["plan", "evaluate@hme", "report"]
 
+    run("git", "add", "dvc.lock", "metrics.json", "plots")
+    experiment = run("dvc", "exp", "run", "--temp").stdout
+    assert re.findall(r"Running stage '(.+)'", experiment) == ["plan", "preprocess"]
+
+    (notes := Path("models/hme/notes.txt")).write_text("mine")
+    assert str(notes) in run("dvc", "repro", "--single-item", "train@hme", status=255).stderr
+    notes.unlink()
+
     page = Path("report/index.html").read_bytes()
-    write_params(demo_videos, models=models, fewshot={"train": {"shot": 9}})
+    write_params(videos, models=models, fewshot={"train": {"shot": 9}})
     failed = run("dvc", "repro", status=255)
     assert "9-shot episodes need 10 clips" in failed.stderr
     assert "Traceback" not in failed.stderr

@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +12,8 @@ import platformdirs
 from runner.files.writing import atomic
 
 T = TypeVar("T")
+
+_told: set[Path] = set()
 
 
 def cache_dir() -> Path:
@@ -26,7 +27,12 @@ def cache_is_optional() -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        _tell_once(cache_dir(), getattr(error, "strerror", None) or type(error).__name__)
+        if (folder := cache_dir()) not in _told:
+            from runner.progress import say
+
+            _told.add(folder)
+            cause = getattr(error, "strerror", None) or error
+            say(f"Going on without the cache in {folder} ({cause}). FEWMOTION_CACHE can name another folder.")
 
 
 def read_cached(path: Path, load: Callable[[Path], T]) -> T | None:
@@ -41,10 +47,3 @@ def write_cached(path: Path, save: Callable[[Path], object]) -> None:
     """Calls `save` with a scratch path that then becomes `path`, if the cache can be written."""
     with cache_is_optional(), atomic(path) as scratch:
         save(scratch)
-
-
-@cache
-def _tell_once(folder: Path, cause: str) -> None:
-    from runner.progress import say
-
-    say(f"Going on without the cache in {folder} ({cause}). FEWMOTION_CACHE names another folder for it.")
