@@ -1,8 +1,8 @@
 """Peak memory of 10,000 HME-Net episodes on ten times UCF101's test split, on synthetic features.
 
 The library is given the features whole. `runner eval` reads tiny videos through a small backbone that gives
-features of ResNet-50's size, so that only its memory is like a real run's. Encoding the clips and scoring the
-episodes take about three core-minutes each time: name `library` or `command` after the data folder to run one.
+features of ResNet-50's size, so only its memory is like a real run's. Each takes about three core-minutes:
+name `library` or `command` after the data folder to run one alone.
 """
 
 import os
@@ -16,7 +16,8 @@ CLIPS, CLASSES, EPISODES = 27_450, 21, 10_000
 
 LIBRARY = f"""
 import torch, fewshot
-fewshot.evaluate(fewshot.TRX(2048), torch.rand({CLIPS}, 8, 2048), torch.arange({CLIPS}) % {CLASSES}, episodes={EPISODES})
+features, labels = torch.rand({CLIPS}, 8, 2048), torch.arange({CLIPS}) % {CLASSES}
+fewshot.evaluate(fewshot.TRX(2048), features, labels, episodes={EPISODES})
 """
 
 BACKBONE = """

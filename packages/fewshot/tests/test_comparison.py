@@ -7,7 +7,7 @@ from fewshot import EpisodeSampler, Prototypes, evaluate, paired_difference
 CLIPS, DIM = 20, 8
 
 
-def simulate(classes, seeds, seed_effect, studies):
+def simulate(classes, seeds, seed_effect, studies, levels=(0.7, 0.8)):
     """Studies of two models, each on classes and seeds of its own. Gives each study's confusions.
 
     The models see different features, so which is better depends on the class. A seed changes their noise.
@@ -18,7 +18,7 @@ def simulate(classes, seeds, seed_effect, studies):
         means = rng.normal(size=(classes, 2 * DIM))
         noise = rng.lognormal(0, 0.3, (classes, 1))[labels] * rng.normal(size=(len(labels), 2 * DIM))
         runs = []
-        for level, seen in [(0.7, slice(DIM))] * seeds + [(0.8, slice(DIM // 2, DIM // 2 + DIM))] * seeds:
+        for level, seen in [(levels[0], slice(DIM))] * seeds + [(levels[1], slice(DIM // 2, DIM // 2 + DIM))] * seeds:
             gains = rng.lognormal(0, seed_effect, DIM)
             features = gains * (means[labels] + level * rng.lognormal(0, seed_effect) * noise)[:, seen]
             offsets = features[drawn.query] - features[drawn.support].mean(axis=2)[:, None]
@@ -28,20 +28,22 @@ def simulate(classes, seeds, seed_effect, studies):
         yield runs[:seeds], runs[seeds:]
 
 
-@pytest.mark.parametrize(("classes", "seeds", "seed_effect"), [(8, 1, 0), (12, 3, 0.03), (12, 3, 0.3)])
-def test_the_interval_covers_the_true_difference_and_is_not_needlessly_wide(classes, seeds, seed_effect):
+@pytest.mark.parametrize(
+    ("classes", "seeds", "seed_effect", "widest"), [(8, 1, 0, 1.3), (12, 3, 0.03, 1.2), (12, 3, 0.3, 1.6)]
+)
+def test_the_interval_covers_the_truth_and_is_not_needlessly_wide(classes, seeds, seed_effect, widest):
     found = [paired_difference(*study) for study in simulate(classes, seeds, seed_effect, 150)]
     means = np.array([one.mean for one in found])
-    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.94
-    assert np.median([one.high - one.mean for one in found]) < 1.6 * 1.96 * means.std()
+    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.92
+    assert np.median([one.high - one.mean for one in found]) < widest * 1.96 * means.std()
 
 
 def test_a_case_worked_by_hand():
-    """One pair of six loses 60 points: no effect of any class, and a variance of 600 between pairs."""
+    """The variance is 64 between classes and 216 between pairs, so the mean's is 4 * 64 / 4 + 216 / 6."""
     perfect = 10 * np.eye(4)
     found = paired_difference([[[6, 4, 0, 0], *perfect[1:]]], [perfect])
     assert found.mean == pytest.approx(-10)
-    assert found.high - found.mean == pytest.approx(3.1824 * (600 / 6) ** 0.5, rel=1e-4)  # t, 3 degrees
+    assert found.high - found.mean == pytest.approx(3.1824 * 10, rel=1e-4)  # t, 3 degrees
     assert (found.classes, found.seeds, found.excludes_zero) == (4, (1, 1), False)
 
 

@@ -37,8 +37,8 @@ def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Differen
 
     A run is an `Evaluation`, or its `confusion`. All are of the same episodes, of 4 classes or more.
 
-    The variance has two parts: one for the classes, and one for each model's seeds. The interval is Student's,
-    with Satterthwaite's degrees of freedom.
+    The variance has a part for the classes, and one for each model's seeds. The interval is Student's, with
+    Satterthwaite's degrees of freedom.
     """
     if not len(model) or not len(baseline):
         raise ValueError(f"each model needs at least one run, got {len(model)} and {len(baseline)}")
@@ -46,9 +46,9 @@ def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Differen
     classes = confusions.shape[1]
     accuracy = 100 * confusions.trace(axis1=1, axis2=2) / confusions[0].sum()
     first, second = slice(len(model)), slice(len(model), None)
-    gains = confusions[second].mean(axis=0) - confusions[first].mean(axis=0)  # errors that the model avoids
+    errors = _avoidable_errors(confusions)
     # Each term is a variance of the mean difference, and its degrees of freedom.
-    terms = [(_variance_over_classes(100 * gains / confusions[0].sum(axis=1, keepdims=True)), classes - 1)]
+    terms = [(_variance_over_classes(errors[second].mean(axis=0) - errors[first].mean(axis=0)), classes - 1)]
     for runs in (accuracy[first], accuracy[second]):
         if len(runs) > 1:
             terms.append((runs.var(ddof=1) / len(runs), len(runs) - 1))
@@ -76,6 +76,18 @@ def _confusions(runs: Sequence[Run]) -> np.ndarray:
     if len(kept) < 4:
         raise ValueError(f"an interval over classes needs at least 4 of them, got {len(kept)}")
     return np.stack(matrices)[:, kept[:, None], kept]
+
+
+def _avoidable_errors(confusions: np.ndarray) -> np.ndarray:
+    """Each class's error rate in percent, shared out among the wrong answers by how much each is to blame.
+
+    Without one wrong answer, the queries that chose it would be right only about as often as their class's
+    others are (Luce's choice axiom). So that share of an error is its answer's; the rest is spread evenly.
+    """
+    shares = confusions / confusions.sum(axis=2, keepdims=True)
+    right = shares.diagonal(axis1=1, axis2=2)[..., None]
+    classes = shares.shape[1]
+    return 100 * (right * shares + (1 - right) ** 2 / (classes - 1)) * (1 - np.eye(classes))
 
 
 def _variance_over_classes(gains: np.ndarray) -> float:

@@ -17,7 +17,7 @@ def clip_distances(head: Head, features: Features, labels: Labels) -> Tensor:
     """Distances (clips, clips) in what `head` compares: symmetric, and 0 on the diagonal.
 
     Most built-in heads give minus a squared distance as the logit of a class with one clip. `Ridge` compares
-    in a space that it weighs by `labels`, which no other head reads. Of any other, `encode` is all that's known.
+    in a space that it weighs by `labels`. For a head of your own, they are those between encoded clips.
     """
     with inference(head):
         if isinstance(head, Ridge):

@@ -122,14 +122,13 @@ class Result(BaseModel):
 
 def training_warnings(record: Record) -> list[str]:
     """What went wrong in a model's training, or flatters its figures."""
-    warnings = list(record.training.get("warnings", ()))
+    warnings, curve = list(record.training.get("warnings", ())), record.training.get("curve")
     if record.kept_starting_weights:
         warnings.append(
             "Training never beat the starting weights, so these figures are the untrained network's."
         )
-    elif (curve := record.training.get("curve")) and curve[0]["position"] == 0:
-        if record.training["kept"]["accuracy"] <= curve[0]["accuracy"]:
-            warnings.append("Training never beat the starting weights in validation: it only equalled them.")
+    elif curve and record.training["kept"]["accuracy"] <= curve[0]["accuracy"]:
+        warnings.append("Training never beat the starting weights in validation: it only equalled them.")
     start = record.training.get("started_from")
     shared = (start.get("test_classes") or {}) if isinstance(start, dict) else {}
     if shared.get("handling") == "keep" and shared.get("classes"):

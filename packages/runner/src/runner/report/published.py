@@ -19,11 +19,11 @@ def _ablation(*rows: tuple[float, float]) -> Cells:
 _HME, _TRX = "HME-Net, from Kinetics-400", "TRX, from ImageNet"
 
 CAVEATS = {
-    _HME: "The published HME-Net was pre-trained on Kinetics-400, which shares actions with the test classes.",
+    _HME: "The published HME-Net was pre-trained on Kinetics-400, which has actions like the test classes.",
     _TRX: (
-        "The published TRX figure is of another pipeline: it takes test frames at even steps from the second "
-        "to the last but one, resizes the short side to 256 and doesn't normalise pixels, as `input: trx` does, "
-        "and it runs BatchNorm on the support and the queries apart."
+        "The published TRX figure is of another pipeline. It takes test frames at even steps from the second "
+        "to the last but one, resizes the short side to 256 and doesn't normalise pixels (as `input: trx` "
+        "does), and it runs BatchNorm on the support and the queries apart."
     ),
 }
 

@@ -67,7 +67,8 @@ def _few_shot(models: Sequence[Runs]) -> Table:
         cells[runs.name] = {name: runs.accuracy(name) for name in runs.scores}
         cells[runs.name] |= {"starts from": origin(runs.first), "episodes trained": round(fmean(kept))}
     first = models[0].first
-    caption = f"{first.results[0].way}-way accuracy in percent, over {first.results[0].episodes:,} episodes of the test classes."
+    way, episodes = first.results[0].way, first.results[0].episodes
+    caption = f"{way}-way accuracy in percent, over {episodes:,} episodes of the test classes."
     if any(score.protocol != "standard" for score in first.results):
         caption += " In source-disjoint ones, no query shares a source with its own class's support."
     return _with_published("Few-shot accuracy", caption, cells, published.HEADLINE, models)
@@ -104,8 +105,8 @@ def _differences(models: Sequence[Runs]) -> Table:
         names = [name for name in runs.scores if name in baseline.scores]
         cells[f"{runs.name} vs {baseline.name}"] = {name: _gain(runs, baseline, name) for name in names}
     caption = (
-        "The first model's accuracy less the second's, in points, on the same episodes. The 95% interval allows "
-        "for there being few test classes and, where a model has several, few seeds. A star marks one that excludes zero."
+        "The first model's accuracy less the second's, in points, on the same episodes. The 95% interval "
+        "allows for other test classes and other training seeds. A star marks one that excludes zero."
     )
     if single := [
         runs.name for runs in models if runs.first.training_seed is not None and len(runs.results) == 1
