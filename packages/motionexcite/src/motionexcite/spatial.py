@@ -12,7 +12,7 @@ class SpatialMotion(nn.Module):
     """Adds to each position of a feature map how it changes by the next frame.
 
     Like ME, it squeezes the channels and subtracts each frame from the next, aligned by a 3x3 convolution.
-    Unlike ME, it doesn't pool the difference: that goes through BatchNorm and ReLU, and is expanded and added.
+    Unlike ME, it doesn't pool the difference: after BatchNorm and ReLU, that is expanded and added.
     A new module is the identity, so it can follow any stage of a pretrained network.
 
     Args:
