@@ -1,16 +1,15 @@
-"""One SGD step of HME-Net (ResNet-50, 224 pixels), against the textbook's, on synthetic frames and all cores.
+"""One SGD step on ResNet-50 at 224 pixels, with synthetic frames: against the textbook's, and with each option.
 
-Each case runs in its own process, and its memory is that process's peak: on a GPU, torch's own count.
+Every case has the same precision, memory layout and episode, and they take turns, so that all meet the same
+disturbances. Memory is what the forward pass keeps for the backward pass.
 """
 
-import json
-import resource
-import sys
 from collections.abc import Callable
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
-from measuring import print_table, run, seconds
+from measuring import fastest, print_table
 
 # isort: split
 import torch
@@ -30,22 +29,27 @@ from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
 from runner.training.task import Sample
 
-CASES = [("textbook", 2), ("fewmotion", 2), ("checkpointing", 2), ("checkpointing", 5)]  # shots, and queries
+MACHINE = Machine.choose().claim()
+# The paper's episode on a GPU. A CPU gets 80 frames of its 400, so that the run takes about two minutes.
+WAY, SHOT = 5, 5 if MACHINE.device.type == "cuda" else 1
+LABELS = torch.arange(WAY).repeat_interleave(SHOT)
+PLAIN = {"me": False, "ifme": False}
+SPATIAL = PLAIN | {"spatial": ["layer1", "layer2", "layer3", "layer4"]}
 
 
-def textbook_step(shots: int, device: torch.device) -> Callable[[], object]:
-    """Float32, eager, every tuple built. It is spared ME and IFME."""
-    resnet, head = torchvision.models.resnet50().to(device), fewshot.TRX(2048).to(device)
+def textbook_step() -> Callable[[], object]:
+    """torchvision's ResNet with channels last, under autocast, and a head that builds every tuple."""
+    device = MACHINE.device
+    resnet, head = torchvision.models.resnet50(), fewshot.TRX(2048).to(device)
     resnet.fc = torch.nn.Identity()
+    resnet.to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD([*resnet.parameters(), *head.parameters()], lr=1e-6)
-    frames, labels = (
-        torch.rand(80 * shots, 3, 224, 224),
-        torch.arange(5, device=device).repeat_interleave(shots),
-    )
+    frames, labels = torch.rand(16 * WAY * SHOT, 224, 224, 3).to(device).movedim(-1, 1), LABELS.to(device)
 
     def step() -> float:
-        support, query = resnet(frames.to(device)).view(2, -1, 8, 2048)
-        loss = F.cross_entropy(textbook_trx(head, support, labels, query), labels, reduction="sum")
+        with MACHINE.autocast():
+            support, query = resnet(frames).view(2, -1, 8, 2048)
+            loss = F.cross_entropy(textbook_trx(head, support, labels, query), labels, reduction="sum")
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -54,37 +58,50 @@ def textbook_step(shots: int, device: torch.device) -> Callable[[], object]:
     return step
 
 
-def our_step(shots: int, machine: Machine) -> Callable[[], object]:
-    train = {"shot": shots, "queries": shots, "episodes_per_step": 1, "lr": 1e-6}
-    model = FewShotModel.model_validate({"network": {"weights": None}, "train": train})
-    clips = [Clip(Path(), "", str(number % 5)) for number in range(50)]
+def our_step(network: dict[str, Any], *, checkpointing: bool = False) -> Callable[[], object]:
+    """From uint8 frames on the host, so cropping and normalising count too."""
+    train = {"shot": SHOT, "queries": SHOT, "episodes_per_step": 1, "lr": 1e-6}
+    model = FewShotModel.model_validate({"network": {"weights": None} | network, "train": train})
+    machine = Machine.choose(Hardware(checkpointing=checkpointing, compile=False))
+    clips = [Clip(Path(), "", str(number % WAY)) for number in range(50)]
     store, split = FrameStore(Path(), model.input), Split(clips, clips, [], "listed")
-    trainer = Trainer(
-        EpisodicTask(FewShotNet(model), split, store, model.train, machine), model.train, machine
-    )
-    frames = torch.randint(256, (10 * shots, 8, 256, 256, 3), dtype=torch.uint8)
-    sample = Sample(frames, [View(0, 0)] * len(frames), torch.arange(5).repeat_interleave(shots).repeat(2))
+    task = EpisodicTask(FewShotNet(model), split, store, model.train, machine)
+    trainer = Trainer(task, model.train, machine)
+    frames = torch.randint(256, (2 * WAY * SHOT, 8, 256, 256, 3), dtype=torch.uint8)
+    sample = Sample(frames, [View(0, 0)] * len(frames), LABELS.repeat(2))
     return lambda: trainer.step(0, repeat(sample))
 
 
-def measure(kind: str, shots: int) -> tuple[float, float]:
-    machine = Machine.choose(Hardware(checkpointing=kind == "checkpointing"))
-    step = textbook_step(shots, machine.device) if kind == "textbook" else our_step(shots, machine)
-    time = min(seconds(step) for _ in range(2))
-    if machine.device.type == "cuda":
-        return time, torch.cuda.max_memory_allocated() / 1e9
-    return time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 2**-10 * 1e9
-    )
+def gigabytes_kept(step: Callable[[], object]) -> float:
+    """Runs the step once, which also warms it up."""
+    sizes: dict[int, int] = {}
+
+    def count(tensor: torch.Tensor) -> torch.Tensor:
+        storage = tensor.untyped_storage()
+        sizes[storage.data_ptr()] = storage.nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+        step()
+    return sum(sizes.values()) / 1e9
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--case"]:
-        print(json.dumps(measure(sys.argv[2], int(sys.argv[3]))))
-    else:
-        found = [json.loads(run(sys.executable, __file__, "--case", *case).output) for case in CASES]
-        (slow, large), rows = found[0], []
-        for (kind, shots), (time, memory) in zip(CASES, found, strict=True):
-            ratios = [f"{slow / time:.1f}x", f"{memory / large:.0%}"] if shots == CASES[0][1] else ["", ""]
-            rows.append([kind, 80 * shots, f"{time:.1f}", f"{memory:.1f}", *ratios])
-        print_table(["step", "frames", "seconds", "peak GB", "speed", "memory"], rows)
+    steps = {
+        "textbook, no modules": textbook_step(),
+        "no modules": our_step(PLAIN),
+        "ME and IFME": our_step({}),
+        "spatial after 4 stages, r = 16": our_step(SPATIAL),
+        "spatial after 4 stages, r = 4": our_step(SPATIAL | {"reduction": 4}),
+        "ME and IFME, checkpointing": our_step({}, checkpointing=True),
+    }
+    memory = [gigabytes_kept(step) for step in steps.values()]
+    times = fastest(*steps.values(), rounds=3 if MACHINE.dtype != torch.float32 else 2)
+    print(f"\n{16 * WAY * SHOT} frames on {MACHINE.describe()['hardware']}, in {MACHINE.precision}")
+    print_table(
+        ["step", "seconds", "GB kept", "speed against the textbook", "time against no modules"],
+        [
+            [name, f"{time:.2f}", f"{kept:.1f}", f"{times[0] / time:.2f}x", f"{time / times[1] - 1:+.0%}"]
+            for name, time, kept in zip(steps, times, memory, strict=True)
+        ],
+    )

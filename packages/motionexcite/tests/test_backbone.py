@@ -24,9 +24,10 @@ def backbone(architecture="resnet18", **options):
         ({"ifme": False}, [2, 3]),
         ({"me": False}, [2, 4]),
         ({"me": False, "ifme": False}, [2]),
+        ({"me": False, "ifme": False, "spatial": ["layer1", "layer4"]}, [2, 3, 4]),
     ],
 )
-def test_frame_t_sees_up_to_t_plus_3_and_no_further(options, seen):
+def test_each_module_lets_a_frame_see_further_ahead(options, seen):
     clips = torch.randn(2, 8, 3, 32, 32, requires_grad=True)
     backbone(**options).eval()(clips)[0, 2].sum().backward()
     assert clips.grad.flatten(2).any(-1).nonzero().tolist() == [[0, t] for t in seen]
@@ -41,9 +42,13 @@ def test_without_modules_it_is_the_resnet():
 @pytest.mark.parametrize("architecture", ["resnet18", "resnet50"])
 @torch.no_grad()
 def test_folding_keeps_the_features(architecture):
-    model, clips = backbone(architecture).double().eval(), torch.randn(1, 4, 3, 32, 32).double()
+    model, clips = (
+        backbone(architecture, spatial=["stem", "layer2"]).double().eval(),
+        torch.randn(1, 4, 3, 32, 32).double(),
+    )
     folded = fold_batchnorm(model)
-    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in folded.modules())
+    left = [name for name, module in folded.named_modules() if isinstance(module, torch.nn.BatchNorm2d)]
+    assert left == ["spatial.stem.norm", "spatial.layer2.norm"]
     torch.testing.assert_close(folded(clips), model(clips))
 
 
@@ -66,16 +71,20 @@ def test_checkpointing_keeps_gradients_and_statistics_and_saves_memory():
 
 
 def test_frozen_stages_keep_their_statistics_and_build_no_graph():
-    model, clips = backbone().freeze("layer3").train(), torch.randn(2, 4, 3, 32, 32)
+    model, clips = (
+        backbone(spatial=["layer2", "layer3"]).freeze("layer3").train(),
+        torch.randn(2, 4, 3, 32, 32),
+    )
     before = deepcopy(model.state_dict())
     assert not model.forward_frozen(clips).requires_grad
     model(clips).sum().backward()
     moved = {
         name.split(".")[0] for name, value in model.state_dict().items() if not value.equal(before[name])
     }
-    assert moved == {"layer4"}
+    assert moved == {"spatial", "me", "layer4", "ifme"}
+    assert model.spatial.layer2.norm.num_batches_tracked == 0
     trained = {name.split(".")[0] for name, p in model.named_parameters() if p.grad is not None}
-    assert trained == {"me", "layer4", "ifme"}
+    assert trained == {"spatial", "me", "layer4", "ifme"}
 
 
 @pytest.mark.parametrize(("name", "save"), [("w.safetensors", save_file), ("w.pth", torch.save)])
@@ -92,7 +101,7 @@ def test_weights_from_a_file(tmp_path, name, save):
 
 def test_weights_that_cannot_be_had(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(WeightsError, match="can't fetch nobody/nothing"):
+    with pytest.raises(WeightsError, match=r"can't fetch .*nobody/nothing"):
         load_resnet("resnet18", "nobody/nothing")
     with pytest.raises(WeightsError, match="does not exist"):
         load_resnet("resnet18", "missing.safetensors")

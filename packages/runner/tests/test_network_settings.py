@@ -29,12 +29,21 @@ def notes(shared=None, **models):
 @pytest.mark.parametrize("backbone", ["timm/resnet18", "mine:Backbone", "flow"])
 @pytest.mark.parametrize(
     "setting",
-    [{"me": True}, {"ifme": True}, {"reduction": 8}, {"spatial": ["stem"]}, {"excitation": "paper"}, {"width": 8}],
+    [
+        {"me": True},
+        {"ifme": True},
+        {"reduction": 8},
+        {"spatial": ["stem"]},
+        {"excitation": "paper"},
+        {"width": 8},
+    ],
 )
 def test_a_resnets_settings_are_refused_for_other_backbones(backbone, setting):
     network = {"network": {"backbone": backbone} | setting}
     for shared, own in ((None, network), (network, {})):
-        with pytest.raises(UserError, match=rf"one: network\.{min(setting)} can't be used.* not for {backbone}"):
+        with pytest.raises(
+            UserError, match=rf"one: network\.{min(setting)} can't be used.* not for {backbone}"
+        ):
             notes(shared, one=own)
 
 
@@ -97,7 +106,13 @@ def filled(backbone):
     """Every weight by a formula of its place, so that no file is needed."""
     for name, value in backbone.state_dict().items():
         if value.is_floating_point():
-            wave = torch.arange(value.numel(), dtype=torch.double).square().add(len(name)).sin().view(value.shape)
+            wave = (
+                torch.arange(value.numel(), dtype=torch.double)
+                .square()
+                .add(len(name))
+                .sin()
+                .view(value.shape)
+            )
             value.copy_(1 + wave / 4 if value.ndim == 1 else 2 * wave / math.sqrt(value[0].numel()))
     return backbone.eval()
 
@@ -107,7 +122,9 @@ def test_a_format_1_resnet_gives_the_features_that_it_gave():
     backbone = filled(FewShotNet(format_1_record(backbone="resnet18").model, start=False).backbone)
     clips = torch.arange(4 * 3 * 64 * 64, dtype=torch.double).square().sin().view(1, 4, 3, 64, 64).float()
     assert len(backbone.state_dict()) == 126
-    assert backbone(clips)[0].norm(dim=1).tolist() == pytest.approx([686.577, 706.172, 670.167, 656.885], rel=1e-4)
+    assert backbone(clips)[0].norm(dim=1).tolist() == pytest.approx(
+        [686.577, 706.172, 670.167, 656.885], rel=1e-4
+    )
 
 
 def small_resnet():
@@ -126,14 +143,16 @@ def small_resnet():
         ({"compile": True}, False, 1, True),
     ],
 )
-def test_auto_compiles_only_where_it_can_and_the_run_repays_it(monkeypatch, hardware, compiler, episodes, compiles):
+def test_auto_compiles_only_where_it_can_and_the_run_repays_it(
+    monkeypatch, hardware, compiler, episodes, compiles
+):
     monkeypatch.setattr(speed, "_has_compiler", lambda _: compiler)
     monkeypatch.setattr(Machine, "memory", 80e9)
-    monkeypatch.setattr("torch._dynamo.config.suppress_errors", False)
     backbone, calls = small_resnet(), []
     backbone.dim, backbone.compile = 2048, lambda **options: calls.append(options)
     machine = Machine.choose(Hardware(device="cpu", precision="bfloat16", **{"compile": "auto"} | hardware))
-    speed.fit_to_machine(backbone, Input(), machine, 50, episodes)
+    with torch._dynamo.config.patch(suppress_errors=False):  # puts it back afterwards
+        speed.fit_to_machine(backbone, Input(), machine, 50, episodes)
     assert calls == [{"dynamic": False}] * compiles
 
 

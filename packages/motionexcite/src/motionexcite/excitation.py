@@ -1,5 +1,9 @@
 """ME and IFME: gate each frame's channels by how they differ from a later frame's.
 
+Two things depart from the papers, so that the modules start to learn at once: the 3x3 convolution starts as
+the identity, and BatchNorm scales the difference. Without them, what reaches the gate is mostly appearance,
+and so small that bfloat16 rounds the gate away. `paper=True` leaves both out.
+
 The papers squeeze the channels, convolve, subtract, and only then take the spatial mean. All of that is
 linear, so the mean is taken first here: the result is the same, and no feature map is ever convolved.
 """
@@ -30,6 +34,7 @@ class _Excitation(nn.Module):
         raise NotImplementedError
 
     def gate(self, excitation: Tensor) -> Tensor:
+        """The expanded difference, (B, T, C) -> the share of x that is added to x."""
         return excitation.sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
@@ -45,7 +50,11 @@ class _Excitation(nn.Module):
 
 
 class MotionExcitation(_Excitation):
-    """Differences between adjacent frames, as in TEA (Li et al., 2020). The last frame has none."""
+    """ME: gates each frame's channels by their difference from the next frame's, as in TEA (Li et al., 2020).
+
+    It takes and returns feature maps (B, T, `channels`, H, W), and starts as the identity. The difference has
+    `channels / reduction` channels, and is zero for the last frame. `paper=True` gives the plain equations.
+    """
 
     def motion(self, current: Tensor, aligned: Tensor) -> Tensor:
         return F.pad(aligned[:, 1:] - current[:, :-1], (0, 0, 0, 1))
@@ -55,7 +64,11 @@ class MotionExcitation(_Excitation):
 
 
 class IntervalFrameMotionExcitation(_Excitation):
-    """Differences between frames two apart (HME-Net, Eq. 6-10). The last two stand in for those beyond."""
+    """IFME: gates each frame's channels by their difference from those two frames on (HME-Net, Eq. 6-10).
+
+    Its arguments and shapes are `MotionExcitation`'s. It starts as a uniform gain of 1.5. The clip's last two
+    frames stand in for those beyond its end.
+    """
 
     def motion(self, current: Tensor, aligned: Tensor) -> Tensor:
         return torch.cat([aligned[:, 2:], aligned[:, -2:]], dim=1) - current
