@@ -29,21 +29,21 @@ def simulate(classes, seeds, seed_effect, studies, levels=(0.7, 0.8)):
 
 
 @pytest.mark.parametrize(
-    ("classes", "seeds", "seed_effect", "widest"), [(8, 1, 0, 1.3), (12, 3, 0.03, 1.2), (12, 3, 0.3, 1.6)]
+    ("classes", "seeds", "seed_effect", "widest"), [(8, 1, 0, 1.5), (12, 3, 0.03, 1.35), (12, 3, 0.3, 1.6)]
 )
 def test_the_interval_covers_the_truth_and_is_not_needlessly_wide(classes, seeds, seed_effect, widest):
     found = [paired_difference(*study) for study in simulate(classes, seeds, seed_effect, 150)]
     means = np.array([one.mean for one in found])
-    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.92
+    assert np.mean([one.low <= means.mean() <= one.high for one in found]) >= 0.94
     assert np.median([one.high - one.mean for one in found]) < widest * 1.96 * means.std()
 
 
 def test_a_case_worked_by_hand():
-    """The variance is 64 between classes and 216 between pairs, so the mean's is 4 * 64 / 4 + 216 / 6."""
+    """The errors are shared out as 29.3, 5.3 and 5.3. Without each class, 0, 5.3, 17.3 and 17.3 are left."""
     perfect = 10 * np.eye(4)
     found = paired_difference([[[6, 4, 0, 0], *perfect[1:]]], [perfect])
     assert found.mean == pytest.approx(-10)
-    assert found.high - found.mean == pytest.approx(3.1824 * 10, rel=1e-4)  # t, 3 degrees
+    assert found.high - found.mean == pytest.approx(3.1824 * 172**0.5, rel=1e-4)  # t, 3 degrees
     assert (found.classes, found.seeds, found.excludes_zero) == (4, (1, 1), False)
 
 
@@ -66,5 +66,5 @@ def test_only_runs_of_the_same_episodes_are_compared():
         paired_difference([good], [evaluate(Prototypes(), features, labels, episodes=50, seed=1)])
     with pytest.raises(ValueError, match="same episodes"):
         paired_difference([good.confusion], [2 * poor.confusion])
-    with pytest.raises(ValueError, match="at least 4"):
+    with pytest.raises(ValueError, match="at least 3"):
         paired_difference([np.eye(2)], [np.eye(2)])

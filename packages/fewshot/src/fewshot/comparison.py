@@ -35,7 +35,7 @@ class Difference:
 def paired_difference(model: Sequence[Run], baseline: Sequence[Run]) -> Difference:
     """How much better `model` is than `baseline`. Each is a list with a run for each training seed.
 
-    A run is an `Evaluation`, or its `confusion`. All are of the same episodes, of 4 classes or more.
+    A run is an `Evaluation`, or its `confusion`. All are of the same episodes, of 3 classes or more.
 
     The variance has a part for the classes, and one for each model's seeds. The interval is Student's, with
     Satterthwaite's degrees of freedom.
@@ -73,8 +73,8 @@ def _confusions(runs: Sequence[Run]) -> np.ndarray:
     if not all(np.array_equal(one, each[0]) for each in drawn for one in each):
         raise ValueError("the runs must be of the same episodes: the same clips, way, shot, seed and number")
     (kept,) = asked[0].nonzero()
-    if len(kept) < 4:
-        raise ValueError(f"an interval over classes needs at least 4 of them, got {len(kept)}")
+    if len(kept) < 3:
+        raise ValueError(f"an interval over classes needs at least 3 of them, got {len(kept)}")
     return np.stack(matrices)[:, kept[:, None], kept]
 
 
@@ -93,13 +93,9 @@ def _avoidable_errors(confusions: np.ndarray) -> np.ndarray:
 def _variance_over_classes(gains: np.ndarray) -> float:
     """The variance, over draws of classes, of the mean row total of `gains` (true class, wrong answer).
 
-    An error involves two classes, so classes aren't independent: the mean is one over pairs, a U-statistic
-    (Hoeffding, 1948). Each pair's value is split into an effect of either class, and one of the pair itself.
+    An error involves two classes, so classes aren't independent. This is the jackknife's estimate, where each
+    class is left out in turn both as the truth and as a wrong answer.
     """
-    n, distinct = len(gains), ~np.eye(len(gains), dtype=bool)
-    pairs = (n - 1) * (gains + gains.T) / 2
-    pairs = (pairs - pairs[distinct].mean()) * distinct
-    effects = pairs.sum(axis=1) / (n - 2)
-    of_pairs = np.square(pairs - effects - effects[:, None])[distinct].sum() / (n * (n - 3))
-    of_classes = max(effects.var(ddof=1) - of_pairs / (n - 2), 0)
-    return float(4 * of_classes / n + 2 * of_pairs / (n * (n - 1)))
+    classes = len(gains)
+    without = (gains.sum() - gains.sum(axis=0) - gains.sum(axis=1)) / (classes - 2)
+    return float((classes - 1) * without.var())

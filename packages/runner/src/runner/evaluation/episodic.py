@@ -1,6 +1,5 @@
 """Few-shot evaluation: each clip is embedded and encoded once, for every shot count and both protocols."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 import fewshot
 from fewshot.features import apply
 from runner.annotations.text import loosely
-from runner.datasets.clips import Clip, Dataset
+from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split
 from runner.errors import some
 from runner.evaluation.held_out import held_out
 from runner.evaluation.results import Result, Score, Tested
-from runner.evaluation.samplers import Protocol
-from runner.evaluation.samplers import episode_samplers as episode_samplers
+from runner.evaluation.samplers import Protocol, episode_samplers
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedded, Embedder
@@ -34,13 +32,12 @@ class EpisodicRun:
 def evaluate_episodes(
     checkpoint: Checkpoint,
     dataset: Dataset,
-    split: Split | Sequence[Clip],
+    split: Split,
     settings: Evaluate,
     machine: Machine,
     decoding: Decoding | None = None,
 ) -> EpisodicRun:
     """Scores a few-shot model on those of the split's test clips that it hasn't seen."""
-    split = split if isinstance(split, Split) else Split([], [], list(split), "listed")
     head, test = checkpoint.head.to(machine.device), held_out(checkpoint.record, dataset, split)
     notes = [*test.notes, *dataset.notes, *split.notes]
     episode_samplers(test.clips, settings, notes)  # what can't be filled is refused before the long work

@@ -130,7 +130,9 @@ def training_warnings(record: Record) -> list[str]:
     elif curve and record.training["kept"]["accuracy"] <= curve[0]["accuracy"]:
         warnings.append("Training never beat the starting weights in validation: it only equalled them.")
     start = record.training.get("started_from")
-    shared = (start.get("test_classes") or {}) if isinstance(start, dict) else {}
+    start = start if isinstance(start, dict) else {}  # of a checkpoint; otherwise it names published weights
+    warnings += [f"In pre-training: {note}" for note in start.get("data_notes") or ()]
+    shared = start.get("test_classes") or {}
     if shared.get("handling") == "keep" and shared.get("classes"):
         warnings.append(
             f"Pre-training saw test classes, so these figures are too high: {some(shared['classes'])}."

@@ -1,7 +1,7 @@
 """Finding what would stop a stage, before any stage runs."""
 
 from runner.errors import UserError
-from runner.evaluation.episodic import episode_samplers
+from runner.evaluation.samplers import episode_samplers
 from runner.files import write_json
 from runner.machine import Machine
 from runner.models.networks import FewShotNet

@@ -14,7 +14,7 @@ from runner.report import published
 from runner.report.runs import Runs, same_test
 from runner.report.table import Accuracy, Cell, Cells, Gain, Table
 
-_FEWEST_CLASSES = 4  # that a paired interval can be had from
+_FEWEST_CLASSES = 3  # that a paired interval can be had from
 
 
 def result_tables(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Table]:
