@@ -146,9 +146,7 @@ def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Itera
         if job.model.task == "supervised":
             result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
         else:
-            run = evaluate_episodes(
-                checkpoint, job.dataset, job.split.test, params.evaluate, machine, job.data
-            )
+            run = evaluate_episodes(checkpoint, job.dataset, job.split, params.evaluate, machine, job.data)
             result = run.result
             if machine.rank == 0 and trained.parent == MODELS:
                 from runner.evaluation.figures import write_figures
