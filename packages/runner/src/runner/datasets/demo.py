@@ -24,6 +24,7 @@ CLIPS, FRAMES, SIZE = 24, 32, 72
 
 
 def ensure_written(folder: Path = FOLDER) -> Path:
+    """The demo's folder, whose videos are drawn if it doesn't exist yet."""
     if not folder.exists():
         write_demo(folder)
     if not (folder / MARKER).is_file():
@@ -32,6 +33,7 @@ def ensure_written(folder: Path = FOLDER) -> Path:
 
 
 def write_demo(folder: Path, clips: int = CLIPS) -> None:
+    """Draws `clips` videos for each of the 27 classes, into train, val and test folders."""
     import numpy as np
 
     classes = sorted(product((-1, 0, 1), repeat=3), key=digest)

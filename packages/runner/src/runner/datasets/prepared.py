@@ -6,7 +6,7 @@ damaged is made again, and if none can be written, training decodes the videos a
 """
 
 import os
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,16 +17,17 @@ import simplejpeg
 from safetensors import safe_open
 from safetensors.numpy import load, save
 
-import vidsample
-from runner.datasets.clips import Clip
+from runner.datasets.clips import Clip, grouped
 from runner.datasets.digests import is_unchanged
+from runner.datasets.workers import Unreadable, decode_each
 from runner.errors import UserError, listing
 from runner.files import atomic, code_digest, digest, read_cached
 from runner.params import Decoding, Input
 from runner.progress import say, track
 
-CHOICES = 4
+CHOICES = 4  # frames kept of each segment
 MOST_BYTES = 1_000_000
+_RANGES_A_JOB = 16  # enough to repay indexing a long video, and few enough to finish within the timeout
 DECODING_CODE = ("vidsample", "runner.datasets.reading")
 
 
@@ -51,14 +52,22 @@ class FrameStore:
 
     def prepare(self, clips: Sequence[Clip], data: Decoding, workers: int | None = None) -> dict[str, str]:
         """Decodes the clips that aren't there yet. Returns those that can't be read: name -> cause."""
-        from runner.datasets.workers import Unreadable, decode_each
-
-        new = list({clip.key: clip for clip in clips if not os.path.isfile(self._file(clip))}.values())  # noqa: PTH113
-        outcomes = decode_each(self._prepare_one, new, timeout=data.timeout, workers=workers)
-        done = list(zip(new, track(outcomes, "Preparing", len(new)), strict=True))
-        if cause := next((outcome for _, outcome in done if isinstance(outcome, str)), None):
-            say(f"Frames can't be kept in {self.folder} ({cause}), so training decodes them as it goes.")
-        causes = {clip.key: outcome.cause for clip, outcome in done if isinstance(outcome, Unreadable)}
+        new = {clip.key: clip for clip in clips if not os.path.isfile(self._file(clip))}  # noqa: PTH113
+        by_file = grouped(new.values(), lambda clip: clip.path).values()
+        jobs = [same[n : n + _RANGES_A_JOB] for same in by_file for n in range(0, len(same), _RANGES_A_JOB)]
+        outcomes = decode_each(self._prepare_job, jobs, timeout=data.timeout, workers=workers)
+        causes: dict[str, str] = {}
+        unwritable = None
+        for job, outcome in zip(jobs, track(outcomes, "Preparing", len(jobs)), strict=True):
+            for clip, one in zip(
+                job, outcome if isinstance(outcome, list) else [outcome] * len(job), strict=True
+            ):
+                if isinstance(one, Unreadable):
+                    causes[clip.key] = one.cause
+                elif one:
+                    unwritable = one.strerror
+        if unwritable:
+            say(f"Frames can't be kept in {self.folder} ({unwritable}), so training decodes them as it goes.")
         return {clip.name: causes[clip.key] for clip in clips if clip.key in causes}
 
     def require(self, clips: Sequence[Clip]) -> None:
@@ -72,33 +81,36 @@ class FrameStore:
         chosen = np.arange(self.input.frames) * self.choices + within
         if (frames := read_cached(self._file(clip), partial(_read_file, chosen=chosen))) is not None:
             return frames
-        try:
-            packed = self._decode(clip)
-        except vidsample.VideoError as error:
-            raise UserError(f"{clip.name} can't be read: {error.cause}") from error
+        (packed,) = self._decode([clip])
+        if isinstance(packed, Unreadable):
+            raise UserError(f"{clip.name} can't be read: {packed.cause}")
         self._keep(clip, packed)
         tensors = load(packed)
         return _unpack(tensors, tensors.__getitem__, chosen)
 
-    def _prepare_one(self, clip: Clip) -> str | None:
-        return self._keep(clip, self._decode(clip))
+    def _prepare_job(self, clips: list[Clip]) -> list[Unreadable | OSError | None]:
+        """What went wrong with each clip, if anything."""
+        pairs = zip(clips, self._decode(clips), strict=True)
+        return [one if isinstance(one, Unreadable) else self._keep(clip, one) for clip, one in pairs]
 
-    def _decode(self, clip: Clip) -> bytes:
-        from runner.datasets.reading import read_input
+    def _decode(self, clips: list[Clip]) -> Iterator[bytes | Unreadable]:
+        """The content of each clip's file. Ranges of one video share a pass of the decoder."""
+        from runner.datasets.reading import read_inputs
 
         dense = self.input.model_copy(update={"frames": self.input.frames * self.choices})
-        frames = read_input(clip, dense, self.decoder)
-        if not is_unchanged(clip):
-            raise vidsample.VideoError(clip.path, "it changed after this command began; run it again")
-        return _pack(frames)
+        for clip, frames in zip(clips, read_inputs(clips, dense, self.decoder), strict=True):
+            if not isinstance(frames, np.ndarray):
+                yield Unreadable(frames.cause)
+            else:
+                yield _pack(frames) if is_unchanged(clip) else Unreadable("it changed while this command ran")
 
-    def _keep(self, clip: Clip, packed: bytes) -> str | None:
+    def _keep(self, clip: Clip, packed: bytes) -> OSError | None:
         """Writes a clip's file, or returns why it can't."""
         try:
             with atomic(self._file(clip)) as scratch:
                 scratch.write_bytes(packed)
         except OSError as error:
-            return error.strerror or str(error)
+            return error
         return None
 
     def _file(self, clip: Clip) -> Path:

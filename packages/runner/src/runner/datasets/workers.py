@@ -25,10 +25,13 @@ _CONTEXT: Any = get_context("fork" if sys.platform == "linux" else "spawn")
 
 @dataclass(frozen=True)
 class Unreadable:
+    """Stands in the place of a clip's result, and says why there is none."""
+
     cause: str
 
 
 def refuse_unreadable(causes: Mapping[str, str], decoding: Decoding) -> None:
+    """Raises `UserError` that lists these clips (name -> cause), unless `decoding` skips unreadable ones."""
     if causes and not decoding.skip_unreadable:
         raise UserError(
             f"these clips can't be read:{listing(causes)}\n"
@@ -37,6 +40,7 @@ def refuse_unreadable(causes: Mapping[str, str], decoding: Decoding) -> None:
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -48,7 +52,10 @@ def decode_each(
     workers: int | None = None,
     ahead: int = 4,
 ) -> Iterator[R | Unreadable]:
-    """`function` of each job, in order. Only `ahead` results a worker wait at a time."""
+    """Yields `function(job)` for each job in order, or `Unreadable` if it fails, crashes or times out.
+
+    By default there is a worker for each core. Each works at most `ahead` jobs ahead, which bounds memory.
+    """
     if not jobs:
         return
     workers = min(cores() if workers is None else max(1, workers), len(jobs))
