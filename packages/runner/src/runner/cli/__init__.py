@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 for command in (
+    videos.teach,
     videos.predict,
     annotations.review,
     annotations.score,
