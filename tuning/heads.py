@@ -24,7 +24,7 @@ from fewshot.heads.views import View, match
 SHARES = {
     "weizmann": 1,
     "weizmann by direction": 0.3,
-    "egogestar": 1.5,
+    "egogestar": 2,
     "grid-words": 0.7,
     "ucf30": 3,
     "jhmdb": 3,
@@ -35,9 +35,21 @@ VIEWS = {  # the descriptors that each may use, where the model has them
     "path": ["flow", "direction", "pool", "change"],
     "look": ["scene", "parts", "pool", "tokens"],
 }
+DOUBTED = ["direction", "change"]
+# Roughly 1 - cosine between two clips of one class.
+NEAR = {
+    "scene": 0.3,
+    "parts": 0.3,
+    "flow": 0.02,
+    "direction": 0.2,
+    "pool": 0.3,
+    "tokens": 0.03,
+    "change": 0.3,
+}
 WAY, QUERIES = 5, 2
 BATCH = {1: 48, 2: 16, 5: 16}  # shots: episodes of each set in one step
-STEPS, RATE = 600, 0.1
+EMPHASIS = {1: 1, 2: 1, 5: 3}  # shots: share of the loss, which is far smaller at 5 shots
+STEPS, RATE = 300, 0.15
 PULL = 1e-4  # towards equal weights, so that no descriptor is dropped for want of a set that needs it
 
 
@@ -81,18 +93,16 @@ class Episodes:
 
 def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
     """`number(name, start)` gives each positive setting. All descriptors and views start alike."""
-    views = [
-        View(
-            weights={name: number(f"{view} {name}", 5) for name in used if name in names},
-            bias=number(f"{view} bias", 10) - 10,
-            unsigned=["direction"] if view == "movement" else [],
-        )
-        for view, used in VIEWS.items()
-    ]
+    views = []
+    for view, used in VIEWS.items():
+        weights = {name: number(f"{view} {name}", 3) for name in used if name in names}
+        # Tuned as the match of a near pair, or a view that starts too sharp would never win, and never learn.
+        bias = number(f"{view} match", 10) - 10 + sum(weight * NEAR[name] for name, weight in weights.items())
+        views.append(View(weights, bias, unsigned=["direction"] if view == "movement" else []))
     return fewshot.Ridge(
         number("penalty", 0.1),
         number("scale", 5),
-        doubted=["direction"],
+        doubted=[name for name in DOUBTED if name in names],
         weights={name: number(name, 1) for name in names},
         views=views,
         view_scale=number("view_scale", 1),
@@ -121,7 +131,7 @@ def tune(sets: dict[str, Episodes], without: Collection[str] = ()) -> fewshot.Ri
             logits = head.compare_products(within, across, match(head.views, cosines), WAY)
             losses = F.cross_entropy(logits.mT, truth.expand(len(logits), -1), reduction="none")
             shares = torch.tensor([SHARES[name] for name in used])
-            loss = loss + losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
+            loss = loss + EMPHASIS[shot] * losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -85,9 +85,10 @@ def test_a_clip_far_from_every_class_is_unknown(recordings):
 
 def test_a_match_in_a_view_makes_a_clip_less_novel():
     features, labels = clips([0, 1, 2], 5, 1, seed=0)
-    mirrored = {"motion": -features["motion"][:1], "scene": features["scene"][:1]}
-    views = ([], [fewshot.View({"motion": 9}, unsigned=["motion"])])
-    plain, viewed = (
-        fewshot.SupportSet(fewshot.Ridge(views=v), features, labels).classify(mirrored) for v in views
-    )
-    assert viewed.novelty < plain.novelty - 0.2
+    head = fewshot.Ridge(
+        weights={"motion": 1e-3}, views=[fewshot.View({"motion": 9})]
+    )  # only the view sees it
+    stranger, _ = clips([7], 1, 1, seed=1)
+    support = fewshot.SupportSet(head, features, labels)
+    moving_alike = stranger | {"motion": features["motion"][:1]}
+    assert support.classify(moving_alike).novelty < support.classify(stranger).novelty - 0.1
