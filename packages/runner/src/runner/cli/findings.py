@@ -15,7 +15,7 @@ def print_findings(findings: Findings) -> None:
     print_table(
         f"{findings.name}: {findings.clips} clips of {len(findings.classes)} classes",
         ["class", "split", "clips", "sources"],
-        [(printable(one.name), ", ".join(one.parts), one.clips, one.sources) for one in findings.classes],
+        [(one.name, ", ".join(one.parts), one.clips, one.sources) for one in findings.classes],
     )
     print_table(
         "The largest episodes",

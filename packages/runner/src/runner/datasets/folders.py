@@ -1,6 +1,5 @@
 """A dataset as folders: `CLASS/VIDEO` or `CLASS/CLIP/FRAMES`, perhaps under `train/`, `val/` and `test/`."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,9 +110,3 @@ def _no_videos(root: Path, contents: Contents) -> str:
         return f"{root} holds no videos, but archives: {some(contents.archives, 4)}; unpack them first"
     others = f". It holds {some(contents.others, 4)}" if contents.others else ""
     return f"{root} has no class folders with videos in them; expected {root / 'CLASS' / 'VIDEO'}{others}"
-
-
-def videos_at(places: Iterable[str | Path]) -> list[Path]:
-    from runner.datasets.loading import load_videos
-
-    return [clip.path for clip in load_videos(places)]

@@ -68,10 +68,6 @@ def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
     return contents.noted_in(Dataset("videos", with_digests(clips)))
 
 
-def load_videos(places: Iterable[FilePath]) -> list[Clip]:
-    return list(load_unlabelled(places).clips)
-
-
 def _list_clips(data: Data, complete: bool) -> Dataset:
     """The clips, with their labels and parts."""
     dataset = replace(_read_layout(data, complete), skips_missing=data.skip_missing)
