@@ -3,21 +3,23 @@ data:
   videos: builtin:demo
 
 fewshot: # what the few-shot models share
-  input: {size: 72, crop: 64}
+  input: {size: 56, crop: 48}
   network:
     backbone: resnet18
+    width: 16 # a quarter of the usual channels
     weights: null
-    head_options: {width: 128}
+    reduction: 4
+    head_options: {width: 128, length: 10}
   train:
-    episodes: 160
+    episodes: 300
     episodes_per_step: 1
     shot: 2
     queries: 1
     optimizer: adam
-    lr: 0.0005
+    lr: 0.002
     schedule: cosine
     flip: false # left and right tell the demo's classes apart
-    validate_every: 40
+    validate_every: 50
     validation_episodes: 200
 
 models:

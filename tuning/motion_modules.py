@@ -80,14 +80,14 @@ class Gate(nn.Module):
 class Spatial(nn.Module):
     """x + expand(ReLU(BatchNorm(differences of the squeezed maps))).
 
-    `design` lists the differences: to the "next" frame, the "previous" one, the "second" next, and the clip's
-    "mean". With "mix", a dense 3x3 convolution combines them; without, a depthwise one aligns each frame.
+    `design` lists the differences: to the "next" frame and the "previous" one.
+    With "mix", a dense 3x3 convolution combines them; without, a depthwise one aligns each frame.
     """
 
     def __init__(self, channels: int, reduction: int, design: str) -> None:
         super().__init__()
         narrow, self.mixed = max(8, channels // reduction), "mix" in design
-        self.kinds = [kind for kind in ("next", "previous", "second", "mean") if kind in design]
+        self.kinds = [kind for kind in ("next", "previous") if kind in design]
         wide = narrow * len(self.kinds)
         self.squeeze = nn.Conv2d(channels, narrow, 1, bias=False)
         self.conv = nn.Conv2d(wide, wide, 3, padding=1, groups=1 if self.mixed else wide, bias=False)
@@ -105,12 +105,9 @@ class Spatial(nn.Module):
         return x + self.expand(self.norm(motion).relu())
 
     def _other(self, z: Tensor, kind: str) -> Tensor:
-        if kind == "mean":
-            return z.mean(dim=1, keepdim=True).expand_as(z)
         if kind == "previous":
             return torch.cat([z[:, :1], z[:, :-1]], dim=1)
-        offset = 1 if kind == "next" else 2
-        return torch.cat([z[:, offset:], z[:, -offset:]], dim=1)
+        return torch.cat([z[:, 1:], z[:, -1:]], dim=1)
 
 
 def build(trial: Trial) -> tuple[nn.Module, fewshot.Head]:

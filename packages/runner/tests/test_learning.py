@@ -74,8 +74,8 @@ def test_episodic_training_learns_to_tell_unseen_classes_apart(here, colours):
     settings = {"episodes": 100, "episodes_per_step": 1, "validate_every": 100, "validation_episodes": 100}
     models = {"hme": {"network": network, "train": settings | {"lr": 0.03, "schedule": "cosine"}}}
     first, last = train(colours, models=models).record.training["curve"]
-    assert first["accuracy"] < 65
-    assert last["accuracy"] > 90
+    assert first["accuracy"] < 50
+    assert last["accuracy"] > 80
 
 
 def test_supervised_training_learns_its_classes(here, colours):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,7 +18,7 @@ from runner.training import state
 from runner.training.loop import Trainer
 from tiny_project import environment, run, write_params
 
-RESNET = {"backbone": "resnet18", "weights": None}
+RESNET = {"backbone": "resnet18", "weights": None, "width": 8, "reduction": 4}
 
 
 def trained(videos, name="hme", **changes):
@@ -70,7 +71,7 @@ def test_a_killed_run_ends_with_the_weights_of_one_never_stopped(here, demo_vide
 @pytest.mark.parametrize(
     "model",
     [
-        {"network": RESNET, "train": {"optimizer": "sgd", "momentum": 0.9}},
+        {"network": RESNET, "train": {"optimizer": "sgd", "momentum": 0.9, "schedule": "cosine"}},
         {"task": "supervised", "architecture": "improved", "classes": 2, "split": "sources"}
         | {"train": {"epochs": 2, "batch_size": 2, "augment": True}},
     ],
@@ -90,6 +91,15 @@ def test_changed_params_start_afresh(here, demo_videos, monkeypatch, keep_last):
     )
 
 
+def test_a_damaged_state_starts_afresh(here, demo_videos, monkeypatch, keep_last, capsys):
+    expected = trained(demo_videos)
+    interrupt(monkeypatch, demo_videos)
+    (state_file,) = Path("work/resume").rglob("*.safetensors")
+    state_file.write_bytes(state_file.read_bytes()[:-100])
+    torch.testing.assert_close(trained(demo_videos), expected, rtol=0, atol=0)
+    assert "is damaged, so training starts afresh" in capsys.readouterr().err
+
+
 def test_a_full_disk_leaves_the_last_good_checkpoint(here, demo_videos, monkeypatch):
     interrupt(monkeypatch, demo_videos)
     (good,) = Path("work/resume").rglob("*.safetensors")
@@ -102,7 +112,8 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(here, demo_videos, monkeypa
     monkeypatch.setattr(state, "save_tensors", full)
     with pytest.raises(OSError, match="No space"):
         trained(demo_videos, hardware={"save_every": 0})
-    assert [file.read_bytes() for file in good.parent.iterdir()] == [content]
+    assert [file.read_bytes() for file in good.parent.glob("*.safetensors")] == [content]
+    assert not list(good.parent.glob(".*"))
 
 
 def test_a_loss_that_is_not_finite_names_its_episode(here, demo_videos):
@@ -174,7 +185,10 @@ def test_pretraining_starts_the_backbone_and_minds_the_test_classes(
         "network": {"backbone": "tiny_project:Backbone"},
         "train": {"epochs": 1},
     }
-    rows = [f"{file},{file.parent.name.replace('-', ' ').title()}" for file in demo_videos.glob("*/*/*.mp4")]
+    files = list(shutil.copytree(demo_videos, here / "others").glob("*/*/*.mp4"))
+    for file in files:  # byte copies of test clips would be left out
+        file.write_bytes(file.read_bytes() + b"\0\0\0\x08free")
+    rows = [f"{file},{file.parent.name.replace('-', ' ').title()}" for file in files]
     Path("labelled.csv").write_text("\n".join(["path,label", *rows]))
     models = {"hme": {"network": {"weights": "pretrained"}, "train": {"episodes": 0}}}
     with pytest.raises(UserError, match="classes that few-shot models are tested on"):
@@ -195,7 +209,7 @@ def test_pretraining_starts_the_backbone_and_minds_the_test_classes(
     [
         ({"fewshot": {"train": {"shot": 4}}}, r"hme: the train classes: 4-shot episodes need 5 clips.*\(4\)"),
         ({"evaluate": {"way": 7}}, "7-way episodes need 7 classes, got 6"),
-        ({"fewshot": {"network": RESNET | {"weights": "gone.pth"}}}, "gone.pth does not exist"),
+        ({"fewshot": {"network": {"backbone": "resnet18", "weights": "gone.pth"}}}, "gone.pth does not exist"),
         ({"fewshot": {"network": {"head": "knn"}}}, "head must be one of hme, trx"),
         ({"fewshot": {"network": {"weights": "pretrained"}}}, "needs a `pretrain` section"),
         ({"fewshot": {"train": {"freeze": "stem"}}}, "freeze names a ResNet's stage"),
