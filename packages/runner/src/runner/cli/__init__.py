@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from runner.allocator import tune_allocator
+from runner.allocator import tune_allocator, tune_garbage_collector
 from runner.cli import annotations, datasets, models, stages, videos
 from runner.errors import UserError
 from runner.terminal import printable
@@ -34,7 +34,9 @@ for stage in (stages.plan, stages.preprocess, stages.pretrain, stages.train, sta
 
 
 def main() -> None:
+    """Runs the command in `sys.argv`. Bad input ends in one message and the exit status 1."""
     tune_allocator()
+    tune_garbage_collector()
     try:
         app(prog_name="runner")
     except (UserError, OSError) as error:
