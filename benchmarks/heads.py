@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 
 CLIPS, CLASSES, EPISODES = 381, 8, 10_000
-DESCRIPTORS = {"scene": 768, "parts": 768, "flow": 512, "direction": 512}
+DESCRIPTORS = {"scene": 768, "parts": 4608, "flow": 672, "direction": 672}  # the last release's default
 BASELINE_EPISODES = {"hme": 150, "trx": 150, "otam": 500, "bimhm": 1000, "prototypes": 2000, "ridge": 2000}
 
 
