@@ -24,6 +24,7 @@ def here(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("FEWMOTION_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return folder
 
 
@@ -63,6 +64,7 @@ def small_default(monkeypatch):
     tiny = {"name": "timm/test_vit", "weights": None, "size": 64, "motion_frames": 4}
     for name in motionexcite.PRESETS:
         monkeypatch.setitem(motionexcite.PRESETS, name, [tiny])
+        monkeypatch.setitem(catalog.BUILT_IN, name, catalog.BUILT_IN["fast"])
     network = catalog.BUILT_IN[catalog.BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
     monkeypatch.setitem(
         catalog.BUILT_IN, catalog.BASELINE, {"network": network, "input": {"size": 64, "crop": 64}}

@@ -35,7 +35,7 @@ def vjepa(model_class, size):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """An empty cache, and a hub that is out of reach. Gives a function that puts a repository in the cache."""
+    """An empty cache, and a hub out of reach. Gives a function that puts a repository in the cache."""
 
     def unreachable(*_, **__):
         raise ConnectionError

@@ -49,6 +49,7 @@ def published(here, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(here / "hub"))
     part = {"name": "timm/test_vit.r160_in1k", "frames": 4, "size": 32, "motion_frames": 1}
     monkeypatch.setitem(motionexcite.PRESETS, "default", [part])
+    monkeypatch.setitem(catalog.BUILT_IN, "default", catalog.BUILT_IN["fast"])
 
 
 def test_the_names_that_are_checked_early_are_those_that_exist():
@@ -157,7 +158,7 @@ def test_settings_that_a_backbone_would_ignore_are_refused(network, message):
 
 
 def format_1_with_motion(folder, head):
-    """The stored record, with weights by formula. The stored answers are those of the release that wrote it."""
+    """The stored record, with weights by formula. The stored answers come from the release that wrote it."""
     model = timm.create_model("test_vit", num_classes=0, img_size=64)
     tensors = {
         f"backbone.model.{name}": ((torch.arange(value.numel()) ** 2 + n) % 23 / 23 - 0.5).view(value.shape)

@@ -145,7 +145,7 @@ def test_a_video_that_is_replaced_while_it_is_embedded_is_not_cached(videos, cap
 
 def test_an_upgrade_recomputes_only_what_it_changes(videos, computed, monkeypatch):
     def upgraded():
-        monkeypatch.setattr(embedding.metadata, "version", lambda _, version=os.urandom(4).hex(): version)
+        monkeypatch.setattr(Embedder, "_code", os.urandom(4).hex())
         return embedder().embed(clips_in(videos)).features
 
     first = upgraded()
@@ -223,7 +223,7 @@ def test_a_read_only_or_full_cache_costs_only_time(windows, monkeypatch, capsys,
 
 
 def test_trx_input_takes_frames_and_pixels_as_its_code_does():
-    """Of 20 frames, linspace(1, 18, 8), rounded down. The short side becomes 256, and the middle 224 are kept."""
+    """Of 20 frames, linspace(1, 18, 8), rounded down. The short side is 256; the middle 224 stay."""
     frames = np.zeros((20, 256, 400, 3), np.uint8)
     frames[:, 16:240, 88:312] = np.arange(1, 21)[:, None, None, None]
     input = Input.model_validate("trx")

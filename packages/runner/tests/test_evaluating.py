@@ -39,6 +39,7 @@ def test_exported_episodes_give_the_accuracy_and_keep_sources_apart(project, cli
     rows = [f"{file},={file.parent.name},{int(file.stem) // 2}" for file in videos.glob("*/*.mp4")]
     Path("clips.csv").write_text("\n".join(["path,label,source", *rows]))
     arguments = ("--videos", "clips.csv", "--model", "models/hme", "--way", 3, "--shot", 2, "--shot", 3)
+    arguments += ("--allow-leaks",)
     found = json.loads(cli("eval", *arguments, "--episodes", 30, "--export", "e.csv", "--json").out)
     assert [(s["shot"], s["protocol"]) for s in found["results"]] == [
         (2, "standard"),
@@ -58,7 +59,16 @@ def test_exported_episodes_give_the_accuracy_and_keep_sources_apart(project, cli
 
 def test_classes_that_the_model_trained_on_are_pointed_out(project, cli, demo_videos):
     printed = cli(
-        "eval", "--videos", demo_videos / "train", "--model", "hme", "--shot", 1, "--episodes", 5
+        "eval",
+        "--videos",
+        demo_videos / "train",
+        "--model",
+        "hme",
+        "--shot",
+        1,
+        "--episodes",
+        5,
+        "--allow-leaks",
     ).out
     assert "trained on some of these classes" in printed
 
