@@ -14,7 +14,7 @@ HEADS = {
     "trx": lambda: TRX(6, "joint", frames=4, width=8),
     "otam": OTAM,
     "bimhm": BiMHM,
-    "euclidean": Prototypes,
+    "euclidean": lambda: Prototypes(scale=2),
     "cosine": lambda: Prototypes("cosine", normalize=False, scale=3),
 }
 

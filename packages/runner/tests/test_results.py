@@ -154,12 +154,38 @@ def test_an_output_replaces_only_an_earlier_one(evaluate, cli, trained, tested):
     assert len(Path("e.csv").read_text().splitlines()) == 1 + 2 * 6
 
 
+def test_unlabelled_clips_are_of_other_recordings_and_the_result_says_semi_supervised(
+    evaluate, cli, trained, tested, demo_videos
+):
+    for clip in list(tested.glob("*/*.mp4")):
+        clip.rename(clip.with_name(f"v_{clip.parent.name}_g0{int(clip.stem) // 2}_c{clip.stem}.mp4"))
+    one, label = min(tested.glob("*/*.mp4")), min(tested.iterdir()).name
+    others = iter(sorted(demo_videos.glob("val/*/*.mp4")))
+    Path("pool").mkdir()
+    for name in ("a", "b", "c", f"v_{label}_g07_c01", "v_Other_g00_c01", f"v_{label}_g00_c09"):
+        shutil.copy(next(others), f"pool/{name}.mp4")
+    shutil.copy(one, "pool/renamed.mp4")
+    shutil.copy("pool/a.mp4", "pool/z.mp4")
+
+    plain, found = (evaluate(tested, "--head", "ridge", *more) for more in ((), ("--unlabelled", "pool")))
+    assert (plain["unlabelled"], found["unlabelled"]) == (0, 5)
+    assert [score["protocol"] for score in found["results"]] == ["source-disjoint"]
+    assert found["results"][0]["confusion"] != plain["results"][1]["confusion"]
+    said = " ".join(found["warnings"])
+    assert "Semi-supervised: the model also saw 5" in said
+    assert f"own recordings, so left out (2): renamed.mp4, v_{label}_g00_c09.mp4." in said
+    arguments = ("eval", "--videos", tested, "--model", trained / "hme", *SMALL, "--unlabelled")
+    assert "give --head ridge" in cli(*arguments, "pool", status=1).err
+    assert "at least 2 unlabelled clips" in cli(*arguments, tested, status=1).err
+
+
 def test_bad_arguments_are_refused_before_torch_is_imported(tested, trained):
     cases = {
         "no folder": ["--videos", "nowhere"],
         "videos": ["--videos", ""],
         "no trained model": ["--model", "nothing"],
         "nohead": ["--head", "nohead"],
+        "takes a folder": ["--unlabelled", "nowhere"],
         "9-way": ["--way", "9"],
         "needs --splits": ["--fold", "2"],
         "leave out --fps": ["--fps", "30"],

@@ -41,13 +41,20 @@ class Prototypes(Head):
         )
 
     def compare(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
-        return self._logits(query, Shots(support_labels, support.device).mean(support))
+        prototypes = Shots(support_labels, support.device).mean(support)  # (N, D)
+        if self.distance == "cosine":
+            return self.scale * _cosines(query, prototypes)
+        return -self.scale * (query[:, None] - prototypes).square().sum(dim=-1)
 
     def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
-        return self._logits(episodes.query, episodes.support.unflatten(1, (episodes.way, -1)).mean(dim=2))
-
-    def _logits(self, query: Tensor, prototypes: Tensor) -> Tensor:
-        """(..., Q, D) and (..., N, D) -> (..., Q, N)."""
+        prototypes = episodes.support.unflatten(1, (episodes.way, -1)).mean(dim=2)  # (E, N, D)
         if self.distance == "cosine":
-            return self.scale * F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).mT
-        return -self.scale * (query.unsqueeze(-2) - prototypes.unsqueeze(-3)).square_().sum(dim=-1)
+            return self.scale * _cosines(episodes.query, prototypes)
+        # By dot products, taken about one of the prototypes so that they don't cancel.
+        query, prototypes = episodes.query - prototypes[:, :1], prototypes - prototypes[:, :1]
+        lengths = query.norm(dim=2, keepdim=True).square() + prototypes.norm(dim=2).square()[:, None]
+        return torch.baddbmm(lengths, query, prototypes.mT, beta=-self.scale, alpha=2 * self.scale)
+
+
+def _cosines(query: Tensor, prototypes: Tensor) -> Tensor:
+    return F.normalize(query, dim=-1) @ F.normalize(prototypes, dim=-1).mT

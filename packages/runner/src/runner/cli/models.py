@@ -26,6 +26,7 @@ def eval_(
     shot: Annotated[list[int] | None, Option(help="Support clips a class. May be repeated.")] = None,
     episodes: Annotated[int | None, Option(help="For each shot count and protocol.")] = None,
     seed: Annotated[int | None, Option(help="The same seed draws the same episodes.")] = None,
+    unlabelled: options.Unlabelled = None,
     export: Annotated[Path | None, Option(metavar="CSV", help="Write every episode and its outcome.")] = None,
     skip_unreadable: options.Skip = False,
     skip_missing: options.SkipMissing = False,
@@ -62,7 +63,14 @@ def eval_(
 
     given = _given(way=way, shot=shot or None, episodes=episodes, seed=seed)
     scoring = Scoring.prepare(
-        data, model, settings, head=head, project=params, export=export, episode_options=given
+        data,
+        model,
+        settings,
+        head=head,
+        project=params,
+        export=export,
+        unlabelled=unlabelled,
+        episode_options=given,
     )
     if (status := fan_out(sys.argv[1:], hardware)) is not None:
         raise typer.Exit(status)

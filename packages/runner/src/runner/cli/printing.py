@@ -33,9 +33,9 @@ def print_result(result: "Result", *, as_json: bool = False) -> None:
     if as_json:
         print(json.dumps(result.model_dump(mode="json")))  # in ASCII, so no control code is left in it
         return
-    data = result.data
+    data, model = result.data, result.model + (", semi-supervised," if result.unlabelled else "")
     print_table(
-        f"{result.model} on {data.name}: {data.clips} test clips of {len(data.classes)} classes",
+        f"{model} on {data.name}: {data.clips} test clips of {len(data.classes)} classes",
         ["way", "shot", "protocol", "episodes", "accuracy, %"],
         [
             (

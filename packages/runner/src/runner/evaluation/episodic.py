@@ -6,10 +6,11 @@ import numpy as np
 
 import fewshot
 from fewshot.features import apply
+from fewshot.unlabelled import MOST_CLIPS
 from runner.annotations.text import loosely
 from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split
-from runner.errors import some
+from runner.errors import UserError, some
 from runner.evaluation.held_out import held_out
 from runner.evaluation.results import Result, Score, Tested
 from runner.evaluation.samplers import Protocol, episode_samplers
@@ -36,14 +37,28 @@ def evaluate_episodes(
     settings: Evaluate,
     machine: Machine,
     decoding: Decoding | None = None,
+    pool: Dataset | None = None,
 ) -> EpisodicRun:
-    """Scores a few-shot model on those of the split's test clips that it hasn't seen."""
+    """Scores a few-shot model on those of the split's test clips that it hasn't seen.
+
+    With a `pool` of unlabelled clips the result is semi-supervised and, where sources are known, source-disjoint.
+    """
     head, test = checkpoint.head.to(machine.device), held_out(checkpoint.record, dataset, split)
     notes = [*test.notes, *dataset.notes, *split.notes]
-    episode_samplers(test.clips, settings, notes)  # what can't be filled is refused before the long work
-    embedder = Embedder(checkpoint, machine, decoding)
+    strict = pool is not None
+    episode_samplers(test.clips, settings, notes, strict=strict)  # refuses before the long work
+    embedder, unlabelled = Embedder(checkpoint, machine, decoding), 0
+    if pool:
+        head, unlabelled = _with_pool(checkpoint, embedder, pool)
+        notes = [
+            f"Semi-supervised: the model also saw {unlabelled} unlabelled clips of {pool.name}.",
+            *pool.notes,
+            *notes,
+        ]
+        if unreadable := len(pool.clips) - unlabelled:
+            notes.append(f"Unreadable unlabelled clips left out: {unreadable}.")
     embedded = embedder.embed(test.clips)
-    samplers, warnings = episode_samplers(embedded.clips, settings, notes)
+    samplers, warnings = episode_samplers(embedded.clips, settings, notes, strict=strict)
     evaluator = fewshot.Evaluator(head, apply(lambda part: part.to(machine.device), embedded.features))
     own = list(samplers)[machine.rank :: machine.world]
     with progress_bar("Episodes", len(own) * settings.episodes) as advance:
@@ -61,10 +76,30 @@ def evaluate_episodes(
         [*warnings, *notes],
         results=[_score(outcome, *key, tested.classes) for key, outcome in outcomes.items()],
         leaks=test.leaks,
+        unlabelled=unlabelled,
         seed=settings.seed,
         machine=machine.describe() | {"precision": embedder.precision},
     )
     return EpisodicRun(result, embedded, outcomes)
+
+
+def _with_pool(checkpoint: Checkpoint, embedder: Embedder, pool: Dataset) -> tuple[fewshot.Head, int]:
+    """The model's head helped by the pool, and how many of its clips could be read."""
+    if not isinstance(checkpoint.head, fewshot.Ridge):
+        raise UserError(
+            f"unlabelled clips need the ridge head, which {checkpoint.record.name} lacks; give --head ridge"
+        )
+    if len(pool.clips) > MOST_CLIPS:
+        raise UserError(
+            f"at most {MOST_CLIPS:,} unlabelled clips can be used, but {pool.name} has {len(pool.clips):,}"
+        )
+    embedded = embedder.embed(pool.clips)
+    if len(embedded.clips) < 2:
+        raise UserError(
+            f"at least 2 unlabelled clips are needed, but {len(embedded.clips)} of {pool.name} can be read"
+        )
+    features = apply(lambda part: part.to(embedder.machine.device), embedded.features)
+    return fewshot.WithUnlabelled(checkpoint.head, features), len(embedded.clips)
 
 
 def _score(outcome: fewshot.Evaluation, shot: int, protocol: str, classes: list[str]) -> Score:

@@ -78,6 +78,7 @@ class Result(BaseModel):
     seed: int | None = None  # of the episodes
     machine: dict[str, Any]
     checkpoint: Record
+    unlabelled: int = 0  # the unlabelled clips that it learned from too: any make it semi-supervised
     seen_labels: list[str] = []  # the benchmarks whose labels its published weights were trained on
 
     @classmethod

@@ -12,17 +12,18 @@ Protocol = tuple[int, str]  # the shots, and "standard" or "source-disjoint"
 
 
 def episode_samplers(
-    clips: Sequence[Clip], settings: Evaluate, notes: Sequence[str] = ()
+    clips: Sequence[Clip], settings: Evaluate, notes: Sequence[str] = (), *, strict: bool = False
 ) -> tuple[dict[Protocol, fewshot.EpisodeSampler], list[str]]:
     """A sampler for each shot count, and a source-disjoint one too where sources are known.
 
     Also gives a warning for each source-disjoint one that the clips can't fill. A standard one is an error,
-    which ends with `notes`, since they may say why clips were left out.
+    which ends with `notes`, since they may say why clips were left out. With `strict`, known sources
+    give source-disjoint samplers alone, which must be filled.
     """
     labels, samplers, warnings = [clip.label for clip in clips], {}, []
     protocols: dict[str, list[str] | None] = {"standard": None}
     if any(clip.source for clip in clips):
-        protocols["source-disjoint"] = list(map(source_units(clips), clips))
+        protocols = ({} if strict else protocols) | {"source-disjoint": list(map(source_units(clips), clips))}
     for shot in sorted(set(settings.shots)):
         for protocol, groups in protocols.items():
             try:
@@ -30,7 +31,7 @@ def episode_samplers(
                     labels, way=settings.way, shot=shot, seed=settings.seed, groups=groups
                 )
             except fewshot.EpisodeError as error:
-                if groups is None:
+                if groups is None or strict:
                     message = f"the test classes ({some(classes_of(clips))}): {error}"
                     raise UserError("\n  ".join([message, *notes])) from error
                 warnings.append(f"Not scored: {error}.")

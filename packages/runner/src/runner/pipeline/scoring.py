@@ -9,6 +9,7 @@ from runner.datasets.clips import Dataset
 from runner.datasets.loading import load_dataset
 from runner.datasets.splits import Split, split_clips
 from runner.errors import UserError
+from runner.evaluation.pool import load_pool
 from runner.evaluation.results import Result
 from runner.evaluation.samplers import episode_samplers
 from runner.files import refuse_overwriting
@@ -31,6 +32,7 @@ def score(
     head: str | None = None,
     project: Params | None = None,
     export: Path | None = None,
+    unlabelled: str | Path | None = None,
 ) -> Result:
     """Scores a model on `data`: a few-shot one on the test classes or, where there is no split, on all.
 
@@ -40,10 +42,13 @@ def score(
         head: replaces the model's head with one that needs no training.
         project: its held-out classes are the ones to score.
         export: a CSV file to write every episode to.
+        unlabelled: a folder of clips without labels, for the ridge head to learn from too.
     """
     from runner.machine import Machine
 
-    scoring = Scoring.prepare(data, model, settings, head=head, project=project, export=export)
+    scoring = Scoring.prepare(
+        data, model, settings, head=head, project=project, export=export, unlabelled=unlabelled
+    )
     return scoring.run(machine or Machine.choose())
 
 
@@ -57,7 +62,8 @@ class Scoring:
     model: str | Path
     head: str | None
     settings: Evaluate | None  # None for a classifier
-    export: Path | None
+    export: Path | None = None
+    pool: Dataset | None = None
 
     @classmethod
     def prepare(
@@ -69,6 +75,7 @@ class Scoring:
         head: str | None,
         project: Params | None,
         export: Path | None,
+        unlabelled: str | Path | None,
         episode_options: Collection[str] = (),
     ) -> Self:
         """Takes what `score` does, and the names of the options that the user gave for episodes."""
@@ -81,26 +88,28 @@ class Scoring:
             raise UserError(
                 f"{record.name} is a pre-trained backbone; name it as a model's `weights`, and score that"
             )
-        unused = [*episode_options, *["--head"] * bool(head), *["--export"] * bool(export)]
+        options = {"--head": head, "--export": export, "--unlabelled": unlabelled}
+        unused = [*episode_options, *(name for name, value in options.items() if value is not None)]
         if record and isinstance(own, SupervisedModel) and unused:
             raise UserError(
                 f"{record.name} is a classifier, so it has no episodes; leave out {', '.join(unused)}"
             )
-        refuse_overwriting(export, [data.videos, data.splits, data.video_folder, folder])
+        refuse_overwriting(export, [data.videos, data.splits, data.video_folder, folder, unlabelled])
         workspace = Workspace(project.model_copy(update={"data": data})) if project else None
         dataset = workspace.dataset if workspace else load_dataset(data)
         if isinstance(own, SupervisedModel):
             job = Job(str(model), own, data, dataset, split_clips(dataset, own.split, own.classes))
             job = job.readable() if project else job
-            return cls(data, job.dataset, job.split, model, None, None, None)
+            return cls(data, job.dataset, job.split, model, None, None)
         if workspace and isinstance(own, FewShotModel):
             job = workspace.job(str(model), own).readable()
             dataset, split = job.dataset, job.split
         else:
             split = _listed_split(dataset)
         settings = settings or Evaluate()
-        episode_samplers(split.test, settings, dataset.notes)
-        return cls(data, dataset, split, model, head, settings, export)
+        episode_samplers(split.test, settings, dataset.notes, strict=unlabelled is not None)
+        pool = None if unlabelled is None else load_pool(unlabelled, dataset, split.test)
+        return cls(data, dataset, split, model, head, settings, export, pool)
 
     def run(self, machine: "Machine") -> Result:
         """Scores the model, and writes the episodes if they were asked for."""
@@ -112,7 +121,9 @@ class Scoring:
         checkpoint = open_model(self.model, self.head)
         if self.settings is None:
             return evaluate_classifier(checkpoint, self.dataset, self.split, machine, self.data)
-        run = evaluate_episodes(checkpoint, self.dataset, self.split, self.settings, machine, self.data)
+        run = evaluate_episodes(
+            checkpoint, self.dataset, self.split, self.settings, machine, self.data, self.pool
+        )
         if self.export and machine.rank == 0:
             export_episodes(run, self.export)
         return run.result
