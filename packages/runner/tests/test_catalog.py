@@ -150,11 +150,20 @@ def test_a_plugin_with_the_wrong_output_is_refused_as_it_is_built(here, monkeypa
         ({"backbone": "best"}, "list its parts in a join"),
         ({"backbone": "join", "backbone_options": {"parts": [{"name": "flow"}]}}, "its own frames"),
         ({"backbone": "flow", "backbone_options": {"size": 32}}, "size is set under `input`"),
+        ({"backbone": "hf/owner/name", "weights": None}, "takes no random weights"),
     ],
 )
 def test_settings_that_a_backbone_would_ignore_are_refused(network, message):
     with pytest.raises(UserError, match=message):
         built(**network, head="ridge")
+
+
+def test_a_plugin_may_choose_its_own_frames_unless_it_is_trained(here):
+    Path("choosy.py").write_text("from motionexcite import FlowBackbone")
+    checkpoint = built(backbone="choosy:FlowBackbone", head="ridge")
+    assert checkpoint.backbone().inputs == (motionexcite.Frames(32, 224, "pairs"),)
+    with pytest.raises(UserError, match="but training gives it `input`"):
+        FewShotNet(FewShotModel(network=checkpoint.record.model.network))
 
 
 def format_1_with_motion(folder, head):

@@ -121,10 +121,3 @@ def _view(sampling: str, count: int, size: int, fit: vidsample.Fit, fps: float) 
         return vidsample.View(pairs, (size, size), fit)
     samplers = {"tsn": vidsample.TSN, "frame_skip": vidsample.FrameSkip, "linspace": vidsample.Linspace}
     return vidsample.View(samplers[sampling](count), (size, size), fit)
-
-
-def read_spans(video: vidsample.Video, input: Input, spans: Sequence[range]) -> np.ndarray:
-    view = _view(input.sampling, input.frames, input.size, input.fit, video.info.fps)
-    chosen = [span[index] for span in spans for index in view.sampler.indices(len(span))]
-    frames = video.read_frames(chosen, (input.size, input.size), fit=input.fit)
-    return frames.reshape(len(spans), input.frames, *frames.shape[1:])

@@ -1,6 +1,7 @@
 """From a model's settings to its backbone."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from runner.errors import UserError
 from runner.models.plugins import describe_failure, load_class
 from runner.params import FewShotModel, Input, Pretrain
 from runner.params.network import Backbone
+from runner.params.schema import trains
+from runner.progress import say
 
 JOIN = "join"
 # The prior weights of the descriptors that a timm model gives with `motion_frames`.
@@ -27,9 +30,13 @@ def build_backbone(model: FewShotModel | Pretrain, *, start: bool = True) -> nn.
     if ":" in network.backbone:
         plugin = load_class(network.backbone, nn.Module)
         try:
-            return plugin(**network.backbone_options)
+            built = plugin(**network.backbone_options)
         except Exception as error:
             raise UserError(f"backbone {network.backbone}: {describe_failure(error)}") from error
+        wanted = [replace(one, crop=one.side) for one in as_backbone(built, model.input).inputs]
+        if trains(model) and wanted != [frames_of(model.input)]:
+            raise UserError(f"backbone {network.backbone} wants {wanted}, but training gives it `input`")
+        return built
     weights = network.weights if start and not starts_from_checkpoint(network) else None
     try:
         if network.is_resnet:
@@ -102,7 +109,7 @@ def _settings(model: FewShotModel | Pretrain, weights: str | None) -> dict[str, 
     if name == JOIN:
         if model.input != Input() or model.network.weights:
             raise ValueError("each part has its own frames and weights; set `input` and `weights` there")
-        if not isinstance(model, FewShotModel) or model.train.episodes:
+        if trains(model):
             raise ValueError("a join can't be trained; set `episodes: 0`")
         return options
     settings = model.input.model_dump(exclude={"mean", "std"})
@@ -110,6 +117,8 @@ def _settings(model: FewShotModel | Pretrain, weights: str | None) -> dict[str, 
         raise ValueError(f"{min(taken)} is set under `input` or `network`, not among backbone_options")
     if name.startswith("timm/"):
         settings["weights"] = weights
-    elif model.network.weights:  # a model of transformers needs its configuration, even to be filled
+    elif name != "flow" or model.network.weights:  # transformers needs its configuration, even to be filled
         settings["weights"] = model.network.weights
+    if (model.input.mean, model.input.std) != (Input().mean, Input().std):
+        say(f"The backbone {name} has its own normalisation, so the `mean` and `std` of `input` are unused")
     return settings | options | ({"scales": scales} if (scales := descriptor_scales(model)) else {})

@@ -88,14 +88,11 @@ class Embedder:
         refuse_unreadable(unreadable, self.decoding)
         return Embedded(readable, take(features, slice(len(readable))), unreadable)
 
-    def each(self, clips: Sequence[Clip]) -> list[Features | Unreadable]:
-        """The features of each clip, as a batch of one, or why it can't be read."""
-        return list(self._shared(clips))
-
     def stream(self, clips: Iterable[Clip]) -> Iterator[Features | Unreadable]:
-        """The same one at a time, in order, in this process alone and within bounded memory.
+        """Each clip's features as a batch of one, or why it can't be read: in order, in bounded memory.
 
-        Features are cached as they come. Neighbours in one file are decoded in one pass.
+        Features are cached as they come. Neighbours in one file are decoded in one pass. Unlike `embed`, it
+        shares no work with other processes under torchrun.
         """
         clips = list(clips)
         keys = [clip.key if clip.digest else "" for clip in clips]
