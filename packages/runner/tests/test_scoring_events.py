@@ -1,0 +1,97 @@
+"""`runner score`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import painted_videos
+from runner.annotations.scoring import score
+from runner.errors import UserError
+
+TRUTH = "path,start,end,label\na.mp4,0,10,walk\na.mp4,10,14,Sit down\na.mp4,14,20,active\nb.mp4,0,6,walk\n"
+EVENTS = """video,start,end,label,probability,model,error
+day/a.mp4,0,8,walk,0.9,m,
+day/a.mp4,8,10,unknown,0.3,m,
+day/a.mp4,10,14,sit_down,0.8,m,
+day/a.mp4,14,20,walk,0.4,m,
+day/c.mp4,0,5,walk,0.9,m,
+"""
+
+
+def write(events, truth):
+    Path("events.csv").write_text(events)
+    Path("truth.csv").write_text(truth)
+    return "events.csv", "truth.csv"
+
+
+def test_the_table_and_the_json(cli):
+    files = write(EVENTS, TRUTH)
+    result = json.loads(cli("score", *files, "--ignore", "active", "--json").out)
+    assert (result["unmarked"], result["seconds"], list(result["classes"])) == (
+        "skip",
+        20,
+        ["Sit down", "walk"],
+    )
+    assert [result["overall"][key] for key in ("frame_accuracy", "precision", "f1", "true")] == [
+        60,
+        100,
+        80,
+        3,
+    ]
+    assert all(words in "\n".join(result["notes"]) for words in ["day/c.mp4", "missed: b.mp4", "no event: 1"])
+    printed = cli("score", *files)
+    assert "overall 46.2 66.7 50.0 57.1 4 3 1.5" in " ".join(printed.out.split())
+    assert "Only labelled time counts" in printed.out
+    assert "Never found: active" in printed.err
+    assert "is background" in cli("score", *files, "--unmarked", "background").out
+    assert json.loads(cli("score", *files, "--only", "sit down", "--json").out)["overall"]["f1"] == 100
+    assert json.loads(cli("score", *files, "--overlap", 0.9, "--json").out)["overall"]["matched"] == 1
+    assert "neither file has the label 'activ'" in cli("score", *files, "--ignore", "activ", status=1).err
+    assert "at most 1" in cli("score", *files, "--overlap", 25, status=1).err
+
+
+def rows(*videos):
+    return "path,start,end,label\n" + "".join(
+        f"{video},{10 * n},{10 * n + 1},x\n" for n, video in enumerate(videos)
+    )
+
+
+def test_videos_of_one_name_are_told_apart_by_their_folders(here):
+    files = write(rows("v/day2/a.mp4", "v/day1/a.mp4"), rows("D:\\day2\\a.mp4", "D:\\day1\\a.mp4"))
+    assert score(*files).scores.overall.f1 == 100
+    with pytest.raises(UserError, match="can't tell which videos"):
+        score(*write(rows("day1/a.mp4", "day2/a.mp4"), rows("a.mp4")))
+    with pytest.raises(UserError, match="share no video"):
+        score(*write(rows("20240101-a.mp4"), rows("20240102-a.mp4")))
+
+
+def test_files_that_are_there_decide_which_video_is_which(here):
+    for day in ("day1", "day22"):
+        Path(day).mkdir()
+        Path(day, "a.mp4").write_text(day)
+    Path("day1/truth.csv").write_text(rows("a.mp4"))
+    write(rows("day1/a.mp4", "day22/a.mp4"), rows("day22/a.mp4"))
+    assert score("events.csv", "day1/truth.csv").scores.overall.f1 == 100
+    with pytest.raises(UserError, match="share no video"):
+        score("truth.csv", "day1/truth.csv")
+
+
+def test_a_class_named_unknown_is_told_from_no_class(here):
+    files = write(rows() + "a.mp4,0,1,unknown\na.mp4,5,6,(unknown)\n", rows() + "a.mp4,0,1,unknown\n")
+    assert score(*files).scores.overall.f1 == 100
+
+
+def test_the_commands_load_nothing_heavy(here):
+    write(rows("a.mp4"), rows("a.mp4"))
+    painted_videos.write(Path("a.mp4"))
+    program = """
+import sys
+from runner.cli import app
+for command in ("score events.csv truth.csv", "convert events.csv out.eaf", "review events.csv"):
+    app(command.split(), standalone_mode=False)
+assert not {"torch", "pydantic", "dvc", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
