@@ -211,6 +211,15 @@ def test_a_copy_keeps_the_times_of_a_video_that_starts_late_and_changes_its_rate
         ) == [frame]
 
 
+def test_open_gops_get_a_copy_since_chromium_cannot_seek_in_them(here):
+    painted_videos.write(Path("open.mp4"), options={"x264-params": "open-gop=1"})
+    painted_videos.write(Path("closed.mp4"))
+    Path("events.csv").write_text(HEADER + "closed.mp4,0,1,sit,0.5,m,\nopen.mp4,9,10,sit,0.5,m,\n")
+    copied, late = write_review("events.csv").notes
+    assert copied.endswith("small copies: open.mp4")
+    assert late.endswith("after their video's end: line 3")
+
+
 def test_it_replaces_only_its_own_files(cli, recordings):
     cli("review", "events.csv", "--copy")
     assert len(list(Path("review/copies").iterdir())) == 2

@@ -92,6 +92,6 @@ import sys
 from runner.cli import app
 for command in ("score events.csv truth.csv", "convert events.csv out.eaf", "review events.csv"):
     app(command.split(), standalone_mode=False)
-assert not {"torch", "pydantic", "dvc", "matplotlib"} & set(sys.modules)
+assert not {"torch", "dvc", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

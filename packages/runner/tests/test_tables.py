@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from runner.annotations import find_videos, read_ranges, search_videos
+from runner.annotations.locating import moved_notes
 from runner.annotations.tables import read_table
 from runner.errors import UserError
 
@@ -157,7 +158,9 @@ def touch(*names):
 )
 def test_a_video_is_found_from_another_machines_path(here, name, path):
     touch("a b.mp4", "study/a b.mp4", "study/day1/a b.mp4", "study/~old.avi", "typed.mp4", "disk/far.mp4")
-    assert find_videos([name], Path("study/r.csv"), [Path("disk")]) == {name: Path(path)}
+    found = find_videos([name], Path("study/r.csv"), [Path("disk")])
+    assert found == {name: Path(path)}
+    assert bool(moved_notes(found)) == (not path.endswith(name))
 
 
 def test_one_video_is_never_taken_for_another(here):

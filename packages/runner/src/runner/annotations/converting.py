@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.annotations.formats import read_ranges
 from runner.annotations.label_studio import label_studio_text
-from runner.annotations.locating import name_parts, search_videos
+from runner.annotations.locating import moved_notes, name_parts, search_videos
 from runner.annotations.ranges import Annotations
 from runner.annotations.spreadsheet import csv_text
 from runner.errors import UserError, some
@@ -74,7 +74,9 @@ def convert(
 def _seen_from(folder: Path, read: Annotations) -> Annotations:
     """The same, with the paths of the videos that can be found as they lead from `folder`."""
     names = {video: video for video in read.videos}
-    for video, path in search_videos(read.videos, read.path)[0].items():
+    found, _ = search_videos(read.videos, read.path)
+    read = replace(read, notes=read.notes + moved_notes(found))
+    for video, path in found.items():
         if not (Path(video).is_absolute() and Path(video) == path):
             real = Path(os.path.realpath(path.parent), path.name)
             same_drive = real.anchor == folder.resolve().anchor

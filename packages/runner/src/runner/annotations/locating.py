@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -81,6 +81,17 @@ def search_videos(
         else:
             found[video] = paths[0]
     return found, missing
+
+
+def moved_notes(found: Mapping[str, Path]) -> list[str]:
+    """A sentence that names the videos that were found under another path than was written, if any were."""
+    written = {video: Path(os.path.expanduser(Path(*name_parts(video)))).parts for video in found}  # noqa: PTH111
+    moved = [
+        f"{video} is {path}"
+        for video, path in found.items()
+        if path.parts[-len(written[video]) :] != written[video]
+    ]
+    return [f"Videos that were found under another path: {some(moved, 4)}"] if moved else []
 
 
 def shared_tail(one: Sequence[str], other: Sequence[str]) -> int:

@@ -96,6 +96,8 @@ def score(
         notes.append(f"Found events outside the counted time are neither right nor wrong: {scores.uncounted}")
     if never := [label for label in scores.classes if label not in labels.values()]:
         notes.append(f"Never found: {some(never)}. If a label wasn't taught, leave it out with --ignore")
+    if never := [label for label in scores.classes if label not in true_labels]:
+        notes.append(f"Never true: {some(never)}. If a label wasn't marked, leave it out with --ignore")
     return Scored(scores, true.videos, notes)
 
 

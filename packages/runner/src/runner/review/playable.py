@@ -1,6 +1,7 @@
 """Which videos a browser plays as they are, and small copies of the others."""
 
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -14,6 +15,7 @@ _PLAYABLE = {
 }
 # A browser's clock is the file's, and ours starts at the first frame. Less than this is not worth a copy.
 _LATEST_START = 0.1
+_PLACES = 12  # in a video, at which its key frames are looked at
 _COPY_SHORT_SIDE = 360
 _COPY_MAX_FPS = 30
 
@@ -28,13 +30,28 @@ def playable_duration(path: Path) -> float | None:
             if len(container.streams.video) != 1 or not container.duration:
                 return None
             stream = container.streams.video[0]
-            context, tick = stream.codec_context, stream.time_base or 0
+            context, tick = stream.codec_context, float(stream.time_base or 0)
             common = context and context.name in codecs and context.pix_fmt in ("yuv420p", "yuvj420p")
             if not common or abs((stream.start_time or 0) * tick) > _LATEST_START:
                 return None
-            return float(stream.duration * tick if stream.duration else container.duration / av.time_base)
+            if _has_open_gops(container, stream):
+                return None
+            return stream.duration * tick if stream.duration else container.duration / av.time_base
     except av.FFmpegError:
         return None  # `write_copy` reads it if it is only misnamed, and says what is wrong otherwise
+
+
+def _has_open_gops(container: "av.container.InputContainer", stream: av.VideoStream) -> bool:
+    """Whether, at some of a few places, a key frame is followed by a frame that is shown before it.
+
+    Such a frame needs the pictures before the key frame, and Chromium stops with an error on seeking there.
+    """
+    for place in range(1, _PLACES + 1 if stream.codec_context.has_b_frames else 0):
+        container.seek((stream.duration or 0) * place // (_PLACES + 1), stream=stream)
+        times = [packet.pts for packet in islice(container.demux(stream), 2) if packet.pts is not None]
+        if times != sorted(times):
+            return True
+    return False
 
 
 def write_copy(source: Path, path: Path) -> None:

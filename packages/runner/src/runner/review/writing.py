@@ -12,11 +12,21 @@ from typing import Any
 from urllib.parse import quote
 
 from runner.annotations import Annotations, Range, find_videos, read_ranges
+from runner.annotations.locating import moved_notes
 from runner.annotations.ranges import overlaps
 from runner.errors import UserError, some
 from runner.files import atomic_output, digest, refuse_overwriting, write_output
 
-_SCRIPTS = ("events.js", "saving.js", "looks.js", "player.js", "timeline.js", "queue.js", "main.js")
+_SCRIPTS = (
+    "events.js",
+    "saving.js",
+    "looks.js",
+    "player.js",
+    "timeline.js",
+    "queue.js",
+    "keys.js",
+    "main.js",
+)
 _COPIES = "copies"
 
 
@@ -50,10 +60,11 @@ def write_review(
     read = read_ranges(events, fps=fps, tiers=tiers, folders=folders)
     if not read.videos:
         raise UserError("\n".join([f"{events} holds no events", *read.notes]))
-    paths = {name: _whole(path) for name, path in find_videos(read.videos, read.path, folders).items()}
+    found = find_videos(read.videos, read.path, folders)
+    paths = {name: _whole(path) for name, path in found.items()}
     names = {path: name for name, path in reversed(paths.items())}  # two names may lead to one video
     videos = {path: _video(names[path], path, output, copy) for path in dict.fromkeys(paths.values())}
-    notes = list(read.notes)
+    notes = read.notes + moved_notes(found)
     if copied := [one["name"] for one in videos.values() if one["copied"] and not copy]:
         notes.append(f"Browsers can't play these as they are, so the page shows small copies: {some(copied)}")
     if late := [one.place for one in read.ranges if one.start >= videos[paths[one.video]]["duration"]]:

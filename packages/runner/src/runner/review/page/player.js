@@ -34,7 +34,8 @@ class Player {
   seek(time) {
     this.loop = null;
     this.wanted = clamp(time, 0, this.duration);
-    if (this.video.readyState) this.video.currentTime = this.wanted;
+    if (this.video.error) this.#load(0); // a damaged stretch shouldn't cost the rest of the video
+    else if (this.video.readyState) this.video.currentTime = this.wanted;
     this.onTime();
   }
 
@@ -79,7 +80,7 @@ class Player {
     const trouble = byId("trouble");
     this.attempt = attempt;
     trouble.hidden = attempt < sources.length;
-    trouble.textContent = `${path} has moved, or this browser can't play it. Run runner review again, with --copy.`;
+    trouble.textContent = `${path} has moved, or this browser can't play this part. Run runner review again, with --copy.`;
     if (!trouble.hidden) return;
     this.video.src = sources[attempt];
     if (attempt && this.loop) this.#play();
