@@ -63,6 +63,12 @@ def test_an_event_shorter_than_a_tick_counts_and_a_graze_does_not():
     assert score_events({"v": [(0, 2.01, "sit")]}, EVERY_SECOND).uncounted == 1
 
 
+def test_a_tick_has_the_label_of_its_middle():
+    truth = {"v": [(0, 1, "a")]}
+    shares = [score_events({"v": [(0, end, "a")]}, truth).overall.frame_accuracy for end in (0.44, 0.46)]
+    assert shares == [40, 50]
+
+
 def test_the_habit_is_told_from_the_truth():
     assert labels_every_second(EVERY_SECOND)
     assert not labels_every_second({"v": [(0, 60, "a")]})

@@ -25,6 +25,7 @@ Time,Media file path,Subject,Behavior,Modifier 1,Status
 106.0,pond.mp4,ann,dive,deep,STOP
 107.0,pond.mp4,ann,dive,deep,START
 108.0,pond.mp4,ann,dive,deep,START
+108.5,pond.mp4,ann,dive,shallow,STOP
 109.0,pond.mp4,ann,dive,deep,STOP
 110.0,pond.mp4,ann,rest,,START
 """
@@ -50,8 +51,11 @@ def read(name, text=None, **options):
 def test_boris_rows_are_paired_by_subject_and_the_offset_taken_off(here):
     ranges, notes = read("b.csv", BORIS_7)
     assert ranges == [("pond.mp4", 1, 3, "swim"), ("pond.mp4", 2, 4, "swim"), ("pond.mp4", 8, 9, "dive")]
-    assert "STOP of dive (line 11), START of dive (line 12), START of rest (line 15)" in notes
-    assert all(words in notes for words in ["blink (1)", "side.mp4", "Modifier 1", "ann, bob"])
+    assert "STOP of dive (line 11), START of dive (line 12), STOP of dive (line 14)" in notes
+    assert all(
+        words in notes
+        for words in ["START of rest (line 16)", "blink (1)", "side.mp4", "Modifier 1", "ann, bob"]
+    )
     assert read("b.csv", tiers="bob")[0] == [("pond.mp4", 2, 4, "swim")]
 
 
@@ -109,6 +113,16 @@ def test_elan_tiers_are_asked_for_and_the_origin_is_added(here):
     ]
     with pytest.raises(UserError, match="line 1, column"):
         read("a.eaf", "<ANNOTATION_DOCUMENT")
+
+
+def test_elan_subdivisions_with_no_times_of_their_own_are_named(here):
+    write_eaf()
+    eaf = Eaf("a.eaf")
+    eaf.add_ref_annotation("meaning", "hand", 1000, "now")
+    eaf.to_file("parts.eaf")
+    ranges, notes = read("parts.eaf", tiers="meaning")
+    assert not ranges
+    assert "no times of their own are left out" in notes
 
 
 def annotation(first, last, label, name="action", **more):

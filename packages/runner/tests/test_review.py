@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 import painted_videos
 import vidsample
 from runner.annotations import find_videos, read_ranges
+from runner.datasets.loading import load_support
 from runner.review import write_review
 
 HEADER = "video,start,end,label,probability,model,error\n"
@@ -111,6 +112,9 @@ def test_correcting_by_keyboard(page):
     os.chdir("elsewhere")
     saved = read_ranges("saved.csv")
     assert [path.name for path in find_videos(saved.videos, saved.path).values()] == ["a #1.mp4", "b.avi"]
+    support = load_support("saved.csv")
+    assert sorted(clip.label for clip in support.clips) == ["=new, <i>", "sit", "walk"]
+    assert (len(support.background), len(support.unreviewed)) == (2, 1)
     show(page, "saved.csv")
     press(page, "Enter")
     assert save(page) == [("a", 1, 3, "walk", "accepted"), *corrected[1:]]
@@ -188,6 +192,14 @@ def test_unsaved_corrections_outlive_a_new_page(page):
         page.get_by_role("button", name="Save as CSV").click()
     download.value.save_as("earlier.csv")
     assert [one[1:4] for one in read_ranges("earlier.csv").ranges] == [(3, 5, "walk")]
+
+
+def test_a_browser_that_keeps_nothing_says_so_and_still_saves(page):
+    page.add_init_script("Storage.prototype.setItem = () => { throw new Error('full'); }")
+    show(page)
+    press(page, "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("can't keep your corrections")
+    assert ("a", 3, 5, "sit", "accepted") in save(page)
 
 
 def test_only_the_rows_in_sight_are_made(page):
