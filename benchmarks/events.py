@@ -37,7 +37,7 @@ def overhead_score(found: Marks, truth: Marks, only: Sequence[str] | None = None
 
 
 def corrected(found: dict[str, list[Event]], truth: Marks, chosen: Sequence[tuple[str, Event]]) -> Marks:
-    """Each chosen event becomes the true event that it overlaps most, or is deleted if that is found already."""
+    """Each chosen event becomes the true one that it overlaps most, or goes if that is found already."""
     fixed: Marks = {video: [e[:3] for e in own if (video, e) not in chosen] for video, own in found.items()}
     for video, event in chosen:
         start, end, label = max(

@@ -1,7 +1,7 @@
 """The baseline for events: one ridge regression on the same windows and their neighbours, then Viterbi.
 
-It has one state a class, counts its transitions in the teaching windows, and scales each descriptor by the spread
-of its class means. The prior weights are those that did best on trimmed clips.
+It has one state a class, counts its transitions in the teaching windows, and scales each descriptor by the
+spread of its class means. The prior weights are those that did best on trimmed clips.
 """
 
 from collections.abc import Collection

@@ -2,8 +2,8 @@
 
     python tuning/event_constants.py DATA
 
-Each split teaches from three of the seven recordings, and scores the other four. It reads ready-made features of
-the windows, and never the test recordings. Each row changes one constant from the value in use.
+Each split teaches from three of the seven recordings, and scores the other four. It reads ready-made features
+of the windows, and never the test recordings. Each row changes one constant from the value in use.
 """
 
 import csv
@@ -101,7 +101,7 @@ def splits(marks: Marks) -> Iterator[tuple[Marks, Marks]]:
 
 
 def row(ready: ReadyMade, marks: Marks) -> str:
-    """Frame accuracy and F1 over all splits for each habit, and the events' mean probability and precision."""
+    """For each habit: frame accuracy and F1 over all splits, then mean probability and precision."""
     found, truth, classes = defaultdict(dict), {}, {}
     for number, (taught, tested) in enumerate(splits(marks)):
         truth |= {f"{number}/{video}": own for video, own in tested.items()}

@@ -26,7 +26,10 @@ def script(seed, count=24, pauses=0.6, labels=LABELS):
 
 
 def embedder(*shown):
-    """Features of the recordings' true events. `action` drifts through each event; `scene` tells only where."""
+    """Features of the recordings' true events.
+
+    `action` drifts through each event; `scene` tells only where.
+    """
 
     def instant(marks, time):
         vector = np.zeros(8)
@@ -44,7 +47,9 @@ def embedder(*shown):
             else np.zeros(8)
             for number, span in windows
         ]
-        scene = [np.random.default_rng(int(1e3 * shown[number].duration)).normal(size=40) for number, _ in windows]
+        scene = [
+            np.random.default_rng(int(1e3 * shown[number].duration)).normal(size=40) for number, _ in windows
+        ]
         return {
             "action": torch.tensor(action + rng.normal(0, 0.03, (len(windows), 8))).float(),
             "scene": torch.tensor(scene + rng.normal(0, 1, (len(windows), 40))).float(),
@@ -82,7 +87,9 @@ def test_the_best_path_beats_every_other():
         def chance(path, evidence=evidence):
             return np.exp(evidence[range(5), path].sum()) * transitions[path[:-1], path[1:]].prod()
 
-        assert tuple(best_path(evidence, transitions)) == max(itertools.product(range(4), repeat=5), key=chance)
+        assert tuple(best_path(evidence, transitions)) == max(
+            itertools.product(range(4), repeat=5), key=chance
+        )
 
 
 def test_events_are_found_with_fine_boundaries_and_repeats_are_counted_apart():
@@ -159,7 +166,13 @@ def test_a_class_that_is_still_takes_the_pauses():
 
 
 def test_pieces_that_get_one_label_are_joined_unless_they_are_repeats():
-    events = [Event(0, 1, "b", 0), Event(1, 4, "a", 0), Event(4, 6, "a", 0), Event(6, 7, "c", 0), Event(7, 8, "c", 0)]
+    events = [
+        Event(0, 1, "b", 0),
+        Event(1, 4, "a", 0),
+        Event(4, 6, "a", 0),
+        Event(6, 7, "c", 0),
+        Event(7, 8, "c", 0),
+    ]
     verdicts = [("a", 0.2), ("a", 0.6), ("a", 0.9), ("?", 0.1), ("?", 0.1)]
     assert naming.relabelled(events, verdicts, "?") == [
         (0, 4, "a", pytest.approx(0.5)),
@@ -188,7 +201,9 @@ def test_a_saved_detector_finds_the_same_events(tmp_path):
 
 def test_cross_validation_leaves_whole_sources_out():
     plain, same = script(0), script(0, labels="cab")
-    misnamed = Recording(same.duration, [(*mark[:2], true[2]) for mark, true in zip(same.events, plain.events, strict=True)])
+    misnamed = Recording(
+        same.duration, [(*mark[:2], true[2]) for mark, true in zip(same.events, plain.events, strict=True)]
+    )
     recordings, embed = [plain, plain, misnamed, misnamed], embedder(plain, plain, same, same)
     assert cross_validate(recordings[:2], embed, WINDOWS).overall.f1 == 100
     assert cross_validate(recordings, embed, WINDOWS, groups="xxyy").overall.f1 < 20

@@ -101,7 +101,9 @@ def test_a_class_named_unknown_is_told_from_no_class(videos):
 def test_ranges_are_examples_as_the_clips_cut_from_them_are(videos, queries):
     rows = [f"{file},0,2,{file.parent.name}" for file in videos.glob("*/*.mp4")]
     Path("ranges.csv").write_text("\n".join(["path,start,end,label", *rows]))
-    (by_ranges,), (by_clips,) = (Recognizer(one).predict(queries / "left.mp4") for one in ("ranges.csv", videos))
+    (by_ranges,), (by_clips,) = (
+        Recognizer(one).predict(queries / "left.mp4") for one in ("ranges.csv", videos)
+    )
     assert by_ranges.probabilities == pytest.approx(by_clips.probabilities, abs=1e-4)
 
 

@@ -19,11 +19,15 @@ pytestmark = pytest.mark.usefixtures("small_default")
 
 def record(path, script, beside=None):
     """Joins the demo's 2 s clips, named like `left/00`, and gives the times of those that aren't still."""
-    frames = np.concatenate([vidsample.read_frames(f"videos/{name}.mp4", range(32)) for name in script.split()])
+    frames = np.concatenate(
+        [vidsample.read_frames(f"videos/{name}.mp4", range(32)) for name in script.split()]
+    )
     if beside is not None:
         frames = np.concatenate([beside(frames), frames], axis=2)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=16, width=frames.shape[2], height=72, options={"crf": "10"})
+        stream = container.add_stream(
+            "libx264", rate=16, width=frames.shape[2], height=72, options={"crf": "10"}
+        )
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
@@ -32,7 +36,9 @@ def record(path, script, beside=None):
 
 
 def write_ranges(path, **recordings):
-    rows = [f"{name}.mp4,{start},{end},{label}" for name, own in recordings.items() for start, end, label in own]
+    rows = [
+        f"{name}.mp4,{start},{end},{label}" for name, own in recordings.items() for start, end, label in own
+    ]
     Path(path).write_text("\n".join(["path,start,end,label", *rows]))
 
 
@@ -77,14 +83,18 @@ def test_from_a_spreadsheet_to_counted_events(cli, marked):
     recognizer = Recognizer("teach.csv")
     segments = timeline(recognizer, "new.mp4")
     assert_found(segments, marked)
-    assert [float(row["start"]) for row in csv.DictReader(printed.out.splitlines())] == [s.start for s in segments]
+    assert [float(row["start"]) for row in csv.DictReader(printed.out.splitlines())] == [
+        s.start for s in segments
+    ]
     doubtful, sure = sorted(segments, key=lambda segment: segment.probability)
     assert timeline(recognizer, "new.mp4", threshold=(doubtful.probability + sure.probability) / 2) == [sure]
     assert cli("predict", *arguments, "--min-length", 4, "--csv").out.count("\n") == 1
     assert "right" in cli("predict", *arguments, "--min-length", 4).out  # counted as 0
 
 
-def test_a_saved_recogniser_answers_alike_without_its_videos_whatever_default_means(cli, marked, here, monkeypatch):
+def test_a_saved_recogniser_answers_alike_without_its_videos_whatever_default_means(
+    cli, marked, here, monkeypatch
+):
     taught = Recognizer("teach.csv")
     events, (label,) = timeline(taught, "new.mp4"), taught.predict("videos/left/03.mp4")
     report = json.loads(cli("teach", "--support", "teach.csv", "--output", "mine", "--json").out)
@@ -124,7 +134,9 @@ def test_corrections_are_learned_without_watching_again(cli, marked, embedded):
 
 
 def test_one_marked_action_is_enough_for_a_timeline_but_not_for_labels(cli, marked):
-    Path("left.csv").write_text("\n".join(r for r in Path("teach.csv").read_text().split("\n") if "right" not in r))
+    Path("left.csv").write_text(
+        "\n".join(r for r in Path("teach.csv").read_text().split("\n") if "right" not in r)
+    )
     assert "yes" not in cli("teach", "--support", "left.csv", "-o", "left").out
     assert_found(timeline(Recognizer(model="left"), "new.mp4"), marked[1:])
     assert "--timeline" in cli("predict", "--model", "left", "new.mp4", status=1).err
@@ -134,13 +146,24 @@ def test_trimmed_clips_teach_a_timeline_and_a_region_picks_the_actor(cli, videos
     marks = record("two.mp4", NEW, beside=lambda frames: frames[:, :, ::-1])
     for file in videos.glob("*/03.mp4"):
         file.unlink()
-    arguments = ("--support", videos, "two.mp4", "gone.mp4", "--timeline", "--no-unknown", "--json", "--region")
+    arguments = (
+        "--support",
+        videos,
+        "two.mp4",
+        "gone.mp4",
+        "--timeline",
+        "--no-unknown",
+        "--json",
+        "--region",
+    )
     *right, gone = json.loads(cli("predict", *arguments, "0.5,0,1,1", status=1).out)
     *left, _ = json.loads(cli("predict", *arguments, "0,0,0.5,1", status=1).out)
     assert gone["error"] == "No such file or directory"
     assert [row["label"] for row in right] == ["still", "right", "still", "left", "still"]
     assert [row["label"] for row in left] == ["still", "left", "still", "right", "still"]
-    np.testing.assert_allclose([(r["start"], r["end"]) for r in right[1::2]], [m[:2] for m in marks], atol=0.8)
+    np.testing.assert_allclose(
+        [(r["start"], r["end"]) for r in right[1::2]], [m[:2] for m in marks], atol=0.8
+    )
     assert (right[0]["start"], right[-1]["end"]) == (0, 12)
 
 
@@ -148,7 +171,10 @@ def test_counts_have_zeros_but_none_for_a_video_that_cannot_be_read():
     from runner.prediction.records import Count, Segment
 
     segments = [Segment("a", "", 0, 1, "x"), Segment("a", "", 1, 3, "x"), Segment("c", "", error="gone")]
-    assert runner.count_events(segments, ["x"], ["a", "b", "c"]) == [Count("a", "x", 2, 3), Count("b", "x", 0, 0)]
+    assert runner.count_events(segments, ["x"], ["a", "b", "c"]) == [
+        Count("a", "x", 2, 3),
+        Count("b", "x", 0, 0),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ _UNCHECKED = ""  # the label of time that counts neither way
 def cross_validate(
     recordings: Sequence[Recording], embed: Embed, windows: Windows, groups: Sequence[Hashable] | None = None
 ) -> EventScores | None:
-    """The scores of the marked recordings, of which a third are left out at a time. None if there are too few.
+    """The scores of the marked recordings, of which a third are left out at a time.
+
+    None if there are too few.
 
     `groups` names each recording's source, such as who acts in it; those of one source are left out together.
     The other arguments are those of `EventDetector.fit`.

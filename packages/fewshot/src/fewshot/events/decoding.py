@@ -1,7 +1,7 @@
 """From each window's scores to events, by a hidden Markov model.
 
-An event passes through three phases: its beginning, middle and end. A step from an end back to a beginning is a
-new event, which is how repeats of one action are counted apart. The states are each class's phases, in the
+An event passes through three phases: its beginning, middle and end. A step from an end back to a beginning is
+a new event, which is how repeats of one action are counted apart. The states are each class's phases, in the
 classes' order, and then the background.
 """
 
@@ -69,7 +69,7 @@ def forbidding(transitions: Floats, steps: Iterable[tuple[int, int]]) -> Floats:
 
 
 def best_path(log_likelihoods: Floats, transitions: Floats) -> NDArray[np.intp]:
-    """The most probable state at each step, by Viterbi's algorithm: (steps, states), (states, states) -> (steps,)."""
+    """Viterbi's most probable state at each step: (steps, states), (states, states) -> (steps,)."""
     with np.errstate(divide="ignore"):
         arrivals = np.log(transitions).T  # (to, from)
     states = np.arange(len(transitions))
@@ -114,9 +114,7 @@ def decode(scores: Floats, spans: Floats, transitions: Floats, classes: Sequence
     ]
 
 
-def _crossings(
-    scores: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]
-) -> Floats:
+def _crossings(scores: Floats, middles: Floats, path: NDArray[np.intp], firsts: NDArray[np.intp]) -> Floats:
     """When each new event overtakes the old one, by their states' `scores`.
 
     That is sought within a step and a half of where the path changes, and never past the middle of an event.

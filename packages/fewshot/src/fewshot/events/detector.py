@@ -31,8 +31,8 @@ _USUAL_STEPS = 10  # of an event, where no example tells
 class EventDetector:
     """Finds and counts events, in features that any backbone made of a recording's `windows`.
 
-    `fit` makes one. `score` then takes the windows' features, in batches of any size, and `events` all the scores
-    of a recording. So only a few numbers a window are ever held.
+    `fit` makes one. `score` then takes the windows' features, in batches of any size, and `events` all the
+    scores of a recording. So only a few numbers a window are ever held.
     """
 
     classes: list[str]
@@ -111,7 +111,10 @@ class EventDetector:
 
 
 def events_from_logits(logits: Tensor, spans: Sequence[Span], classes: Sequence[str]) -> list[Event]:
-    """The events in consecutive windows, for a classifier's `logits` (windows, classes). Repeats are one event."""
+    """The events in consecutive windows, for a classifier's `logits` (windows, classes).
+
+    Repeats are one event.
+    """
     by_state = logits.double().softmax(dim=1).repeat_interleave(PHASES, dim=1) / PHASES
     transitions = transition_matrix([_USUAL_STEPS] * len(classes) + [0])
     return decode(np.pad(by_state.numpy(), ((0, 0), (0, 1))), np.array(spans), transitions, classes)
@@ -120,7 +123,8 @@ def events_from_logits(logits: Tensor, spans: Sequence[Span], classes: Sequence[
 def _tightened(events: list[Event], spans: Sequence[Span], step: float) -> list[Event]:
     """Each end that borders on a pause, moved in by a step.
 
-    A window looks still only if all of it is, so one that catches a moment of an action is taken for that action.
+    A window looks still only if all of it is, so one that catches a moment of an action is taken for that
+    action.
     """
     starts = {spans[0][0], *(event.end for event in events)}
     ends = {spans[-1][1], *(event.start for event in events)}

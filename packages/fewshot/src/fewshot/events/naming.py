@@ -17,7 +17,8 @@ def relabelled(
 ) -> list[Event]:
     """`events` with a new label and probability each.
 
-    Neighbours that touch and now agree become one event, unless they were found as repeats of that very action.
+    Neighbours that touch and now agree become one event, unless they were found as repeats of that very
+    action.
     """
     named: list[Event] = []
     for index, (event, (label, probability)) in enumerate(zip(events, verdicts, strict=True)):

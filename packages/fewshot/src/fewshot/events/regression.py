@@ -13,9 +13,11 @@ from fewshot.features import Features, parts
 # These were chosen by tuning/event_constants.py.
 PENALTY = 0.6  # relative to the examples' variance
 CHANGE = 0.7  # the weight of the change around a window, where the window itself has 1
-# Unmarked time that scores as high for an action as this quantile of the marked time is not taken for background.
+# Unmarked time that scores as high for an action as this quantile of the marked time is not taken for
+# background.
 SUSPECT = 0.5
-# A descriptor counts in full from this share of the best one's alignment with the labels, and falls steeply below.
+# A descriptor counts in full from this share of the best one's alignment with the labels, and falls steeply
+# below.
 WELL_ALIGNED = 0.5
 LEAST_WEIGHT = 0.03  # that any descriptor keeps, where the best has 1
 ORDERED = 0.1  # the least slope of guessed on true phases, in a class whose repeats are counted apart
@@ -126,7 +128,7 @@ def _has_phases(held_out: Tensor, targets: Tensor) -> list[bool]:
 
 
 def _missed_events(held_out: Tensor, shares: Tensor, assumed: Tensor) -> Tensor:
-    """Which unmarked windows look so like an action that whoever marked the recording may have passed it by."""
+    """Which unmarked windows look so like an action that they may be one that was overlooked."""
     marked = (held_out * shares)[shares[:, -1] < 0.5, :-1].sum(dim=1)
     if not len(marked):
         return torch.zeros_like(assumed)

@@ -1,6 +1,7 @@
 """What to learn from trimmed clips, which show no pauses and no transitions.
 
-The windows at a clip's start, middle and end stand for the phases. One frame of it, held still, stands for a pause.
+The windows at a clip's start, middle and end stand for the phases. One frame of it, held still, stands for a
+pause.
 """
 
 from collections import defaultdict
@@ -19,8 +20,8 @@ from fewshot.features import Features
 # Each window costs as much to embed as a clip, and more than these add little.
 _CLIPS_A_CLASS, _MOST_STILLS = 3, 20
 _ONE_FRAME = 0.001  # seconds
-# A class is taken to be still if its distance to the still frames is under this share of the furthest class's, or
-# of the features' own length.
+# A class is taken to be still if its distance to the still frames is under this share of the furthest
+# class's, or of the features' own length.
 _OF_FURTHEST, _OF_LENGTH = 0.5, 0.25
 
 

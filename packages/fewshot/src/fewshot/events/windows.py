@@ -41,7 +41,10 @@ class Windows:
         return self.length / STEPS_A_WINDOW
 
     def spans(self, duration: float) -> list[Span]:
-        """Every window of a recording: with length 3, 5.5 s -> (0, 3), (1, 4), (2, 5). A short one gets one."""
+        """Every window of a recording: with length 3, 5.5 s -> (0, 3), (1, 4), (2, 5).
+
+        A short one gets one.
+        """
         count = math.floor((duration - self.length) / self.step + 1e-6) + 1
         starts = (index * self.step for index in range(max(count, 1)))
         return [(round(start, 6), round(min(start + self.length, duration), 6)) for start in starts]

@@ -11,7 +11,8 @@ def count_events(
 ) -> list[Count]:
     """The number of events and their total time, for each video and label.
 
-    Each of `classes` gets a row even where it never occurs, and so does each of `videos`, unless it can't be read.
+    Each of `classes` gets a row even where it never occurs, and so does each of `videos`, unless it can't be
+    read.
     """
     lengths: dict[str, dict[str, list[float]]] = defaultdict(
         lambda: defaultdict(list, {c: [] for c in classes})

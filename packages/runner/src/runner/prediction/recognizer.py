@@ -103,8 +103,8 @@ class Recognizer:
     def predict(self, videos: Video | Iterable[Video]) -> list[Prediction]:
         """A row for each video, in order. One that can't be read gets a row with an `error`.
 
-        A video is a path, a binary file object, or uint8 RGB frames (T, H, W, 3) at 30 a second. A folder stands
-        for the videos below it.
+        A video is a path, a binary file object, or uint8 RGB frames (T, H, W, 3) at 30 a second. A folder
+        stands for the videos below it.
         """
         single = isinstance(videos, str | os.PathLike) or hasattr(videos, "read")
         several: Any = [videos] if single or (isinstance(videos, np.ndarray) and videos.ndim != 5) else videos

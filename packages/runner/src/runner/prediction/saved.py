@@ -1,4 +1,7 @@
-"""A recogniser as a folder of JSON and safetensors files. It holds no videos, and nothing in it is pickled."""
+"""A recogniser as a folder of JSON and safetensors files.
+
+It holds no videos, and nothing in it is pickled.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,7 +97,10 @@ def save(
     region: Region | None,
     windows: Windows | None,
 ) -> Report:
-    """Learns all that isn't learned yet, and writes it with the exact model. It replaces only its own output."""
+    """Learns all that isn't learned yet, and writes it with the exact model.
+
+    It replaces only its own output.
+    """
     detector, report = taught.detector(windows), taught.report(windows)
     examples = taught.examples if len(taught.classes) > 1 else None
     with atomic_output(folder) as scratch:

@@ -23,7 +23,7 @@ Place = FilePath | Data
 
 @dataclass(frozen=True)
 class Support:
-    """Labelled clips and ranges; and from reviews, ranges that hold no action and ranges that nobody checked."""
+    """Labelled clips and ranges; and from reviews, ranges with no action and unchecked ones."""
 
     clips: list[Clip]
     background: list[Clip]

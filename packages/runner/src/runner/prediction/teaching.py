@@ -24,7 +24,10 @@ _FEW_EXAMPLES, _POOR_SCORE = 3, 70  # below either, a class needs more examples
 
 
 class Teacher:
-    """Learns from `support`, with the features of `embedder`. `unlabelled` clips help `head` to label clips."""
+    """Learns from `support`, with the features of `embedder`.
+
+    `unlabelled` clips help `head` to label clips.
+    """
 
     def __init__(
         self, support: Support, embedder: Embedder, head: fewshot.Head, unlabelled: Sequence[Clip] = ()
@@ -71,7 +74,7 @@ class Teacher:
                 say(
                     "The recordings are labelled throughout, so their unmarked time is not learned from."
                     if marks_everything(self._recordings)
-                    else "Only some actions are marked, so the unmarked time around them is learned as background."
+                    else "Only some actions are marked, so the time around them is learned as background."
                 )
             try:
                 self._detectors[windows] = EventDetector.fit(self._recordings, self._embed_windows, windows)
@@ -80,7 +83,7 @@ class Teacher:
         return self._detectors[windows]
 
     def report(self, windows: Windows | None = None) -> Report:
-        """The scores on left-out sources: of events for marked recordings, and of labels for trimmed clips."""
+        """The scores on left-out sources: of events for recordings, and of labels for trimmed clips."""
         by_class: dict[str, float | None]
         by_events = not all(recording.is_trimmed for recording in self._recordings)
         if by_events:

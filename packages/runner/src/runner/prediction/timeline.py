@@ -1,4 +1,7 @@
-"""Finding and counting the events in a long video. Only a few windows' frames and features are held at a time."""
+"""Finding and counting the events in a long video.
+
+Only a few windows' frames and features are held at a time.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -97,7 +100,7 @@ def _find(
 
 
 def _labelled_as_clips(recognizer: Recognizer, video: Clip, events: list[Event]) -> list[Event]:
-    """Where the examples are trimmed clips, each event is cut out like them, and gets the label of `predict`."""
+    """Where the examples are trimmed clips, each event is cut out and labelled as `predict` would."""
     assert recognizer.taught
     spans = (naming.middle(event, longest=2 * recognizer.taught.usual_length) for event in events)
     rows = recognizer.label_clips([replace(video, start=start, end=end) for start, end in spans])
