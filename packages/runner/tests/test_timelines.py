@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import runner
@@ -15,6 +16,14 @@ from runner.models import catalog
 from runner.models.encoder import Encoder
 
 pytestmark = pytest.mark.usefixtures("small_default")
+
+
+@pytest.fixture(autouse=True)
+def one_network(monkeypatch):
+    """The small models have random weights; here each `Recognizer` gets the same ones."""
+    monkeypatch.setattr(
+        "runner.prediction.recognizer.open_model", lambda *a: torch.manual_seed(0) and catalog.open_model(*a)
+    )
 
 
 def record(path, script, beside=None):

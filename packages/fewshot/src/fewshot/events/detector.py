@@ -40,7 +40,8 @@ class EventDetector:
     weights: Tensor  # (2, D, states): of a window's features, and of their change around it
     bias: Tensor  # (states,)
     transitions: Floats  # (states, states)
-    from_clips: bool = False  # whether it learned from trimmed clips alone, and so has seen no transition
+    overshoot: float  # the seconds by which an event would spill over into the background beside it
+    from_clips: bool  # whether it learned from trimmed clips alone, and so has seen no transition
 
     @classmethod
     def fit(cls, recordings: Sequence[Recording], embed: Embed, windows: Windows | None = None) -> Self:
@@ -61,10 +62,12 @@ class EventDetector:
             lessons = trimmed.without_stills_if_alike(lessons, features)
         if len(classes) == 1 and not lessons.targets[:, -1].any():
             raise ValueError(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
-        weights, bias, has_phases = regression.fit(features, lessons)
+        weights, bias, has_phases, overshoot = regression.fit(features, lessons)
         # Noise would cut an action that goes on evenly, such as walking or lying, into repeats.
         transitions = forbidding(lessons.transitions, ((n, n) for n, has in enumerate(has_phases) if not has))
-        return cls(classes, windows, weights, bias, transitions, from_clips)
+        # Still frames are still throughout, so a window with a moment of an action is taken for that action.
+        overshoot = windows.step * (1 if from_clips else overshoot)
+        return cls(classes, windows, weights, bias, transitions, overshoot, from_clips)
 
     def score(self, features: Features) -> Tensor:
         """The features of B windows -> (B, 2, states), which is all that `events` needs of them."""
@@ -82,7 +85,7 @@ class EventDetector:
         before, after = ((steps + shift).clamp(0, len(own) - 1) for shift in (-CONTEXT, CONTEXT))
         by_state = (own + change[after] - change[before] + self.bias).double().numpy()
         events = decode(by_state, np.array(spans), self.transitions, self.classes)
-        return _tightened(events, spans, self.windows.step) if self.from_clips else events
+        return _tightened(events, spans, self.overshoot)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes events.json and events.safetensors into `folder`."""
@@ -92,6 +95,7 @@ class EventDetector:
             save({name: value.contiguous() for name, value in tensors.items()})
         )
         settings = {"classes": self.classes, "window": self.windows.length, "from_clips": self.from_clips}
+        settings |= {"overshoot": self.overshoot}
         Path(folder, _SETTINGS).write_text(json.dumps({"format": FORMAT, **settings}, indent=1))
 
     @classmethod
@@ -105,7 +109,13 @@ class EventDetector:
             if len(tensors["bias"]) != PHASES * len(settings["classes"]) + 1:
                 raise ValueError("the two files don't belong together")
             fit = tensors["weights"], tensors["bias"], tensors["transitions"].numpy()
-            return cls(settings["classes"], Windows(settings["window"]), *fit, settings["from_clips"])
+            return cls(
+                settings["classes"],
+                Windows(settings["window"]),
+                *fit,
+                settings["overshoot"],
+                settings["from_clips"],
+            )
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise ValueError(f"{_SETTINGS} and {_TENSORS} in {folder} can't be read: {error}") from error
 
@@ -120,17 +130,13 @@ def events_from_logits(logits: Tensor, spans: Sequence[Span], classes: Sequence[
     return decode(np.pad(by_state.numpy(), ((0, 0), (0, 1))), np.array(spans), transitions, classes)
 
 
-def _tightened(events: list[Event], spans: Sequence[Span], step: float) -> list[Event]:
-    """Each end that borders on a pause, moved in by a step.
-
-    A window looks still only if all of it is, so one that catches a moment of an action is taken for that
-    action.
-    """
+def _tightened(events: list[Event], spans: Sequence[Span], overshoot: float) -> list[Event]:
+    """The events, with each end that borders on the background moved in."""
     starts = {spans[0][0], *(event.end for event in events)}
     ends = {spans[-1][1], *(event.start for event in events)}
     tightened = []
     for event in events:
-        margin = min(step, (event.end - event.start) / 3)
+        margin = min(overshoot, (event.end - event.start) / 3)
         start, end = (
             event.start + margin * (event.start not in starts),
             event.end - margin * (event.end not in ends),

@@ -37,6 +37,7 @@ class Fit(NamedTuple):
     weights: Tensor  # (2, D, states): of a window's features, and of their change around it
     bias: Tensor  # (states,)
     has_phases: list[bool]  # for each class, whether its beginning can be told from its end
+    overshoot: float  # the steps by which an event spills over into the background beside it
 
 
 def fit(features: Features, lessons: Lessons) -> Fit:
@@ -68,7 +69,7 @@ def fit(features: Features, lessons: Lessons) -> Fit:
     scaled = inputs.T @ coefficients - mean_input[:, None] * coefficients.sum(dim=0)
     weights = scaled.view(2, len(scales), -1) * (torch.tensor([[1], [CHANGE]]) * scales)[..., None]
     bias = mean_target.float() - mean_input @ scaled - centre @ weights[0]
-    return Fit(weights, bias, _has_phases(held_out, targets))
+    return Fit(weights, bias, _has_phases(held_out, targets), _overshoot(held_out @ owner, shares, recording))
 
 
 def _scales(described: list[Tensor], shares: Tensor, lessons: Lessons) -> Tensor:
@@ -125,6 +126,15 @@ def _has_phases(held_out: Tensor, targets: Tensor) -> list[bool]:
         chance = 1.5 / max(len(progress), 1) ** 0.5
         found.append(bool(slope > ORDERED and F.cosine_similarity(guessed, progress, dim=0) > chance))
     return found
+
+
+def _overshoot(held_out: Tensor, shares: Tensor, recording: Tensor) -> float:
+    """How many more held-out windows are taken for an action than show one, a border with background."""
+    acting = 1 - shares[:, -1]
+    borders = (((acting[1:] > 0.5) != (acting[:-1] > 0.5)) & (recording[1:] == recording[:-1])).nonzero()
+    near = (borders + torch.arange(-1, 3)).clamp(0, len(acting) - 1).unique()
+    taken = held_out[near].argmax(dim=1) != held_out.shape[1] - 1
+    return max(float(taken.sum() - acting[near].sum()) / (len(borders) + 2), 0)  # few borders prove little
 
 
 def _missed_events(held_out: Tensor, shares: Tensor, assumed: Tensor) -> Tensor:

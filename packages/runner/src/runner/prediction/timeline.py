@@ -89,7 +89,8 @@ def _find(
             own = spans[first : (first := first + sum(1 for _ in run))]
             gaps.append(Segment(video.name, recognizer.name, own[0][0], own[-1][1], error=cause))
             continue
-        scores = torch.cat([detector.score(b) if detector else parts(b)[0] for b in _batches(run)])  # type: ignore[arg-type]
+        batches = _batches(one for one in run if not isinstance(one, Unreadable))  # noqa: B031
+        scores = torch.cat([detector.score(batch) if detector else parts(batch)[0] for batch in batches])
         own = spans[first : (first := first + len(scores))]
         events += (
             detector.events(scores, own) if detector else events_from_logits(scores, own, recognizer.classes)
