@@ -211,7 +211,7 @@ def test_plan_refuses_more_processes_than_gpus_and_a_missing_launcher(here, few_
     monkeypatch.setattr("runner.machine._device", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     with pytest.raises(UserError, match="processes is 2, but this machine has 1 cuda"):
-        write_plan(write_params(few_videos, hardware={"processes": 2}))
+        write_plan(write_params(few_videos, hardware={"device": "cuda", "processes": 2}))
 
 
 def test_plan_names_the_settings_that_have_no_effect(here, few_videos, capsys):

@@ -1,5 +1,6 @@
 """The command line. It parses, calls and prints; each command imports what it needs, so --help is quick."""
 
+import io
 import sys
 
 import typer
@@ -37,6 +38,8 @@ def main() -> None:
     """Runs the command in `sys.argv`. Bad input ends in one message and the exit status 1."""
     tune_allocator()
     tune_garbage_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that its encoding can't spell
     try:
         app(prog_name="runner")
     except (UserError, OSError) as error:

@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from runner.datasets.clips import Clip, fingerprint
-from runner.files import code_digest, digest, write_json, write_text
+from runner.files import code_digest, digest, write_json
 from runner.params import FewShotModel, Params, SupervisedModel
 from runner.params.unused import check_unused
 from runner.pipeline.launch import check_launcher
 from runner.pipeline.ownership import outputs, refuse_foreign
 from runner.pipeline.provenance import (
     planned_inputs,
-    rehearsal_file,
     settings_of,
     starting_weights,
     training_code,
 )
 from runner.pipeline.runs import Training, plan_file
+from runner.pipeline.vetting import vet
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import PLAN, PRETRAINED, VETTED, trains
+from runner.project import PLAN, PRETRAINED, trains
 
 
 def write_plan(workspace: Workspace) -> None:
@@ -38,26 +38,9 @@ def write_plan(workspace: Workspace) -> None:
     plan = _plan(workspace)
     for job in workspace.all_jobs():
         Training.of(job, params).keep_output()
-    _vet_if_changed(workspace)
+    vet(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)
-
-
-def _vet_if_changed(workspace: Workspace) -> None:
-    """Vetting needs torch, which takes seconds to import."""
-    params, jobs = workspace.params, workspace.all_jobs()
-    rehearsals = [rehearsal_file(job, params.hardware.precision) for job in jobs]
-    checked = digest(
-        [file.name for file in rehearsals],
-        [fingerprint(job.split.test) for job in jobs],
-        params.evaluate.model_dump(include={"way", "shots"}),
-        params.hardware.model_dump(include={"device", "processes", "nodes", "launcher"}),
-    )
-    if not all(file.exists() for file in (VETTED, *rehearsals)) or VETTED.read_text() != checked:
-        from runner.pipeline.vetting import vet
-
-        vet(workspace)
-        write_text(VETTED, checked)
 
 
 def _plan(workspace: Workspace) -> dict[Path, Any]:

@@ -10,25 +10,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from pydantic import BaseModel
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+import fewshot
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
+from runner.models.encoder import unnamed
+from runner.models.networks import FewShotNet
 from runner.models.plugins import describe_failure
-from runner.params import FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
+from runner.params import Evaluate, FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
 from runner.pipeline.provenance import plugins_of, starting_weights
 from runner.pipeline.workspace import Job
 from runner.progress import silenced
 from runner.project import PRETRAINED, REHEARSALS, trains
-from runner.training.run import train_model
+from runner.training.run import starting_network, train_model
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -39,26 +42,26 @@ _SIZE, _CROP = 44, 40  # the smallest pictures that leave a ResNet a 2x2 map
 def rehearse(job: Job, params: Params) -> dict[str, list[float]] | None:
     """Returns the sizes of each step's weights, gradients and update, and the validation accuracies.
 
-    A plugin's failure is a UserError. A built-in model's only gives None: `vet` has checked its settings, so
-    the cause is the rehearsal's small scale.
+    Gives None for a model that doesn't train. Raises a UserError for whatever fails.
     """
-    model, plugins = _in_small(job.model), plugins_of(job.model)
+    model = _in_small(job.model)
     # A CPU repeats its numbers most exactly, but is too slow for a backbone at full size.
-    full_size = model.input == job.model.input and not isinstance(model, SupervisedModel)
+    full_size = not isinstance(model, SupervisedModel) and not model.network.is_resnet
     device = params.hardware.device if full_size and not params.hardware.launcher else "cpu"
     REHEARSALS.mkdir(parents=True, exist_ok=True)
+    if not isinstance(model, SupervisedModel):
+        net, _ = starting_network(model, 2)  # a download shows its progress here
     try:
         with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch, _watching_steps() as numbers:
             machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
-            checkpoint = _train(replace(job, model=model), machine, Path(scratch))
-            if checkpoint and plugins and isinstance(model, FewShotModel):
-                _evaluate(checkpoint, job, params, machine)
+            if isinstance(model, FewShotModel) and (not full_size or plugins_of(model)):
+                _score_episodes(cast(FewShotNet, net), params.evaluate, machine.device)
+            checkpoint = _train(replace(job, model=model), machine, Path(scratch)) if trains(model) else None
+    except (UserError, OSError):
+        raise
     except Exception as error:
-        if not plugins or isinstance(error, OSError):
-            return None
-        cause = str(error) if isinstance(error, UserError) else describe_failure(error)
-        raise UserError(f"a short trial with {' and '.join(plugins)} failed: {cause}") from error
-    if checkpoint is None or not trains(model):
+        raise UserError(f"a short trial failed: {describe_failure(error)}") from error
+    if checkpoint is None:
         return None
     log = checkpoint.record.training
     return numbers | {
@@ -95,7 +98,7 @@ def _train(job: Job, machine: Machine, scratch: Path) -> Checkpoint | None:
     train, val = (_few(part, classes, each + 1) for part in (job.split.train, job.split.val))
     if not isinstance(job.model, FewShotModel):
         val = train  # a few validation clips might be of other classes
-    unreadable = store.prepare([*train, *val], job.data, workers=1) if trains(job.model) else {}
+    unreadable = store.prepare([*train, *val], job.data, workers=1)
     split = Split(train, val, [], job.split.method).without(unreadable)
     split = replace(split, train=_few(split.train, classes, each), val=_few(split.val, classes, each))
     if unreadable and min(len(split.train), len(split.val)) < classes * each:
@@ -105,19 +108,13 @@ def _train(job: Job, machine: Machine, scratch: Path) -> Checkpoint | None:
     )
 
 
-def _evaluate(checkpoint: Checkpoint, job: Job, params: Params, machine: Machine) -> None:
-    """A plugin meets batches of episodes only here."""
-    import fewshot
-
-    shapes, head = checkpoint.net.shapes, checkpoint.head.to(machine.device)  # type: ignore[attr-defined]
-    way = params.evaluate.way
-    for shot in params.evaluate.shots:
-        labels = [str(label) for label in range(way) for _ in range(shot + 1)]
-        features = {
-            name: torch.randn(len(labels), *shape, device=machine.device) for name, shape in shapes.items()
-        }
-        evaluator = fewshot.Evaluator(head, features.get("frames", features))
-        evaluator.run(fewshot.EpisodeSampler(labels, way=way, shot=shot), 2)
+def _score_episodes(net: FewShotNet, settings: Evaluate, device: torch.device) -> None:
+    """Tries the head on random features, in the smallest of the episodes that it will be tested on."""
+    shot = min(settings.shots)
+    labels = [str(label) for label in range(settings.way) for _ in range(shot + 1)]
+    features = {name: torch.randn(len(labels), *shape, device=device) for name, shape in net.shapes.items()}
+    evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features))
+    evaluator.run(fewshot.EpisodeSampler(labels, way=settings.way, shot=shot), 2)
 
 
 @contextmanager

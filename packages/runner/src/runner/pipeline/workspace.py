@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from runner.annotations.text import loosely
 from runner.datasets.clips import Dataset, classes_of
 from runner.datasets.leaks import without_copies
 from runner.datasets.loading import load_dataset
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split, split_classes, split_clips
-from runner.datasets.text import loosely
 from runner.errors import UserError, some
 from runner.params import Data, FewShotModel, Model, Params, Pretrain, SupervisedModel
 from runner.project import FRAMES, SKIPPED
