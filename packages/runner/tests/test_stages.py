@@ -10,12 +10,15 @@ import pytest
 import torch
 
 from runner import UserError
+from runner.files import cache_dir
 from runner.models.catalog import open_model
 from runner.params import load_params
 from runner.pipeline import provenance, stages
+from runner.pipeline.dvc_records import md5
 from runner.pipeline.experiments import reach_original
 from runner.pipeline.ownership import refuse_foreign
 from runner.pipeline.plan import write_plan
+from runner.pipeline.runs import Run
 from runner.pipeline.scaffold import init_project
 from runner.training import run as training
 from tiny_project import run, write_params
@@ -57,7 +60,8 @@ def repro(here, few_videos, monkeypatch):
     def call(**changes):
         workspace = write_params(few_videos, **changes)
         write_plan(workspace)
-        stages.preprocess(workspace)
+        if not Path("work/skipped.json").exists():
+            stages.preprocess(workspace)
         trained.clear()
         with monkeypatch.context() as patch:
             patch.setattr(training, "train_model", counting)
@@ -118,10 +122,46 @@ def test_each_seed_is_trained_once_and_scored(repro):
 def test_a_change_retrains_and_taking_it_back_does_not(repro):
     repro()
     first = open_model("hme").record
+    shutil.rmtree("work/frames")
     assert repro(fewshot={"train": {"lr": 0.01}}) == [("hme", 0)]
     assert repro() == []
     assert open_model("hme").record == first
-    assert repro() == [("hme", 0)]  # DVC runs an unchanged stage only when it is forced to
+
+
+def test_a_model_that_is_up_to_date_trains_again_when_forced_or_by_hand(repro, few_videos):
+    repro()
+    deps = [
+        {"path": name, "md5": md5(Path(name))} for name in ("work/plan/train-hme.json", "work/skipped.json")
+    ]
+    Path("dvc.lock").write_text(
+        json.dumps({"stages": {"train": {"deps": deps, "outs": [{"path": "models/hme"}]}}})
+    )
+    Path("dvc.yaml").write_text("persist: true")
+    assert repro() == []  # its output was deleted, which is why DVC runs it
+    Path("dvc.yaml").write_text("")
+    assert repro() == [("hme", 0)]
+    assert repro(seeds=2) == [("hme", 1)]
+
+    written = Path("models/hme/model.json").stat().st_mtime_ns
+    stages.train(write_params(few_videos))
+    assert Path("models/hme/model.json").stat().st_mtime_ns > written
+    assert not Path("models/hme/seed-1").exists()
+
+
+def test_an_interrupted_stage_keeps_the_seeds_that_it_finished(repro, monkeypatch):
+    with monkeypatch.context() as patch:
+        finish = Run.finish
+        patch.setattr(Run, "finish", lambda run: 1 / 0 if run.job.model.train.seed else finish(run))
+        with pytest.raises(ZeroDivisionError):
+            repro(seeds=2)
+    assert repro(seeds=2) == [("hme", 1)]
+
+
+def test_the_stages_run_without_a_cache(repro, few_videos):
+    cache_dir().write_text("a file in the folder's place")
+    repro()
+    (result,) = stages.evaluate(write_params(few_videos))
+    assert len(result.results) == 2
 
 
 def test_a_damaged_run_is_not_kept(repro):
@@ -157,21 +197,24 @@ def test_an_upgrade_retrains_only_if_it_changes_the_numbers(repro, monkeypatch, 
     assert repro() == [("hme", 0)]
 
 
-@pytest.mark.parametrize(
-    ("changes", "expected"),
-    [
+def test_the_last_releases_model_is_kept_if_its_settings_are_unchanged(repro):
+    cases = [
         ({}, []),
-        ({"fewshot": {"train": {"lr": 0.01}}}, [("hme", 0)]),
-        ({"fewshot": {"network": {"excitation": "normalized"}}}, [("hme", 0)]),
-        ({"hardware": {"precision": "bfloat16"}}, [("hme", 0)]),
-        ({"seeds": 2}, [("hme", 0), ("hme", 1)]),
-    ],
-)
-def test_the_last_releases_model_is_kept_if_its_settings_are_unchanged(repro, changes, expected):
+        ({"fewshot": {"train": {"lr": 0.01}}}, [0]),
+        ({"fewshot": {"network": {"excitation": "normalized"}}}, [0]),
+        ({"fewshot": {"network": {"excitation": "paper"}}}, []),
+        ({"hardware": {"precision": "bfloat16"}}, [0]),
+        ({"seeds": 2}, [0, 1]),
+    ]
     models = {"hme": {"network": {"backbone": "resnet18", "width": 4}, "train": {"episodes": 2}}}
     repro(models=models)
     as_the_last_release_left_it(Path("models/hme"))
-    assert repro(models=models, **changes) == expected
+    shutil.copytree("models/hme", "old")
+    for changes, seeds in cases:
+        for folder in ("work/runs", "models"):
+            shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree("old", "models/hme")
+        assert repro(models=models, **changes) == [("hme", seed) for seed in seeds], changes
 
 
 def test_the_last_releases_model_is_not_kept_for_other_clips_or_a_newer_plugin(repro, plugin, few_videos):

@@ -1,15 +1,14 @@
 """Whose files lie in the pipeline's outputs. DVC deletes an output whole, so no user's file may be in one."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from runner.errors import UserError, some
 from runner.files.ledger import Ledger, contents
+from runner.pipeline.dvc_records import combined_md5, is_cached, locked_output, md5
 from runner.pipeline.experiments import original_project
 from runner.project import (
     GRADCAM,
@@ -77,9 +76,9 @@ def _foreign(place: Path) -> list[Path]:
     files = contents(place)
     if not (unknown := [file for file in files if file not in _LEDGER and not _is_signed(file)]):
         return []
-    hashes = {file: _md5(file) for file in files}
+    hashes = {file: md5(file) for file in files}
     locked = _as_locked(place, hashes)
-    known = [file for file in unknown if file in locked or _in_dvc_cache(hashes[file])]
+    known = [file for file in unknown if file in locked or is_cached(hashes[file])]
     for file in known:
         _LEDGER.add(file)
     return [file for file in unknown if file not in known]
@@ -104,33 +103,6 @@ def _is_run_folder(folder: Path) -> bool:
 
 def _as_locked(place: Path, hashes: dict[Path, str]) -> list[Path]:
     """The files of `place` that dvc.lock records. It has one hash for a folder, so the oldest are tried."""
-    entry = _locked_outputs().get(place.as_posix(), {})
-    if place in hashes:
-        return [place] if hashes[place] == entry.get("md5") else []
-    oldest = sorted(hashes, key=lambda file: file.lstat().st_ctime_ns)[: entry.get("nfiles", 0)]
-    listed = sorted((file.relative_to(place).as_posix(), hashes[file]) for file in oldest)
-    listing = json.dumps([{"md5": md5, "relpath": name} for name, md5 in listed])
-    whole = hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest()
-    return oldest if f"{whole}.dir" == entry.get("md5") else []
-
-
-def _locked_outputs() -> dict[str, dict[str, Any]]:
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        stages = YAML(typ="safe").load(Path("dvc.lock"))["stages"]
-        return {out["path"]: out for stage in stages.values() for out in stage.get("outs", ())}
-    except (OSError, YAMLError, TypeError, KeyError, AttributeError):
-        return {}
-
-
-def _in_dvc_cache(md5: str) -> bool:
-    return Path(".dvc/cache/files/md5", md5[:2], md5[2:]).is_file()
-
-
-def _md5(file: Path) -> str:
-    """DVC's hash of a file; empty for a broken link or a named pipe."""
-    if not file.is_file():
-        return ""
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    entry = locked_output(place)
+    oldest = sorted(hashes, key=lambda file: file.lstat().st_ctime_ns)[: entry.get("nfiles", 1)]
+    return oldest if combined_md5(place, {file: hashes[file] for file in oldest}) == entry.get("md5") else []

@@ -21,11 +21,11 @@ from runner.pipeline.provenance import (
     starting_weights,
     training_code,
 )
-from runner.pipeline.runs import Training, plan_file
+from runner.pipeline.runs import keep_output
 from runner.pipeline.vetting import vet
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import PLAN, PRETRAINED, trains
+from runner.project import MODELS, PLAN, PRETRAINED, trains
 
 
 def write_plan(workspace: Workspace) -> None:
@@ -36,8 +36,8 @@ def write_plan(workspace: Workspace) -> None:
     check_launcher(params.hardware)
     refuse_foreign(outputs(params.models))
     plan = _plan(workspace)
-    for job in workspace.all_jobs():
-        Training.of(job, params).keep_output()
+    for output in (PRETRAINED, *(MODELS / name for name in params.models)):
+        keep_output(output)
     vet(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)
@@ -45,10 +45,10 @@ def write_plan(workspace: Workspace) -> None:
 
 def _plan(workspace: Workspace) -> dict[Path, Any]:
     params, jobs = workspace.params, workspace.all_jobs()
-    learned = [job for job in jobs if trains(job.model)]
+    learned = {(job.model.input, id(job.split)): job for job in jobs if trains(job.model)}.values()
     plan: dict[Path, Any] = {
         PLAN / "preprocess.json": {
-            "clips": sorted({_listed(job.dataset.clips) for job in jobs}),
+            "clips": sorted({_listed(job.dataset.clips) for job in {job.data: job for job in jobs}.values()}),
             "frames": sorted(
                 {(job.store.folder.name, _listed(job.split.train + job.split.val)) for job in learned}
             ),
@@ -62,7 +62,7 @@ def _plan(workspace: Workspace) -> dict[Path, Any]:
     }
     for job in workspace.jobs():
         training = _training(job, params)
-        plan[plan_file(job)] = training | {"seeds": params.seeds_of(job.name)}
+        plan[PLAN / f"train-{job.name}.json"] = training | {"seeds": params.seeds_of(job.name)}
         plan[PLAN / f"evaluate-{job.name}.json"] = {
             "settings": params.evaluate.model_dump() if isinstance(job.model, FewShotModel) else None,
             "clips": [job.dataset.name, _listed(job.split.test)],

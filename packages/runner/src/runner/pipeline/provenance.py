@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,6 +54,7 @@ class Provenance:
             return None
 
     def write(self, folder: Path) -> None:
+        """Writes provenance.json in `folder`."""
         write_json(folder / PROVENANCE, asdict(self))
 
     def equals(self, other: "Provenance") -> bool:
@@ -89,13 +91,20 @@ def settings_of(model: Model | Pretrain) -> dict[str, Any]:
 def planned_inputs(job: Job, precision: str) -> dict[str, Any]:
     """The inputs as known before any stage runs: with unreadable clips, and no pre-trained weights."""
     local = _local_weights(job.model)
-    inputs = {"weights": local and _weights_digest(local), "plugins": code_digest(*plugins_of(job.model))}
+    inputs = {
+        "weights": local and _weights_digest(local),
+        "plugins": [code_digest(name) for name in plugins_of(job.model)],
+    }
     return inputs | ({"clips": _clips(job), "precision": precision} if trains(job.model) else {})
 
 
 def training_code(model: Model | Pretrain) -> str:
     """A digest of the source that training `model` may run."""
-    libraries = ["lite3d"] if isinstance(model, SupervisedModel) else ["motionexcite", "fewshot"]
+    return _code_with(*(["lite3d"] if isinstance(model, SupervisedModel) else ["motionexcite", "fewshot"]))
+
+
+@cache
+def _code_with(*libraries: str) -> str:
     return code_digest(
         "runner.training", "runner.models", "runner.datasets.prepared", *DECODING_CODE, *libraries
     )

@@ -7,16 +7,15 @@ that is taken back, or an upgrade finds the runs that still hold, even after DVC
 import json
 import os
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from runner.datasets.digests import content_digests
 from runner.errors import UserError
-from runner.files import atomic, digest, file_digest, write_json, write_text
+from runner.files import atomic, digest, file_digest, write_text
 from runner.params import Params
+from runner.pipeline.dvc_records import is_forced
 from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, rewriting
 from runner.pipeline.provenance import Provenance, settings_of, stands_in
 from runner.pipeline.workspace import Job
@@ -24,13 +23,11 @@ from runner.progress import say
 from runner.project import (
     LIVE,
     MODELS,
-    PLAN,
     PRETRAINED,
     PROVENANCE,
     RECORD,
     RESUME,
     RUNS,
-    SKIPPED,
     WEIGHTS,
     seed_folders,
     trains,
@@ -64,15 +61,25 @@ class Run:
         """The folder of its curves."""
         return LIVE / (self.folder if self.folder == PRETRAINED else self.folder.relative_to(MODELS))
 
+    def is_interrupted(self) -> bool:
+        """Whether it was begun, with the same inputs and code, and not finished."""
+        started = Provenance.read(self.resume)
+        return started is not None and started.equals(self.provenance)
+
+    def found_in(self, folder: Path) -> Provenance | None:
+        """The provenance of the checkpoint in `folder`, if that is this run, and is undamaged."""
+        try:
+            found = stands_in(folder, self.job.model, self.provenance)
+        except UserError:
+            return None
+        # A spread over seeds means nothing if one of them was trained by other code.
+        return found if found and (self.alone or not found.inherited) and _is_whole(folder) else None
+
     def finished(self) -> tuple[Path, Provenance] | None:
         """The newest stored checkpoint that is this run, with its provenance."""
-        for folder in _newest_first(self.store):
-            with suppress(UserError):  # a damaged record stands in for nothing
-                found = stands_in(folder, self.job.model, self.provenance)
-                # A spread over seeds means nothing if one of them was trained by other code.
-                if found and (self.alone or not found.inherited) and _is_whole(folder):
-                    return folder, found
-        return None
+        return next(
+            ((one, found) for one in _newest_first(self.store) if (found := self.found_in(one))), None
+        )
 
     def finish(self) -> None:
         """Stores what training saved in `scratch`."""
@@ -90,6 +97,7 @@ class Training:
 
     @classmethod
     def of(cls, job: Job, params: Params) -> Self:
+        """The runs that `params` ask of `job`."""
         pretraining = job.model.task == "pretrain"
         folders = (
             {job.model.train.seed: PRETRAINED} if pretraining else seed_folders(MODELS, job.name, params)
@@ -102,23 +110,15 @@ class Training:
 
     @property
     def output(self) -> Path:
+        """The folder that holds all the seeds' checkpoints."""
         return self.runs[0].folder
-
-    def keep_output(self) -> None:
-        """Stores the checkpoints that the output holds now."""
-        for folder in (self.output, *self.output.glob("seed-*")):
-            if (folder / RECORD).is_file():
-                _store(folder, self.runs[0].store)
 
     def begin(self) -> None:
         """Marks each run that has to be trained, by making its `resume` folder. One process calls it."""
-        self.keep_output()
-        again = self._is_asked_again() or not trains(self.runs[0].job.model)
-        self._done_file.unlink(missing_ok=True)
-        for run in self.runs:
-            started = Provenance.read(run.resume)
-            if started and started.equals(run.provenance):
-                continue
+        keep_output(self.output)
+        others = [run for run in self.runs if not run.is_interrupted()]
+        again = not trains(self.runs[0].job.model) or (others == self.runs and self._is_asked_again())
+        for run in others:
             shutil.rmtree(run.resume, ignore_errors=True)
             if again or not (found := run.finished()):
                 run.provenance.write(run.resume)
@@ -126,6 +126,7 @@ class Training:
                 say(f"Keeping {run.folder}: {_why_kept(found[1], run.provenance)}")
 
     def unfinished(self) -> list[Run]:
+        """The runs that have yet to be trained."""
         return [run for run in self.runs if run.resume.exists() or not run.finished()]
 
     def publish(self) -> None:
@@ -140,39 +141,22 @@ class Training:
                 _link(source, run.folder)
             if self.output == PRETRAINED:
                 write_text(PRETRAINED_README, PRETRAINED_TEXT)
-        write_json(self._done_file, self._request)
         superseded = [folder for folder in _newest_first(self.runs[0].store) if folder not in finished]
         for folder in (*superseded[_SPARE * len(self.runs) :], self.runs[0].resume.parent):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _is_asked_again(self) -> bool:
-        """Whether the stage is run though nothing has changed: by hand, or by `dvc repro --force`."""
-        if not self._done_file.exists():
-            return False
-        runs, dependencies = json.loads(self._done_file.read_bytes())
-        if "DVC_STAGE" not in os.environ:
-            return runs == self._request[0]
-        # DVC also runs a stage whose output is gone. One that it deletes itself says nothing either way.
-        there = all((run.folder / name).exists() for run in self.runs for name in (RECORD, WEIGHTS))
-        return [runs, dependencies] == self._request and (there or b"persist" not in _bytes(Path("dvc.yaml")))
-
-    @cached_property
-    def _request(self) -> list[str | None]:
-        """Digests of the runs that are asked for and, under DVC, of all that makes DVC ask."""
-        runs = [(settings_of(run.job.model), run.provenance.inputs, run.provenance.code) for run in self.runs]
-        files = [Path("dvc.yaml"), SKIPPED, plan_file(self.runs[0].job)]
-        files += [] if self.output == PRETRAINED else [PRETRAINED / RECORD, PRETRAINED / PROVENANCE]
-        under_dvc = "DVC_STAGE" in os.environ
-        return [digest(runs), digest([_bytes(file).hex() for file in files]) if under_dvc else None]
-
-    @property
-    def _done_file(self) -> Path:
-        return self.runs[0].store / "done.json"
+        """Whether the stage is run though its output is up to date: by `dvc repro --force`, or by hand."""
+        if stage := os.environ.get("DVC_STAGE"):
+            return is_forced(stage)
+        return all(run.found_in(run.folder) for run in self.runs)
 
 
-def plan_file(job: Job) -> Path:
-    """The file that the job's training stage depends on."""
-    return PLAN / ("pretrain.json" if job.model.task == "pretrain" else f"train-{job.name}.json")
+def keep_output(output: Path) -> None:
+    """Stores the checkpoints that a training stage's `output` holds now."""
+    for folder in (output, *output.glob("seed-*")):
+        if (folder / RECORD).is_file():
+            _store(folder, RUNS / output)
 
 
 def _why_kept(found: Provenance, wanted: Provenance) -> str:
@@ -197,7 +181,7 @@ def _is_whole(folder: Path) -> bool:
 def _store(folder: Path, store: Path) -> None:
     files = [file_digest(file) for name in (RECORD, PROVENANCE) if (file := folder / name).exists()]
     stored = store / f"run-{digest(files)}"
-    if not stored.exists() or folder.parent == store:
+    if not (stored / RECORD).exists() or folder.parent == store:
         _link(folder, stored)
 
 
@@ -210,7 +194,3 @@ def _link(source: Path, target: Path) -> None:
                     scratch.hardlink_to((source / name).resolve())
                 except OSError:  # this file system has no hard links
                     shutil.copy2(source / name, scratch)
-
-
-def _bytes(file: Path) -> bytes:
-    return file.read_bytes() if file.exists() else b""

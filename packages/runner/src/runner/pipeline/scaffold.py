@@ -13,7 +13,7 @@ from runner.files import write_text
 from runner.files.ledger import contents
 from runner.pipeline.ownership import outputs
 from runner.progress import say
-from runner.project import SCRATCH
+from runner.project import SCRATCH, WORK
 
 _HERE = Path(__file__).parent
 _TABLES = {f"table{number}": f"Table {number}" for number in range(1, 5)}  # the parts of `study`
@@ -49,6 +49,9 @@ def init_project(
         )
     if not shutil.which("git"):
         raise UserError("DVC needs Git, and there is no `git` on the PATH")
+    if (folder / ".gitignore").exists() and not os.path.lexists(folder / WORK / ".gitignore"):
+        # The user's own stays as it is. DVC adds the outputs to it, but knows nothing of these folders.
+        files[str(WORK / ".gitignore")] = "".join(f"/{place.name}\n" for place in SCRATCH)
     for name, template in _SETTINGS.items():
         if not os.path.lexists(folder / name):
             files[name] = _template(template)

@@ -1,5 +1,6 @@
 """The stages that do the work. Each imports what it alone needs."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -110,7 +111,7 @@ def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **not
             stage.begin()
     unfinished = [stage.unfinished() for stage in stages]
     if not any(unfinished):
-        for stage in stages:
+        for stage in stages if os.environ.get("RANK", "0") == "0" else ():
             stage.publish()
         return
     if delegate:
