@@ -46,7 +46,7 @@ def test_exported_episodes_give_the_accuracy_and_keep_sources_apart(project, cli
         (2, "source-disjoint"),
         (3, "standard"),
     ]
-    assert "source-disjoint 3-shot" in found["warnings"][0]
+    assert any("source-disjoint 3-shot" in warning for warning in found["warnings"])
     rows = [
         row for row in csv.DictReader(Path("e.csv").read_text().splitlines()) if row["protocol"] != "standard"
     ]
@@ -82,7 +82,7 @@ def test_any_head_without_weights_can_replace_a_models_own(project, cli, head):
     ("file", "change", "message"),
     [
         ("model.json", lambda data: data.replace(b'"width": 8', b'"width": 9'), "don't fit the network"),
-        ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "has format 2"),
+        ("model.json", lambda data: data.replace(b'"format": ', b'"format": 9'), "has format 9"),
         ("model.safetensors", lambda data: data[:-9], "can't be read"),
         ("model.safetensors", lambda data: data[:-4] + b"\1\2\3\4", "is damaged"),
     ],

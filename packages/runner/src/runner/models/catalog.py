@@ -5,25 +5,20 @@ from typing import Any
 
 import motionexcite
 from runner.errors import UserError
-from runner.models.backbones import JOIN, MOTION_WEIGHTS, published_weights
+from runner.models.backbones import JOIN, published_weights
 from runner.models.checkpoint import Checkpoint, is_published
 from runner.models.names import BASELINE, DEFAULT, find_model
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
+from runner.models.ridge_options import RIDGE_OPTIONS
 from runner.params import FewShotModel
-
-
-def _ridge(**options: Any) -> dict[str, Any]:
-    return {"network": {"backbone": JOIN, "head": "ridge", "head_options": options}}
-
-
-_WEIGHTS = {"scene": 0.4, "parts": 1.2, "flow": 6, "direction": 2, "pool": 1.2, "tokens": 4, "change": 0.6}
 
 # A join's parts are those of motionexcite's preset of the same name.
 BUILT_IN: dict[str, dict[str, Any]] = {
-    DEFAULT: _ridge(doubted=["direction"], weights=_WEIGHTS),
-    "fast": _ridge(doubted=["direction"], weights=MOTION_WEIGHTS),
-    "best": _ridge(doubted=["direction"], weights=_WEIGHTS),
+    **{
+        name: {"network": {"backbone": JOIN, "head": "ridge", "head_options": options}}
+        for name, options in RIDGE_OPTIONS.items()
+    },
     BASELINE: {"network": {"me": False, "ifme": False, "head": "prototypes"}},
 }
 

@@ -32,7 +32,14 @@ from runner.progress import say, track
 
 T = TypeVar("T")
 
-_CODE = ("vidsample", "motionexcite", "lite3d", "runner.datasets.reading", "runner.models")
+_WIRING = ("backbones", "checkpoint", "encoder", "networks", "resnet")
+_CODE = (
+    "vidsample",
+    "motionexcite",
+    "lite3d",
+    "runner.datasets.reading",
+    *(f"runner.models.{name}" for name in _WIRING),
+)
 _LIBRARIES = ("av", "timm", "torch", "torchvision", "transformers")
 _READ_AT_ONCE = 128  # cached clips
 
