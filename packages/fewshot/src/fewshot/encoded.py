@@ -70,13 +70,19 @@ class _RowFile:
     """A tensor's rows, in a file with no name. Unlike a memory map, reading it takes no resident memory."""
 
     def __init__(self, row_bytes: int, folder: Path | None) -> None:
-        self._row_bytes = row_bytes
+        self._row_bytes, self._folder = row_bytes, folder or tempfile.gettempdir()
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def __setitem__(self, rows: slice, values: Tensor) -> None:
         self._file.seek(rows.start * self._row_bytes)
-        self._file.write(_as_bytes(values.cpu().contiguous()).data)
+        try:
+            self._file.write(_as_bytes(values.cpu().contiguous()).data)
+        except OSError as error:
+            raise OSError(
+                f"the encoded clips don't fit in memory, nor in {self._folder} ({error.strerror}); "
+                "set TMPDIR to a folder with more room"
+            ) from error
 
     def read(self, rows: list[int], out: Tensor) -> None:
         staged = out.cpu()

@@ -41,7 +41,7 @@ def evaluate_episodes(
 ) -> EpisodicRun:
     """Scores a few-shot model on those of the split's test clips that it hasn't seen.
 
-    With a `pool` of unlabelled clips the result is semi-supervised and, where sources are known, source-disjoint.
+    With a `pool` of unlabelled clips it is semi-supervised and, where sources are known, source-disjoint.
     """
     head, test = checkpoint.head.to(machine.device), held_out(checkpoint.record, dataset, split)
     notes = [*test.notes, *dataset.notes, *split.notes]
