@@ -29,7 +29,7 @@ def vet(workspace: Workspace) -> None:
     new = {file: job for job in jobs if not (file := rehearsal_file(job, params.hardware.precision)).exists()}
     for file, job in track(new.items(), "Trying the models", len(new)):
         from runner.pipeline.rehearsal import rehearse
-        from runner.training.episodic import samplers
+        from runner.training.samplers import samplers
 
         with _naming(job):
             if isinstance(job.model, FewShotModel) and trains(job.model):

@@ -23,24 +23,13 @@ from runner.models.pixels import View
 from runner.models.resnet import motion_modules
 from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
+from runner.training.samplers import samplers
 from runner.training.speed import fit_to_machine
 from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable, to_device
 from runner.training.validation import encode_prepared
 
 # Validation first runs after this many episodes, if the next is far off: ten of the paper's steps show harm.
 _EARLY_CHECK = 160
-
-
-def samplers(split: Split, settings: EpisodicTraining) -> list[fewshot.EpisodeSampler]:
-    """The episode samplers of the training classes and of the validation classes."""
-    found = []
-    for part, clips, queries in (("train", split.train, settings.queries), ("val", split.val, 1)):
-        shape = {"way": settings.way, "shot": settings.shot, "queries": queries, "seed": settings.seed}
-        try:
-            found.append(fewshot.EpisodeSampler([clip.label for clip in clips], **shape, groups=None))
-        except fewshot.EpisodeError as error:
-            raise UserError(f"the {part} classes: {error}") from error
-    return found
 
 
 def check_freezing(net: FewShotNet, settings: EpisodicTraining) -> None:
