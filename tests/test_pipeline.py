@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+from runner.files.ledger import contents
+from runner.pipeline.dvc_records import combined_md5, locked_output, md5
 from runner.pipeline.scaffold import init_project
 from tiny_project import run, write_params
 
@@ -21,6 +23,8 @@ def test_only_what_a_change_affects_runs_again(here, demo_videos):
     write_params(videos, models=models)
     assert len(repro()) == 8
     assert list(json.loads(Path("metrics.json").read_text())) == ["hme", "lite"]
+    for output in map(Path, ("pretrained", "models/hme", "report")):  # .dvcignore hides none of our own files
+        assert combined_md5(output, {f: md5(f) for f in contents(output)}) == locked_output(output)["md5"]
     assert repro() == ["plan"]
 
     write_params(videos, models=models, evaluate={"episodes": 30}, hardware={"workers": 1})
@@ -32,6 +36,8 @@ def test_only_what_a_change_affects_runs_again(here, demo_videos):
 
     (notes := Path("models/hme/notes.txt")).write_text("mine")
     assert str(notes) in run("dvc", "repro", "--single-item", "train@hme", status=255).stderr
+    notes.rename(notes := Path("report/notes.txt"))
+    assert str(notes) in run("dvc", "exp", "run", status=255).stderr
     notes.unlink()
 
     page = Path("report/index.html").read_bytes()
