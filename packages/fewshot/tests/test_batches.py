@@ -96,17 +96,20 @@ def test_encoded_clips_beyond_the_memory_are_not_held(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_subclass_of_a_built_in_head_is_scored_by_its_own_compare():
-    class Reversing:
+def test_a_subclass_of_a_built_in_head_is_scored_by_its_own_compare_on_whole_episodes(monkeypatch):
+    class Centring:
         def compare(self, support, support_labels, query):
-            return -super().compare(support, support_labels, query)
+            return super().compare(support, support_labels, query).log_softmax(dim=1)
 
-    class Farthest(Reversing, Prototypes):
+    class Centred(Centring, TRX):
         pass
 
-    features, drawn = torch.randn(26, 5), EpisodeSampler(LABELS, way=3, shot=2).draw(5)
-    ours, theirs = (Evaluator(head, features).logits(drawn) for head in (Prototypes(), Farthest()))
-    torch.testing.assert_close(theirs, -ours)
+    monkeypatch.setattr("fewshot.batches._EPISODES_A_CLASS", 1)
+    ours, theirs = TRX(6, frames=4, width=8), Centred(6, frames=4, width=8)
+    theirs.load_state_dict(ours.state_dict())
+    features, drawn = torch.randn(26, 4, 6), EpisodeSampler(LABELS, way=3, shot=3).draw(60)
+    plain, centred = (Evaluator(head, features).logits(drawn) for head in (ours, theirs))
+    torch.testing.assert_close(centred, plain.log_softmax(dim=2))
 
 
 class Calls(TorchDispatchMode):

@@ -23,11 +23,16 @@ def clip_distances(head: Head, features: Features, labels: Labels) -> Tensor:
         if isinstance(head, Ridge):
             squares = -SupportSet(head, features, labels).classify(features).similarity
         elif isinstance(head, TRX | Prototypes | FrameMatching):
-            encoded, each = map_clips(head.encode, features), torch.arange(count(features))
-            squares = -parts(map_clips(lambda query: head.compare(encoded, each, query), encoded, chunk=8))[0]
+            squares = -_one_shot_logits(head, features)
         else:
             encoded = map_clips(head.encode, features)
             points = torch.cat([part.reshape(len(part), -1).float() for part in parts(encoded)], dim=1)
             squares = torch.cdist(points, points).square()
     squares = squares + squares.T
     return (squares - squares.min()).fill_diagonal_(0).div(2).sqrt().cpu()
+
+
+def _one_shot_logits(head: Head, features: Features) -> Tensor:
+    """(clips, clips): each clip as a query, against each as a class of its own."""
+    encoded, each = map_clips(head.encode, features), torch.arange(count(features))
+    return parts(map_clips(lambda query: head.compare(encoded, each, query), encoded, chunk=8))[0]

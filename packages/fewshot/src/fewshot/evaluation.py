@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot.batches import score_in_batches
+from fewshot.batches import Batching, score_in_batches
 from fewshot.encoded import EncodedClips
 from fewshot.episodes import Episode, EpisodeSampler, Labels
 from fewshot.features import AnyFeatures, as_features, parts
@@ -97,8 +97,10 @@ class Evaluator:
             for index in (episodes.classes, episodes.support, episodes.query)
         )
         head, indices = self._head, (classes, support, query.flatten(1))
+        # A subclass with a `compare` of its own may have inherited a `batching` that isn't true of it.
+        batching = Batching() if type(head).compare_episodes is Head.compare_episodes else head.batching
         with inference(head):
-            return score_in_batches(head.compare_episodes, head.batching, self._clips, indices, on_progress)
+            return score_in_batches(head.compare_episodes, batching, self._clips, indices, on_progress)
 
 
 def evaluate(

@@ -21,7 +21,7 @@ def as_features(features: AnyFeatures) -> Features:
 
 
 def _as_tensor(part: Tensor | ArrayLike) -> Tensor:
-    return part if isinstance(part, Tensor) else torch.from_numpy(np.require(part, np.float32, "CW"))
+    return part if isinstance(part, Tensor) else torch.from_numpy(np.require(part, np.float32, ["C", "W"]))
 
 
 def as_frames(features: Features) -> Tensor:

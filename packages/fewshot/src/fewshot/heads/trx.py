@@ -27,7 +27,7 @@ Softmax = Literal["per_shot", "joint"]
 Parts = dict[str, Tensor]
 
 _BATCH_FLOATS = 28_000_000  # attention scores in a batch: 57 5-way 5-shot episodes of 8 frames
-_TABLE_FLOATS = 300_000_000  # attention weights in a table: 1.2 GB
+_TABLE_FLOATS = 300_000_000  # attention weights and dot products in the tables: 1.2 GB
 
 
 class TRX(Head):
@@ -63,7 +63,7 @@ class TRX(Head):
         self.batching = Batching(
             clips=1440,
             pairs=_BATCH_FLOATS // sum(tuples * tuples for tuples, _ in shapes),
-            table=_TABLE_FLOATS // sum(tuples * (slots + 2) for tuples, slots in shapes),
+            table=_TABLE_FLOATS // sum(tuples * (slots + 2) + slots**2 for tuples, slots in shapes),
             by_class=True,
         )
 

@@ -109,7 +109,8 @@ def tsne_maps(maps: Mapping[str, Mapping[str, list[list[float]]]]) -> Figure:
     for number, (model, classes) in enumerate(maps.items(), 1):
         axes = figure.add_subplot(rows, columns, number, title=model, xticks=[], yticks=[])
         dots = {
-            label: axes.scatter(*np.array(points).T, s=9, linewidths=0) for label, points in classes.items()
+            label: axes.scatter([x for x, _ in points], [y for _, y in points], s=9, linewidths=0)
+            for label, points in classes.items()
         }
         if number == columns:
             _legend(axes, dots)

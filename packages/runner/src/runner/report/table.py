@@ -78,7 +78,7 @@ class Table:
     @property
     def text(self) -> list[list[str]]:
         """The header and then the rows, as people read them."""
-        return [[_shown(cell) for cell in row] for row in (self.header, *self.rows)]
+        return [list(map(_shown, self.header)), *(list(map(_shown, row)) for row in self.rows)]
 
     def markdown(self) -> str:
         """A heading, the caption and the table."""
