@@ -55,3 +55,10 @@ def test_help_and_errors_in_params_need_no_torch(here):
         imports = run(sys.executable, "-X", "importtime", "-m", "runner", *arguments, status=status).stderr
         assert not re.search(r"\| +(torch|av|matplotlib)$", imports, re.MULTILINE)
         assert ("unknown key 'modles'" in imports) == bool(status)
+
+
+def test_episodes_that_cannot_be_filled_are_refused_without_torch(here, demo_videos):
+    write_params(demo_videos, fewshot={"train": {"shot": 9}})
+    said = run(sys.executable, "-X", "importtime", "-m", "runner", "plan", status=1).stderr
+    assert "9-shot episodes need 10 clips" in said
+    assert not re.search(r"\| +torch$", said, re.MULTILINE)

@@ -83,7 +83,8 @@ def test_a_folder_is_replaced_whole_unless_a_user_has_added_to_it(here):
 SOURCES = {
     "mine.py": "import torch\nfrom tools import layers\n\ndef f():\n    import late\n    return 1\n",
     "late.py": "import importlib, mine\nimportlib.import_module('named')\n",
-    "named.py": "",
+    "named.py": "import sys\nsys.path.append('lib')\nimport vendored\n",
+    "lib/vendored.py": "",
     "tools/__init__.py": "",
     "tools/layers.py": "from .inner.deep import g\n",
     "tools/inner/deep.py": "from .. import sizes\n",

@@ -257,12 +257,23 @@ def test_plan_refuses_more_processes_than_gpus_and_a_missing_launcher(here, few_
         write_plan(write_params(few_videos, hardware={"device": "cuda", "processes": 2}))
 
 
+def test_plan_refuses_a_batch_too_small_for_its_processes(here, few_videos):
+    models = {"lite": {"task": "supervised", "train": {"batch_size": 3}}}
+    with pytest.raises(UserError, match="lite: 2 processes need a batch_size of 4"):
+        write_plan(write_params(few_videos, models=models, hardware={"processes": 2}))
+
+
 def test_plan_names_the_settings_that_have_no_effect(here, few_videos, capsys):
-    unused = {"supervised": {"classes": 2}, "seeds": 3, "hardware": {"rendezvous": "first:29400"}}
+    unused = {
+        "supervised": {"classes": 2},
+        "seeds": 3,
+        "hardware": {"rendezvous": "first:29400", "compile": True},
+    }
     write_plan(write_params(few_videos, fewshot={"train": {"episodes": 0}}, **unused))
     said = capsys.readouterr().err
     assert all(
-        text in said for text in ("supervised section is not", "first of the seeds", "rendezvous is not")
+        text in said
+        for text in ("supervised section is not", "first of the seeds", "rendezvous is not", "compile is not")
     )
 
 

@@ -70,10 +70,12 @@ def _plugin_files(plugin: str) -> list[Path]:
 
 
 def _locate(module: str) -> ModuleSpec | None:
-    """Looks where a plugin is imported from: on Python's path, then in the current folder."""
+    """Looks on Python's path, then in the current folder and its folders, which a plugin may add to it."""
     top, *rest = module.split(".")
     try:
-        spec = find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
+        spec = find_spec(top) or PathFinder.find_spec(
+            top, [str(Path.cwd()), *sorted(map(str, Path.cwd().glob("*/")))]
+        )
     except ValueError:  # __main__, or a module that was made in memory
         return None
     for name in rest:

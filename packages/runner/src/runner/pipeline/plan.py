@@ -96,3 +96,6 @@ def _unused(params: Params) -> Iterator[str]:
         yield "Only the first of the seeds is used: no model trains."
     if hardware.rendezvous and hardware.nodes == 1:
         yield "hardware.rendezvous is not used: nodes is 1."
+    if not params.pretrain and not any(map(trains, models)):
+        for key in sorted(hardware.model_fields_set & {"checkpointing", "compile", "save_every"}):
+            yield f"hardware.{key} is not used: no model trains."

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runner.datasets.workers import refuse_unreadable
 from runner.errors import some
@@ -13,7 +13,7 @@ from runner.files import write_json, write_text
 from runner.params import Params
 from runner.pipeline.launch import is_worker
 from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, refuse_foreign, rewriting
-from runner.pipeline.runs import Training
+from runner.pipeline.runs import Run, Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
 from runner.project import (
@@ -117,23 +117,27 @@ def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **not
     if delegate:
         delegate()
     from runner.machine import Machine
-    from runner.training.run import train_model
 
     machine = Machine.choose(params.hardware).claim()
     machine.gather(None)  # every process has seen what is unfinished before the first finishes any of it
     for stage, runs in zip(stages, unfinished, strict=True):
         for run in runs:
-            job = run.job.readable()
-            if not run.alone:
-                say(f"{job.name}, seed {job.model.train.seed}")
-            folders = {"resume": run.resume, "live": run.live}
-            given = (job.name, job.model, job.split, job.store, machine, run.scratch)
-            train_model(*given, **folders, dataset=job.dataset.name, **notes)
-            if machine.rank == 0:
-                run.finish()
+            _train_run(run, machine, notes)
         if machine.rank == 0:
             stage.publish()
             say(f"Saved {stage.output}")
+
+
+def _train_run(run: Run, machine: "Machine", notes: dict[str, Any]) -> None:
+    from runner.training.run import train_model
+
+    job = run.job.readable()
+    if not run.alone:
+        say(f"{job.name}, seed {job.model.train.seed}")
+    options = {"resume": run.resume, "live": run.live, "dataset": job.dataset.name} | notes
+    train_model(job.name, job.model, job.split, job.store, machine, run.scratch, **options)
+    if machine.rank == 0:
+        run.finish()
 
 
 def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Iterator["Result"]:

@@ -15,6 +15,7 @@ from runner.pipeline.runs import Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import track
 from runner.project import PRETRAINED, RECORD, VETTED, trains
+from runner.training.samplers import samplers
 
 
 def vet(workspace: Workspace) -> None:
@@ -29,11 +30,8 @@ def vet(workspace: Workspace) -> None:
     new = {file: job for job in jobs if not (file := rehearsal_file(job, params.hardware.precision)).exists()}
     for file, job in track(new.items(), "Trying the models", len(new)):
         from runner.pipeline.rehearsal import rehearse
-        from runner.training.samplers import samplers
 
         with _naming(job):
-            if isinstance(job.model, FewShotModel) and trains(job.model):
-                samplers(job.split, job.model.train)
             write_json(file, rehearse(job, params))
 
 
@@ -52,7 +50,10 @@ def _check_sizes(job: Job, params: Params) -> None:
             raise UserError(f"{processes} processes need a batch_size of {2 * processes} or more, got {size}")
         return
     episode_samplers(job.split.test, params.evaluate, [*job.dataset.notes, *job.split.notes])
-    if trains(model) and (per_step := model.train.episodes_per_step) < processes:
+    if not trains(model):
+        return
+    samplers(job.split, model.train)
+    if (per_step := model.train.episodes_per_step) < processes:
         raise UserError(f"{processes} processes need as many episodes_per_step or more, got {per_step}")
 
 
