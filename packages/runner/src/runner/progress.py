@@ -36,8 +36,8 @@ def silenced() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
-    """Gives the function that advances it. It is left out where there is no terminal or nothing to do."""
+def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+    """Gives a function that advances the bar, by 1 or by a given count. It shows only in a terminal."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     hidden = done == total or console.quiet or not console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
