@@ -1,11 +1,10 @@
-"""Clips a second of Lite3DCNN against a plain float32 port of the same network, on one CPU thread.
+"""Clips a second of Lite3DCNN against a plain port of the same network, at the same precision, on one thread.
 
 python benchmarks/lite3d_speed.py
 """
 
-import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from measuring import print_table
 
@@ -17,19 +16,19 @@ from torch import nn
 import lite3d
 from lite3d_oracle import plain_port
 
-BATCH_SIZE = 32
+BATCH_SIZES = (32, 8, 1)  # the paper's, the demo's, and a single prediction
 NUM_CLASSES = 10
-ROUNDS = 3
+ROUNDS = 4  # the first is a warm-up
 
 Step = Callable[[], None]
 
 
-def steps(model: nn.Module, *, bfloat16: bool) -> tuple[Step, Step]:
+def steps(model: nn.Module, batch_size: int, dtype: torch.dtype) -> tuple[Step, Step]:
     """A training step with Adam and an inference step, each on one batch."""
-    clips = torch.rand(BATCH_SIZE, *lite3d.CLIP_SHAPE)
-    labels = torch.randint(NUM_CLASSES, (BATCH_SIZE,))
+    clips = torch.rand(batch_size, *lite3d.CLIP_SHAPE)
+    labels = torch.randint(NUM_CLASSES, (batch_size,))
     optimizer = torch.optim.Adam(model.parameters())
-    forward = torch.autocast("cpu", torch.bfloat16, enabled=bfloat16)(model)
+    forward = torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16)(model)
 
     def train() -> None:
         model.train()
@@ -45,42 +44,30 @@ def steps(model: nn.Module, *, bfloat16: bool) -> tuple[Step, Step]:
     return train, infer
 
 
-def clips_per_second(rivals: list[Step]) -> list[float]:
-    """Median rates by CPU time, after a warm-up. The rivals take turns, so a busy machine slows all alike."""
-    rounds = [[cpu_seconds(step) for step in rivals] for _ in range(1 + ROUNDS)]
-    return [BATCH_SIZE / statistics.median(seconds) for seconds in zip(*rounds[1:], strict=True)]
-
-
 def cpu_seconds(step: Step) -> float:
     start = time.process_time()
     step()
     return time.process_time() - start
 
 
+def cells(batch_size: int, dtype: torch.dtype) -> Iterator[str]:
+    """Best rates by CPU time. The rivals take turns, so that a busy machine slows both alike."""
+    models = (lite3d.Lite3DCNN(NUM_CLASSES), plain_port(NUM_CLASSES))
+    for rivals in zip(*(steps(model, batch_size, dtype) for model in models), strict=True):
+        rounds = [[cpu_seconds(step) for step in rivals] for _ in range(ROUNDS)]
+        ours, port = (batch_size / min(seconds) for seconds in zip(*rounds, strict=True))
+        yield from (f"{ours:.0f}", f"{port:.0f}", f"{ours / port:.1f}x")
+
+
 def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    rows = {
-        "plain port, float32": steps(plain_port(NUM_CLASSES), bfloat16=False),
-        "Lite3DCNN, float32": steps(lite3d.Lite3DCNN(NUM_CLASSES), bfloat16=False),
-    }
+    dtypes = {"float32": torch.float32}
     if torch.cpu._is_avx512_bf16_supported():  # Elsewhere bfloat16 is emulated, and slower than float32.
-        rows["Lite3DCNN, bfloat16"] = steps(lite3d.Lite3DCNN(NUM_CLASSES), bfloat16=True)
-    training = clips_per_second([train for train, _ in rows.values()])
-    inference = clips_per_second([infer for _, infer in rows.values()])
-
+        dtypes["bfloat16"] = torch.bfloat16
     print_table(
-        ["model", "training, clips/s", "ratio", "inference, clips/s", "ratio"],
-        (
-            [
-                name,
-                f"{train:.0f}",
-                f"{train / training[0]:.1f}x",
-                f"{infer:.0f}",
-                f"{infer / inference[0]:.1f}x",
-            ]
-            for name, train, infer in zip(rows, training, inference, strict=True)
-        ),
+        ["precision", "batch", "training, clips/s", "port", "ratio", "inference, clips/s", "port", "ratio"],
+        ([name, size, *cells(size, dtype)] for name, dtype in dtypes.items() for size in BATCH_SIZES),
     )
 
 

@@ -5,8 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 import lite3d
+from lite3d.cpu_trunk import run_trunk
 from lite3d_oracle import in_port_layout, plain_port, port_of
 
 # Layer, output shape as (height, width, time, channels), parameters.
@@ -70,14 +72,14 @@ def test_the_port_is_table_1():
     assert rows == TABLE_1
 
 
-def test_the_model_is_table_1_less_the_borders_that_the_first_pool_discards():
+def test_the_model_is_table_1():
     model = lite3d.Lite3DCNN(20)
     trunk = [*model.trunk.fine, *model.trunk.coarse]
-    x, shapes = torch.rand(1, 3, 21, 33, 33), []  # a clip with its near borders padded
+    x, shapes = torch.rand(1, *lite3d.CLIP_SHAPE), []
     for layer in trunk:
         x = layer(x)
         shapes.append(keras_shape(x))
-    assert shapes == [(31, 31, 19, 32)] * 4 + [shape for _, shape, _ in TABLE_1[4:12]]
+    assert shapes == [shape for _, shape, _ in TABLE_1[:12]]
 
     counts = map(keras_count, [*trunk, model.mixer, model.dense, model.norm, model.classifier])
     assert [count for count in counts if count] == [count for _, _, count in TABLE_1 if count]
@@ -85,11 +87,19 @@ def test_the_model_is_table_1_less_the_borders_that_the_first_pool_discards():
     assert [layer.p for layer in model.modules() if isinstance(layer, nn.Dropout)] == [0.25, 0.25, 0.5]
 
 
-def test_logits_and_gradients_equal_the_ports(monkeypatch):
-    monkeypatch.setattr("lite3d.trunk._CLIPS_AT_ONCE", 2)  # so that three clips split unevenly
+@pytest.fixture(params=["cpu", "gpu", "compiler"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)  # so that five clips split unevenly
+    if request.param == "gpu":
+        monkeypatch.setattr("lite3d.trunk._takes_cpu_route", lambda _: False)
+    if request.param == "compiler":
+        monkeypatch.setattr(torch.jit, "is_tracing", lambda: True)
+
+
+def test_logits_and_gradients_equal_the_ports(route):
     model = lively_model()
     port = without_dropout(port_of(model, 5))
-    clips, labels = torch.rand(3, *lite3d.CLIP_SHAPE), torch.tensor([0, 3, 4])
+    clips, labels = torch.rand(5, *lite3d.CLIP_SHAPE), torch.arange(5)
 
     logits, expected = model(clips), port(clips)
     F.cross_entropy(logits, labels).backward()
@@ -101,11 +111,41 @@ def test_logits_and_gradients_equal_the_ports(monkeypatch):
 
 
 @torch.no_grad()
-def test_bfloat16_stays_close_to_the_port():
-    model, clips = lively_model().eval(), torch.rand(1, *lite3d.CLIP_SHAPE)
+def test_bfloat16_stays_close_to_the_port(route):
+    model, clips = lively_model().eval(), torch.rand(2, *lite3d.CLIP_SHAPE)
     with torch.autocast("cpu", torch.bfloat16):
         logits = model(clips)
     assert relative_error(logits.float(), port_of(model, 5).eval()(clips)) < 0.05
+
+
+def test_in_float64_the_cpu_route_is_the_layers_to_the_last_digits():
+    trunk, clips = lively_model().trunk.double(), torch.rand(1, *lite3d.CLIP_SHAPE, dtype=torch.float64)
+    with torch.no_grad():
+        actual, expected = run_trunk(trunk.fine, trunk.coarse, clips), trunk.coarse(trunk.fine(clips))
+    assert relative_error(actual, expected) < 1e-12
+
+
+@pytest.mark.parametrize("layer", [0, -1])
+def test_the_cpu_route_applies_each_dropout(layer):
+    trunk, clips = lively_model().trunk, torch.rand(1, *lite3d.CLIP_SHAPE)
+    trunk.coarse[layer].p = 0.25
+    with torch.no_grad():
+        assert relative_error(trunk.train()(clips), trunk.eval()(clips)) > 0.1
+
+
+def test_the_cpu_route_takes_half_the_ports_arithmetic():
+    counts = []
+    for model in (lite3d.Lite3DCNN(5), plain_port(5)):
+        with FlopCounterMode(display=False) as counter, torch.no_grad():
+            model(torch.rand(1, *lite3d.CLIP_SHAPE))
+        counts.append(counter.get_total_flops())
+    assert counts[0] < counts[1] / 2
+
+
+def test_stored_weights_keep_their_names():
+    layers = ["fine.0", "fine.2", "coarse.1", "coarse.3"]
+    names = {f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")} | {"fine.1.weight"}
+    assert set(lite3d.Lite3DCNN(5).trunk.state_dict()) == names
 
 
 def test_initial_weights_are_glorot():

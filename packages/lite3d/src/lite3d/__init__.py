@@ -18,7 +18,7 @@ MODELS: dict[str, Callable[[int], nn.Module]] = {
     "c3d": C3D,
     "improved": LiteMotionCNN,
 }
-"""Each model by name. Call one with the number of classes."""
+"""Each model's class, by name. Called with the number of classes, it returns an untrained model."""
 
 __all__ = [
     "C3D",

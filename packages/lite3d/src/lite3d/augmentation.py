@@ -1,4 +1,4 @@
-"""Random changes of view and colour for training. One draw a clip: all its frames change alike."""
+"""Random changes of view and colour for training. All frames of a clip change alike."""
 
 from collections.abc import Callable
 

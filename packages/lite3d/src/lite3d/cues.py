@@ -1,4 +1,4 @@
-"""Fixed maps of what a clip shows and how it moves. Nothing here is learned.
+"""The input maps of `LiteMotionCNN`: what a clip shows and how it moves. They have no weights.
 
 With few source videos, a network that sees only frames learns their backgrounds. The motion maps are
 blank wherever nothing changes, and their contrast is set clip by clip.
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 SNIPPET_STEPS = 4
-"""A snippet spans this many steps from frame to frame."""
+"""A snippet is a run of five frames, and so has four steps from frame to frame."""
 
 APPEARANCE_CHANNELS = 3
 MOTION_CHANNELS = SNIPPET_STEPS + 3 + 1
@@ -48,5 +48,5 @@ def _normalize(x: Tensor, *, floor: float) -> Tensor:
 
 
 def _squash(x: Tensor) -> Tensor:
-    """Normalise, then bend into [-2, 2] so that a cut or a flash doesn't drown the rest."""
+    """Normalise, then limit to [-2, 2] with tanh, so that a cut or a flash doesn't outweigh the rest."""
     return 2 * torch.tanh(_normalize(x, floor=0.01) / 2)

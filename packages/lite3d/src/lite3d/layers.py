@@ -1,26 +1,8 @@
-"""Faster forms of the trunk's standard layers. Each gives the values and gradients of the plain one."""
-
-import math
+"""Layers that PyTorch lacks, or runs slowly on channels-last tensors."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-
-class FoldedConv3d(nn.Conv3d):
-    """An unpadded 3x3x3 conv, run as a 2D conv over frames stacked in threes. The output is channels-last.
-
-    CPU kernels multiply along the input channels, and three colours alone leave them nearly idle.
-    """
-
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__(in_channels, out_channels, kernel_size=3)
-
-    def forward(self, x: Tensor) -> Tensor:
-        stacks = torch.stack([x[:, :, :-2], x[:, :, 1:-1], x[:, :, 2:]], dim=2)  # (B, C, 3, T - 2, H, W)
-        images = stacks.permute(0, 3, 4, 5, 1, 2).flatten(4).flatten(0, 1)  # (B * (T - 2), H, W, C * 3)
-        y = F.conv2d(images.movedim(-1, 1), self.weight.flatten(1, 2), self.bias)
-        return y.unflatten(0, (x.shape[0], x.shape[2] - 2)).transpose(1, 2)  # (B, D, T - 2, H - 2, W - 2)
 
 
 class ElementPReLU(nn.Module):
@@ -35,11 +17,8 @@ class ElementPReLU(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.movedim(1, -1)  # (B, T, H, W, C), the order in memory
-        _, frames, height, width, _ = x.shape
-        slope = self.weight.to(x.dtype)[:frames, :height, :width]
-        # On the CPU, the backward passes of prelu and clamp are not vectorised; hardtanh's is.
-        negative = F.hardtanh(x, -math.inf, 0.0)
-        return torch.addcmul(x, slope - 1, negative).movedim(-1, 1)
+        slopes = self.weight[: x.shape[1], : x.shape[2], : x.shape[3]]
+        return F.prelu(x.flatten(1), slopes.flatten()).view_as(x).movedim(-1, 1)
 
 
 class ChannelSoftmax(nn.Module):

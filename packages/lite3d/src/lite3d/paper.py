@@ -30,28 +30,31 @@ class _TokenClassifier(nn.Module):
 
 
 class Lite3DCNN(_TokenClassifier):
-    """The paper's model (Table 1): self-attention over three horizontal bands."""
+    """The paper's model (Table 1): four 3D convs, then self-attention over three horizontal bands.
+
+    Takes RGB clips (B, 3, 20, 32, 32) in [0, 1], and returns logits (B, num_classes).
+    """
 
     def __init__(self, num_classes: int) -> None:
         super().__init__(SelfAttention(TOKEN_SIZE, _WIDTH), _WIDTH, num_classes)
 
 
 class Lite3DCNNPlain(_TokenClassifier):
-    """No attention: the trunk's 1,152 features go straight to the dense layer."""
+    """`Lite3DCNN` without attention: the convs' 1,152 features go straight to the dense layer."""
 
     def __init__(self, num_classes: int) -> None:
         super().__init__(Concatenate(), NUM_TOKENS * TOKEN_SIZE, num_classes)
 
 
 class Lite3DCNNLSTM(_TokenClassifier):
-    """An LSTM of 512 units in the place of attention."""
+    """`Lite3DCNN` with an LSTM of 512 units in the place of attention."""
 
     def __init__(self, num_classes: int) -> None:
         super().__init__(LSTM(TOKEN_SIZE, _WIDTH), _WIDTH, num_classes)
 
 
 class Lite3DCNNBiLSTM(_TokenClassifier):
-    """An LSTM of 512 units each way in the place of attention."""
+    """`Lite3DCNN` with an LSTM of 512 units each way in the place of attention."""
 
     def __init__(self, num_classes: int) -> None:
         super().__init__(LSTM(TOKEN_SIZE, _WIDTH, bidirectional=True), 2 * _WIDTH, num_classes)
