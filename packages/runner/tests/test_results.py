@@ -5,11 +5,17 @@ import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from runner.datasets.clips import Clip, Dataset
+from runner.datasets.splits import Split
+from runner.evaluation import results
+from runner.evaluation.pool import load_pool
 from runner.evaluation.results import Result
+from runner.files import file_digest
 from runner.pipeline import stages
 from tiny_project import run, write_params
 
@@ -100,6 +106,24 @@ def test_a_model_that_saw_a_benchmarks_labels_says_so(evaluate, tested, monkeypa
     assert "trained on the labels of Something-Something" in found["warnings"][0]
 
 
+def test_only_a_whole_benchmark_counts_as_its_published_split():
+    clips = [Clip(Path(name), name, "a", digest=name) for name in "xyz"]
+    dataset, split = Dataset("d", tuple(clips), published_split="hmdb51"), Split([], [], clips, "listed")
+    assert results.Tested.of(dataset, split, clips, {}).published_split == "hmdb51"
+    assert results.Tested.of(dataset, split, clips[1:], {}).published_split is None
+    assert results.Tested.of(replace(dataset, missing=("w",)), split, clips, {}).published_split is None
+
+
+def test_training_that_kept_its_start_or_saw_test_classes_is_warned_of():
+    record = Result.load(Path(__file__).parent / "format1/result.json").checkpoint
+    start = {"test_classes": {"handling": "keep", "classes": ["golf"]}, "data_notes": ["Left out (1): x."]}
+    record.training |= {"kept": {"position": 0}, "warnings": ["Harm."], "started_from": start}
+    harm, untrained, copies, classes = results.training_warnings(record)
+    assert (harm, copies) == ("Harm.", "In pre-training: Left out (1): x.")
+    assert "the untrained network's" in untrained
+    assert classes.endswith("too high: golf.")
+
+
 def test_missing_videos_are_counted(evaluate, tested):
     rows = [f"{clip},{clip.parent.name}" for clip in tested.glob("*/*.mp4")]
     Path("clips.csv").write_text("\n".join(["path,label", *rows, "gone.mp4,a", "lost.mp4,a"]))
@@ -177,6 +201,17 @@ def test_unlabelled_clips_are_of_other_recordings_and_the_result_says_semi_super
     arguments = ("eval", "--videos", tested, "--model", trained / "hme", *SMALL, "--unlabelled")
     assert "give --head ridge" in cli(*arguments, "pool", status=1).err
     assert "at least 2 unlabelled clips" in cli(*arguments, tested, status=1).err
+
+
+def test_a_pool_loses_clips_that_are_named_after_a_test_source_or_listed_with_one(here):
+    names = ["ann_1.mp4", "ann/2.mp4", "listed.mp4", "anne_1.mp4", "bob/ann1.mp4"]
+    for name in names:
+        (file := Path("pool", name)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(name)
+    test = Clip(Path("t.mp4"), "t.mp4", "a", source="ann", digest="t")
+    listed = replace(test, digest=file_digest(Path("pool/listed.mp4")))
+    pool = load_pool("pool", Dataset("d", (test, listed)), [test])
+    assert {clip.path.name for clip in pool.clips} == {"anne_1.mp4", "ann1.mp4"}
 
 
 def test_bad_arguments_are_refused_before_torch_is_imported(tested, trained):
