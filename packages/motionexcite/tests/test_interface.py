@@ -159,13 +159,13 @@ def test_the_fingerprint_follows_weights_frames_and_normalisation():
     assert len(set(prints)) == 4
 
 
-def test_weights_first_published_as_npz_load_from_safetensors(tmp_path, monkeypatch):
-    monkeypatch.setattr(timm.get_pretrained_cfg("test_vit"), "custom_load", True)
-    stored = timm.create_model("test_vit", img_size=64).state_dict()
-    save_file(stored, file := tmp_path / "weights.safetensors")
-    assert torch.equal(load_backbone(**TINY | {"weights": file}).model.cls_token, stored["cls_token"])
-    file.write_bytes(b"damaged")
-    with pytest.raises(motionexcite.WeightsError, match=r"weights\.safetensors"):
+def test_weights_first_published_as_npz_load_from_safetensors(tmp_path):
+    name, file = "vit_tiny_patch16_224.augreg_in21k_ft_in1k", tmp_path / "weights.safetensors"
+    assert timm.get_pretrained_cfg(name).custom_load
+    save_file(stored := timm.create_model(name).state_dict(), file)
+    assert torch.equal(load_backbone(f"timm/{name}", weights=file).model.cls_token, stored["cls_token"])
+    (file := tmp_path / "damaged.safetensors").write_bytes(b"no tensors")
+    with pytest.raises(motionexcite.WeightsError, match=r"damaged\.safetensors"):
         load_backbone(**TINY | {"weights": file})
 
 

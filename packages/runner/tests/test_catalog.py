@@ -193,6 +193,20 @@ def test_format_1_with_motion_descriptors_gives_the_answers_it_gave(here):
     )
 
 
+def test_descriptors_that_are_scaled_for_a_users_head_are_cached_apart(videos):
+    clips, input = (
+        load_dataset(Data(videos=str(videos))).clips[:1],
+        {"sampling": "pairs", "frames": 2, "size": 32, "crop": 32},
+    )
+    network = {"backbone": "timm/test_vit", "weights": None, "backbone_options": {"motion_frames": 1}}
+    built(input, **network, head="ridge").save(Path("own"))
+    embedders = (
+        Embedder(open_model("own", head), Machine.choose(CPU)) for head in (None, "tiny_project:NearestClip")
+    )
+    lengths = [embedder.embed(clips).features["flow"].square().sum() for embedder in embedders]
+    assert lengths == pytest.approx([1, 5.5], abs=1e-3)
+
+
 def test_a_model_that_saw_a_benchmarks_labels_says_so(here):
     default, classes = open_model("default"), ["Pushing something from left to right", "Dropping [something]"]
     assert default.describe()["seen_labels"] == ["Something-Something"]

@@ -20,8 +20,10 @@ from runner.machine import Machine
 from runner.models import embedding, encoder
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
+from runner.models.feature_cache import Entry
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
+from runner.models.spot_checks import SpotChecks
 from runner.params import Data, FewShotModel, Hardware, Input
 
 INPUT = {"frames": 4, "size": 20, "crop": 16}
@@ -145,7 +147,8 @@ def test_a_video_that_is_replaced_while_it_is_embedded_is_not_cached(videos, cap
 
 def test_an_upgrade_recomputes_only_what_it_changes(videos, computed, monkeypatch):
     def upgraded():
-        monkeypatch.setattr(Embedder, "_code", os.urandom(4).hex())
+        edit = os.urandom(4).hex()
+        monkeypatch.setattr(embedding, "code_digest", lambda *modules: "motionexcite" in modules and edit)
         return embedder().embed(clips_in(videos)).features
 
     first = upgraded()
@@ -167,6 +170,25 @@ def test_an_upgrade_recomputes_only_what_it_changes(videos, computed, monkeypatc
     to_cpu = embedding.to_cpu  # and now the arithmetic
     monkeypatch.setattr(embedding, "to_cpu", lambda named: {k: 1.001 * v for k, v in to_cpu(named).items()})
     assert torch.equal(upgraded(), 1.001 * second)
+
+
+def test_one_clip_that_comes_out_differently_discredits_its_code():
+    checks, cached = SpotChecks(), Entry({"flow": torch.ones(1, 2)}, "old code", "pixels")
+    for _ in range(3):
+        assert not checks.vouch_for(cached)
+        checks.compare(cached, cached.features)
+    assert checks.vouch_for(cached)
+    assert not checks.vouch_for(replace(cached, code="older code"))
+    checks.compare(cached, {"flow": torch.ones(1, 1)})
+    assert not checks.vouch_for(cached)
+
+
+def test_only_a_copy_to_cuda_goes_on_in_the_background(monkeypatch):
+    own, options = embedder().encoder, []
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, **given: options.append(given))
+    monkeypatch.setattr(own, "_device", torch.device("mps"))
+    own.upload([[np.zeros((4, 20, 20, 3), np.uint8)]])
+    assert options == [{"non_blocking": False}]
 
 
 def test_a_plugins_features_follow_the_modules_it_imports_but_not_their_comments(videos, computed):
