@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class VideoError(Exception):
-    """The file at `path` can't be read as asked; `cause` says why."""
+    """A video can't be read as asked. `path` names it, and `cause` says why."""
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(path, cause)
@@ -18,7 +18,7 @@ class VideoError(Exception):
 
 
 class Unreadable(Exception):
-    """A cause, raised by code that doesn't know the file's name."""
+    """Why a video can't be read, raised by code that doesn't know its name. It becomes a `VideoError`."""
 
 
 class Irregular(Exception):

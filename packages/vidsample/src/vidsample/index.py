@@ -22,11 +22,17 @@ _MAX_KEPT_BYTES = 4 * 2**20  # a short file's packets are kept, which saves read
 
 @dataclass(frozen=True)
 class Index:
+    """Frames are counted in display order, and packets in decoding order."""
+
     pts: NDArray[np.int64]  # of each frame that is shown, in decoding order
     last_duration: int
     keyframes: NDArray[np.int64]  # a row of `Keyframe` fields each
     has_hidden_frames: bool = False  # an edit list hides frames that the file still holds
     pictures: list[Picture] | None = None  # of a short file
+
+    def key_column(self, field: str) -> list[int]:
+        """One field of every `Keyframe`."""
+        return self.keyframes[:, Keyframe._fields.index(field)].tolist()
 
 
 def make_index(demuxer: Demuxer, headers: Headers) -> Index:
@@ -62,14 +68,17 @@ def _from_sample_table(demuxer: Demuxer) -> Index | None:
 
 
 def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
+    """Read the whole file, without decoding it."""
     is_raw = demuxer.format in RAW_STREAMS
     is_short = 0 < (demuxer.container.size or 0) <= _MAX_KEPT_BYTES
-    is_plain = demuxer.format in _FRAME_CONTAINERS and not headers.has_padding
+    has_a_frame_a_packet = demuxer.format in _FRAME_CONTAINERS and not headers.has_padding
     kept: list[Picture] | None = [] if is_short else None
     times, keyframes = array("q"), array("q")
     key_position, has_hidden_frames = -1, False
     packets, copies = tee(demuxer.packets_from_start())
-    pictures = (Headers(demuxer.decoder) if is_plain and not is_short else headers).read(copies)
+    if has_a_frame_a_packet and not is_short:
+        headers = Headers(demuxer.decoder)  # counting needs no parsing
+    pictures = headers.read(copies)
     for number, (picture, packet) in enumerate(zip(pictures, packets, strict=True)):
         pts = 0 if is_raw else packet.pts
         if pts is None or packet.is_corrupt:
@@ -87,7 +96,13 @@ def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
     if not times or not keyframes or keyframes[0] != 0:
         raise Irregular  # the file is cut at the front
     rows = np.array(keyframes).reshape(-1, len(Keyframe._fields))
-    before_keys = rows[:, 1][(rows[:, 1] > 0) & (rows[:, 1] < len(times))]
-    if is_plain and (np.maximum.accumulate(times)[before_keys - 1] > np.take(times, before_keys)).any():
-        raise Irregular  # the clock jumps back, as where recordings were joined
-    return Index(np.array(times), packet.duration or 0, rows, has_hidden_frames, kept)
+    index = Index(np.array(times), packet.duration or 0, rows, has_hidden_frames, kept)
+    if has_a_frame_a_packet and _clock_jumps_back(index):
+        raise Irregular
+    return index
+
+
+def _clock_jumps_back(index: Index) -> bool:
+    """As where recordings were joined. The frames at such a join may lack their references."""
+    keys = [frame for frame in index.key_column("frames_before") if 0 < frame < len(index.pts)]
+    return bool((np.maximum.accumulate(index.pts)[keys] > index.pts[keys]).any())

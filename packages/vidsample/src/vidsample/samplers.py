@@ -12,7 +12,8 @@ from vidsample.limits import MAX_READ_FRAMES
 class Sampler(Protocol):
     """Anything that picks frame indices from `range(num_frames)`."""
 
-    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]: ...
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """Return the frames to take, in the order of the clip. With `rng`, the choice may be random."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import cast
 
 import av
 import numpy as np
@@ -36,8 +37,9 @@ class SeekingDecoder:
         self._headers = headers_for(demuxer.decoder)
         self._depth = demuxer.decoder.reorder_depth + _SPARE_DEPTH
         self.index = make_index(demuxer, self._headers)
-        self._key_numbers, self._frames_before = self.index.keyframes[:, :2].T.tolist()
-        self._leading = 0  # the most frames that a keyframe was found to be shown after
+        self._key_numbers = self.index.key_column("number")
+        self._frames_before = self.index.key_column("frames_before")
+        self._leading = 0  # the most frames seen to follow a keyframe in the file, but precede it on screen
         self._paused: _Run | None = None
 
     def first_frame(self) -> av.VideoFrame:
@@ -62,17 +64,15 @@ class SeekingDecoder:
         """One frame for each of `indices`, which must be sorted and distinct."""
         wanted = bytearray(len(self.index.pts))  # for hours of video, far smaller than a set
         np.frombuffer(wanted, bool)[indices] = True
-        decoded = ((frame.pts or 0, frame) for frame in self._decode_runs(indices, wanted))
+        decoded = self._decode_runs(indices, wanted)
         for index in map(int, indices):
-            # Earlier frames are passed over: where keyframes are not clean cuts, runs overlap.
-            found, frame = next(
-                ((at, frame) for at, frame in decoded if at >= index and wanted[at]), (-1, None)
-            )
-            if frame is None or found != index:
+            frame = next((frame for frame in decoded if cast(int, frame.pts) >= index), None)
+            if frame is None or frame.pts != index:
                 raise Irregular
             yield frame
 
     def _decode_runs(self, indices: Indices, wanted: bytearray) -> Iterator[av.VideoFrame]:
+        """The wanted frames, among those that they depend on."""
         targets = map(int, indices)
         target = next(targets, None)  # the first wanted frame that the decoder has not been given
         while target is not None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vidsample.clips import Pixels
 from vidsample.layout import Layout
 
-Picture = TypeVar("Picture")  # a decoded frame, in its reader's own form
+Frame = TypeVar("Frame")  # a decoded frame, in its reader's own form
 Indices = NDArray[np.intp]
 Window = Sequence[Indices]  # the frames to take, for each layout
 
@@ -41,7 +41,7 @@ def split_into_passes(windows: Sequence[Window], layouts: Sequence[Layout]) -> I
         yield windows[begin:]
 
 
-class Assembler(Generic[Picture]):
+class Assembler(Generic[Frame]):
     """Copies each decoded frame to its places in the clips of `windows`.
 
     `scalers` holds, for each layout, the function that turns a decoded frame into pixels.
@@ -51,7 +51,7 @@ class Assembler(Generic[Picture]):
         self,
         windows: Sequence[Window],
         layouts: Sequence[Layout],
-        scalers: Mapping[Layout, Callable[[Picture], Pixels]],
+        scalers: Mapping[Layout, Callable[[Frame], Pixels]],
     ) -> None:
         self._windows, self._layouts, self._scalers = windows, layouts, scalers
         parts = [part for window in windows for part in window]
@@ -63,26 +63,25 @@ class Assembler(Generic[Picture]):
         self._frame_starts = np.append(starts, len(frames))
         self._begun: dict[int, tuple[Pixels, Pixels]] = {}  # by number: a clip, and its picture area
 
-    def assemble(self, pictures: Iterator[Picture]) -> Iterator[tuple[Pixels, ...]]:
-        """Each window's clips, one a layout, as soon as `pictures` (one for each of `frames`) allow."""
+    def assemble(self, decoded: Iterator[Frame]) -> Iterator[tuple[Pixels, ...]]:
+        """Yield each window's clips once they are full. `decoded` has one entry for each of `frames`."""
         done = 0
         for number, window in enumerate(self._windows):
             last = max(part.max(initial=-1) for part in window)
             while done < len(self.frames) and self.frames[done] <= last:
-                self._place(
-                    next(pictures), self._places[self._frame_starts[done] : self._frame_starts[done + 1]]
-                )
+                places = self._places[self._frame_starts[done] : self._frame_starts[done + 1]]
+                self._place(next(decoded), places)
                 done += 1
             clips = range(number * len(window), (number + 1) * len(window))
             yield tuple((self._begun.pop(clip, None) or self._blank(clip))[0] for clip in clips)
 
-    def _place(self, picture: Picture, places: Indices) -> None:
+    def _place(self, frame: Frame, places: Indices) -> None:
         scaled: dict[Layout, Pixels] = {}
         for place in places.tolist():
             clip = bisect_right(self._clip_starts, place) - 1
             layout = self._layouts[clip % len(self._layouts)]
             if layout not in scaled:
-                scaled[layout] = self._scalers[layout](picture)
+                scaled[layout] = self._scalers[layout](frame)
             if clip not in self._begun:
                 self._begun[clip] = self._blank(clip)
             self._begun[clip][1][place - self._clip_starts[clip]] = scaled[layout]
