@@ -118,6 +118,15 @@ def test_bfloat16_stays_close_to_the_port(route):
     assert relative_error(logits.float(), port_of(model, 5).eval()(clips)) < 0.05
 
 
+@torch.no_grad()
+def test_in_bfloat16_the_cpu_route_rounds_no_more_than_the_layers():
+    trunk, clips = lively_model().trunk, torch.rand(1, *lite3d.CLIP_SHAPE)
+    exact = run_trunk(trunk.fine, trunk.coarse, clips)
+    with torch.autocast("cpu", torch.bfloat16):
+        route, layers = run_trunk(trunk.fine, trunk.coarse, clips), trunk.coarse(trunk.fine(clips))
+    assert relative_error(route.float(), exact) < 1.3 * relative_error(layers.float(), exact)
+
+
 def test_in_float64_the_cpu_route_is_the_layers_to_the_last_digits():
     trunk, clips = lively_model().trunk.double(), torch.rand(1, *lite3d.CLIP_SHAPE, dtype=torch.float64)
     with torch.no_grad():

@@ -80,6 +80,13 @@ def test_times_follow_a_variable_frame_rate(tmp_path):
     assert vidsample.probe(path).duration == pytest.approx(2.08, abs=0.04)
 
 
+def test_a_variable_rate_with_b_frames_keeps_its_display_times(tmp_path):
+    path = pv.write(
+        tmp_path / "a.mp4", milliseconds=[40 * i + 1000 * (i >= 10) for i in range(20)], frames=20
+    )
+    assert shown(path, start=0.5, end=1.45) == [9, 10, 11]
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -78,6 +78,7 @@ def test_another_read_between_windows_disturbs_neither(tmp_path, name):
         for clips in video.read_windows(SLIDING, VIEWS):
             results.append(clips)
             assert pv.painted_indices(video.read_frames([70, 3])) == [70, 3]
+        assert (video._reader.seeker is None) == (name == "a.wmv")  # it has not given up seeking
     assert_as_if_read_alone(path, SLIDING, results)
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain
 
 import av
+import numpy as np
 
 from vidsample.clips import Region, Size
 from vidsample.demuxer import Demuxer
@@ -30,7 +31,8 @@ class PyAVReader:
         try:
             seeker = SeekingDecoder(demuxer)
             self.first_frame = seeker.first_frame()
-            self.timeline = Timeline.of(demuxer.stream, seeker.index.pts, seeker.index.last_duration)
+            pts = np.sort(seeker.index.pts)  # in decoding order, a pause would look like a clock's restart
+            self.timeline = Timeline.of(demuxer.stream, pts, seeker.index.last_duration)
             self.seeker = seeker
         except (Irregular, av.FFmpegError):
             self.timeline = self._timeline_by_decoding()
