@@ -1,4 +1,4 @@
-"""One SGD step on ResNet-50 at 224 pixels, with synthetic frames: against the textbook's, and with each option.
+"""One SGD step on ResNet-50 at 224 pixels, on synthetic frames: the textbook's, and ours with each option.
 
 Every case has the same precision, memory layout and episode, and they take turns, so that all meet the same
 disturbances. Memory is what the forward pass keeps for the backward pass.

@@ -53,7 +53,7 @@ def update(videos, **settings):
 
 @pytest.fixture(scope="module")
 def colours(tmp_path_factory):
-    """Frame folders in 9 classes of 10 clips. A class is a tint, which is faint beside each clip's brightness."""
+    """Frame folders in 9 classes of 10 clips. A class is a tint, which each clip's brightness masks."""
     import numpy as np
     from PIL import Image
 
@@ -245,7 +245,14 @@ def test_a_heads_loss_terms_are_trained_on_and_have_live_curves(here, demo_video
     assert point["loss"] == pytest.approx(sum(point["terms"].values()))
 
     tables = Path("work/live/plots/metrics")
-    assert (tables / "validation/accuracy.tsv").read_text().split()[2:] == ["0", "10.0", "4", "20.0", "8", "30.0"]
+    assert (tables / "validation/accuracy.tsv").read_text().split()[2:] == [
+        "0",
+        "10.0",
+        "4",
+        "20.0",
+        "8",
+        "30.0",
+    ]
     assert {file.stem for file in tables.glob("train/*")} == {"loss", "cross_entropy", "penalty"}
     assert Path("work/live/report.html").is_file()
     assert {path.name for path in here.iterdir()} == {"params.yaml", "trained", "work"}

@@ -209,7 +209,10 @@ def test_pretraining_starts_the_backbone_and_minds_the_test_classes(
     [
         ({"fewshot": {"train": {"shot": 4}}}, r"hme: the train classes: 4-shot episodes need 5 clips.*\(4\)"),
         ({"evaluate": {"way": 7}}, "7-way episodes need 7 classes, got 6"),
-        ({"fewshot": {"network": {"backbone": "resnet18", "weights": "gone.pth"}}}, "gone.pth does not exist"),
+        (
+            {"fewshot": {"network": {"backbone": "resnet18", "weights": "gone.pth"}}},
+            "gone.pth does not exist",
+        ),
         ({"fewshot": {"network": {"head": "knn"}}}, "head must be one of hme, trx"),
         ({"fewshot": {"network": {"weights": "pretrained"}}}, "needs a `pretrain` section"),
         ({"fewshot": {"train": {"freeze": "stem"}}}, "freeze names a ResNet's stage"),

@@ -102,7 +102,9 @@ def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
     """What the record says of the starting weights."""
     if earlier is None:
         return None if isinstance(model, SupervisedModel) else model.network.weights
-    told = {key: earlier.training.get(key) for key in ("dataset", "test_classes", "data_notes", "started_from")}
+    told = {
+        key: earlier.training.get(key) for key in ("dataset", "test_classes", "data_notes", "started_from")
+    }
     return {"checkpoint": earlier.name, **told}
 
 
