@@ -68,5 +68,5 @@ class FastBlock(nn.Module):
             qk = qkv[:, :, :2]
             if rotary:
                 qk = qk.roll(qk.shape[-1] // 2, -1).mul_(rotary[1]).addcmul_(qk, rotary[0])
-            x = self.output(attention(*qk.unbind(2), qkv[:, :, 2])).add_(x)
+            x = self.output(attention(qk[:, :, 0], qk[:, :, 1], qkv[:, :, 2])).add_(x)
             return self.contract(self.expand(self.norm2(x))).add_(x)

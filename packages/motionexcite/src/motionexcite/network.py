@@ -1,7 +1,7 @@
 """A plain network, which takes normalised pixels, as a backbone."""
 
-import sys
 from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -34,11 +34,10 @@ class NetworkBackbone(Backbone):
         return output if isinstance(output, dict) else {"frames": output}
 
     def accelerate(self, device: torch.device, precision: Precision) -> None:
-        # No HMEResNet can exist before its module is loaded, and loading it takes torchvision's second.
-        if (resnets := sys.modules.get("motionexcite.backbone")) and type(self.network) is resnets.HMEResNet:
+        if type(self.network).__module__ == "motionexcite.backbone":  # an HMEResNet, whose import is slow
             from motionexcite.folding import fold_batchnorm
 
-            self.network = fold_batchnorm(self.network).to(dtype_of(precision))
+            self.network = fold_batchnorm(cast(Any, self.network)).to(dtype_of(precision))
         super().accelerate(device, precision)
 
     def extra_repr(self) -> str:

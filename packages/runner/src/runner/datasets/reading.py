@@ -1,7 +1,7 @@
 """Decoding the frames that a model asks for, from clips of any kind."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import groupby
@@ -119,5 +119,9 @@ def _view(sampling: str, count: int, size: int, fit: vidsample.Fit, fps: float) 
     if sampling == "pairs":
         pairs = vidsample.Pairs(count // 2, gap=max(1, round(fps * _PAIR_SECONDS)))
         return vidsample.View(pairs, (size, size), fit)
-    samplers = {"tsn": vidsample.TSN, "frame_skip": vidsample.FrameSkip, "linspace": vidsample.Linspace}
+    samplers: dict[str, Callable[[int], vidsample.Sampler]] = {
+        "tsn": vidsample.TSN,
+        "frame_skip": vidsample.FrameSkip,
+        "linspace": vidsample.Linspace,
+    }
     return vidsample.View(samplers[sampling](count), (size, size), fit)
