@@ -23,17 +23,17 @@ from fewshot.heads.views import View, match
 # Each set's share of the loss. Scenes and objects vary most in ucf30 and jhmdb, as in most users' clips.
 SHARES = {
     "weizmann": 1,
-    "weizmann by direction": 0.3,
+    "weizmann by direction": 0.5,
     "egogestar": 2,
     "grid-words": 0.7,
     "ucf30": 3,
     "jhmdb": 3,
     "overhead": 0.3,
 }
-VIEWS = {  # the descriptors that each may use, where the model has them
-    "movement": ["flow", "direction"],  # either way round: `direction` is unsigned here
-    "path": ["flow", "direction", "pool", "change"],
-    "look": ["scene", "parts", "pool", "tokens"],
+VIEWS = {  # how sharp each starts, and the descriptors that it may use where the model has them
+    "movement": (4, ["flow", "direction"]),  # either way round: `direction` is unsigned here
+    "path": (1, ["direction", "parts", "pool", "change"]),
+    "look": (0.5, ["scene", "parts", "pool", "tokens"]),
 }
 DOUBTED = ["direction", "change"]
 # Roughly 1 - cosine between two clips of one class.
@@ -48,7 +48,7 @@ NEAR = {
 }
 WAY, QUERIES = 5, 2
 BATCH = {1: 48, 2: 16, 5: 16}  # shots: episodes of each set in one step
-EMPHASIS = {1: 1, 2: 1, 5: 3}  # shots: share of the loss, which is far smaller at 5 shots
+EMPHASIS = {1: 1, 2: 1, 5: 4}  # shots: share of the loss, which is far smaller at 5 shots
 STEPS, RATE = 300, 0.15
 PULL = 1e-4  # towards equal weights, so that no descriptor is dropped for want of a set that needs it
 
@@ -94,8 +94,8 @@ class Episodes:
 def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
     """`number(name, start)` gives each positive setting. All descriptors and views start alike."""
     views = []
-    for view, used in VIEWS.items():
-        weights = {name: number(f"{view} {name}", 3) for name in used if name in names}
+    for view, (sharpness, used) in VIEWS.items():
+        weights = {name: number(f"{view} {name}", sharpness / NEAR[name]) for name in used if name in names}
         # Tuned as the match of a near pair, or a view that starts too sharp would never win, and never learn.
         bias = number(f"{view} match", 10) - 10 + sum(weight * NEAR[name] for name, weight in weights.items())
         views.append(View(weights, bias, unsigned=["direction"] if view == "movement" else []))

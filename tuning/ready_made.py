@@ -76,3 +76,41 @@ def _window_labels(data: Path, windows: list[dict[str, str]]) -> list[str]:
         return ""
 
     return list(map(label, windows))
+
+
+def open_set_episodes(
+    clips: Clips, episodes: int, *, way: int, recordings: int, cuts: int
+) -> tuple[Tensor, Tensor] | None:
+    """Support (E, way * recordings * cuts) and queries (E, way + 1), or None if too few classes can fill them.
+
+    Each class is taught by `cuts` clips from each of `recordings` sources, and has a query from another
+    source. The last query is of a class that isn't taught.
+    """
+    rng, classes = np.random.default_rng(0), []
+    for label in np.unique(clips.labels):
+        rows = np.flatnonzero(clips.labels == label)
+        sources = [rows[clips.sources[rows] == source] for source in np.unique(clips.sources[rows])]
+        if len(sources) > recordings and sum(len(source) >= cuts for source in sources) >= recordings:
+            classes.append(sources)
+    if len(classes) <= way:
+        return None
+    support, query = [], []
+    for _ in range(episodes):
+        for n, chosen in enumerate(rng.choice(len(classes), way + 1, replace=False)):
+            shuffled = (classes[chosen][index] for index in rng.permutation(len(classes[chosen])))
+            sources = sorted(shuffled, key=lambda source: len(source) < cuts)
+            support += [rng.permutation(source)[:cuts] for source in sources[:recordings] if n < way]
+            query.append(rng.choice(np.concatenate(sources[recordings:])))
+    return torch.tensor(np.concatenate(support)).view(episodes, -1), torch.tensor(query).view(episodes, -1)
+
+
+def split_off_pool(clips: Clips, seed: int, classes: int = 10) -> tuple[Clips, Clips]:
+    """Of up to so many classes: clips to score, from a third of the sources, and a pool from the others."""
+    rng = np.random.default_rng(seed)
+    clips = clips.take(np.flatnonzero(np.isin(clips.labels, rng.permutation(np.unique(clips.labels))[:classes])))
+    order, scored = rng.permutation(np.unique(clips.sources)), set()
+    for label in np.unique(clips.labels):
+        sources = order[np.isin(order, clips.sources[clips.labels == label])]
+        scored |= set(sources[: max(2, len(sources) // 3)])
+    chosen = np.isin(clips.sources, list(scored))
+    return clips.take(np.flatnonzero(chosen)), clips.take(np.flatnonzero(~chosen))
