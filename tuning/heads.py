@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from ready_made import Clips, by_direction, load
+from clip_sets import Clips, by_direction, load
 from torch import Tensor
 from torch.nn import functional as F
 

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from ready_made import STORED_WEIGHTS, Clips, load, open_set_episodes
+from clip_sets import STORED_WEIGHTS, Clips, load, open_set_episodes
 from torch import Tensor
 
 import fewshot
@@ -33,7 +33,10 @@ LIMITS = {
     (4, 5, 1): 0.035,
 }
 USUAL = (4, 5, 1)  # here the catch rate and the AUROC count most
-EPISODES, STEPS = 300, 80
+LEAST_CAUGHT = {"ucf30": 0.77, "jhmdb": 0.25, "weizmann": 0.57}  # there; a little above the first release
+LONE = (4, 5, 0)  # as USUAL, but the first class has one clip, five times. Only its queries count as known
+LIMITS[LONE] = 0.1
+EPISODES, STEPS = 300, 70
 
 
 class Trials:
@@ -74,7 +77,9 @@ def all_trials(data: Path) -> dict[tuple[str, str, tuple[int, int, int]], Trials
     for name in SHARES:
         clips = load(data, name, "default")
         for way, recordings, cuts in LIMITS:
-            drawn = open_set_episodes(clips, EPISODES, way=way, recordings=recordings, cuts=cuts)
+            drawn = open_set_episodes(clips, EPISODES, way=way, recordings=recordings, cuts=max(cuts, 1))
+            if drawn and (way, recordings, cuts) == LONE:
+                drawn[0][:, :recordings], drawn = drawn[0][:, :1].clone(), (drawn[0], drawn[1][:, [0, -1]])
             for kind, (head, names) in heads.items():
                 if drawn and (kind == "default" or name in ("ucf30", "jhmdb")):
                     features = {key: clips.features[key] for key in names or clips.features}
@@ -83,13 +88,14 @@ def all_trials(data: Path) -> dict[tuple[str, str, tuple[int, int, int]], Trials
     return trials
 
 
-def cost(novelty: Tensor, shape: tuple[int, int, int]) -> Tensor:
-    unknown = torch.sigmoid((novelty - 1) / 0.015)
+def cost(novelty: Tensor, shape: tuple[int, int, int], least_caught: float) -> Tensor:
+    unknown = torch.sigmoid((novelty - 1) / 0.03)
     excess = (unknown[:, :-1].mean() - LIMITS[shape]).clamp(min=0)
     if shape != USUAL:
         return 1000 * excess.square() - 0.5 * unknown[:, -1].mean()
-    auroc = torch.sigmoid((novelty[:, -1:] - novelty[:, :-1].flatten()) / 0.02).mean()
-    return 1000 * excess.square() - 3 * unknown[:, -1].mean() - 30 * auroc
+    auroc = torch.sigmoid((novelty[:, -1:] - novelty[:, :-1].flatten()) / 0.04).mean()
+    lack = (least_caught - unknown[:, -1].mean()).clamp(min=0)
+    return 1000 * excess.square() + 30 * lack - unknown[:, -1].mean() - 30 * auroc
 
 
 def tune(trials: dict) -> Rule:
@@ -101,8 +107,10 @@ def tune(trials: dict) -> Rule:
         optimizer.zero_grad()
         for (kind, name, shape), one in trials.items():
             rule = Rule(**{key: start * logs[key].exp() for key, start in asdict(RULE).items()})
-            share = SHARES[name] * (1 if kind == "default" else 0.3)
-            (share * cost(one.novelty(rule, torch.randperm(EPISODES)[:100]), shape)).backward()
+            share = SHARES[name] * (0.3 if kind == "plain" else 1)
+            least_caught = 0 if kind == "plain" else LEAST_CAUGHT.get(name, 0)
+            novelty = one.novelty(rule, torch.randperm(EPISODES)[: 200 if shape == USUAL else 80])
+            (share * cost(novelty, shape, least_caught)).backward()
         optimizer.step()
         schedule.step()
     return Rule(**{key: float(f"{start * logs[key].exp().item():.2g}") for key, start in asdict(RULE).items()})

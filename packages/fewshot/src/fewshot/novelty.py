@@ -22,15 +22,15 @@ from fewshot.heads.views import class_match
 class Rule:
     """The constants, from tuning/novelty.py. The unit is the mean squared distance between two classes' clips."""
 
-    contrast: float = 0.34  # the share of a clip's distance to the other classes that is taken off
-    match_weight: float = 0.12  # what each unit of a match in a view takes off
-    match_limit: float = 3.0  # a closer match says no more
-    lenient: float = 0.73  # the threshold for one example a class
-    deviations: float = 1.5  # with more: so many standard deviations above the support's mean score...
-    slack: float = 0.07  # ...and this share of the way from that mean to `lenient`
-    duplicate: float = 0.04  # two clips this close count as one example...
-    distinct: float = 0.27  # ...and from this distance on as two
-    enough: float = 3.4  # distinct examples a class at which no leniency is left
+    contrast: float = 0.73  # the share of a clip's distance to the other classes that is taken off
+    match_weight: float = 0.26  # what each unit of a match in a view takes off
+    match_limit: float = 2.3  # a closer match says no more
+    lenient: float = 0.99  # the threshold for one example a class
+    deviations: float = 1.4  # with more: so many standard deviations above the support's mean score...
+    slack: float = 0.075  # ...and this share of the way from that mean to `lenient`
+    duplicate: float = 0.022  # two clips this close count as one example...
+    distinct: float = 0.26  # ...and from this distance on as two
+    enough: float = 3.9  # distinct examples a class at which no leniency is left
     lone: float = 0.55  # the leniency that a class of one example keeps beside classes of many
 
 
@@ -111,7 +111,7 @@ class Novelty:
         nearest = to_classes.scatter_reduce(-1, labels.expand_as(distances), distances, "amin")
         match = class_match(matches, labels, classes) - self.chance_match
         scores = _score(torch.minimum(to_classes - self.spread, nearest), _to_others(to_classes), match, rule)
-        return F.softplus((scores - self.threshold).amin(dim=-1)) / math.log(2)
+        return (scores / self.threshold.clamp(min=1e-6)).amin(dim=-1)
 
 
 def _to_others(to_classes: Tensor) -> Tensor:
@@ -125,4 +125,5 @@ def _score(to_class: Tensor, to_others: Tensor, match: Tensor, rule: Rule) -> Te
     `to_class` is its squared distance to the class's mean, or to the class's nearest clip where that is less,
     so that an example of a new kind can't draw a class away from the clips that it already had.
     """
-    return to_class - rule.contrast * to_others - rule.match_weight * match.clamp(max=rule.match_limit)
+    discount = (-rule.match_weight * match.clamp(-rule.match_limit, rule.match_limit)).exp()
+    return to_class.clamp(min=0) / to_others.clamp(min=1e-6) ** rule.contrast * discount

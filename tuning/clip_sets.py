@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,9 @@ class Clips:
         features = {name: part[rows] for name, part in self.features.items()}
         return Clips(features, self.labels[rows], self.sources[rows])
 
+    def of_classes(self, classes: Sequence[str] | np.ndarray) -> "Clips":
+        return self.take(np.flatnonzero(np.isin(self.labels, classes)))
+
 
 def load(data: Path, name: str, model: str, *, test: bool = False) -> Clips:
     """A set's tuning clips, or with `test` its test classes, by which nothing may be chosen."""
@@ -46,7 +50,7 @@ def by_direction(weizmann: Clips) -> Clips:
 
     The side is model-labelled, by the sign of `direction` along its first principal axis.
     """
-    clips = weizmann.take(np.flatnonzero(np.isin(weizmann.labels, ["jump", "run", "side", "skip", "walk"])))
+    clips = weizmann.of_classes(["jump", "run", "side", "skip", "walk"])
     along = torch.linalg.svd(clips.features["direction"]).U[:, 0].numpy()
     return Clips(clips.features, np.char.add(clips.labels, np.where(along > 0, "+", "-")), clips.sources)
 
@@ -107,7 +111,7 @@ def open_set_episodes(
 def split_off_pool(clips: Clips, seed: int, classes: int = 10) -> tuple[Clips, Clips]:
     """Of up to so many classes: clips to score, from a third of the sources, and a pool from the others."""
     rng = np.random.default_rng(seed)
-    clips = clips.take(np.flatnonzero(np.isin(clips.labels, rng.permutation(np.unique(clips.labels))[:classes])))
+    clips = clips.of_classes(rng.permutation(np.unique(clips.labels))[:classes])
     order, scored = rng.permutation(np.unique(clips.sources)), set()
     for label in np.unique(clips.labels):
         sources = order[np.isin(order, clips.sources[clips.labels == label])]
