@@ -1,96 +1,120 @@
-"""What `default` owes to each descriptor, and how good its probabilities and its `unknown` are.
+"""The built-in models' accuracy and calibration, and what unlabelled clips add.
 
-python benchmarks/recognition.py DATA [MODEL]
+python benchmarks/recognition.py DATA
+
+It scores the ready-made descriptors in DATA/features with the models' own heads, and embeds nothing. `fast`
+has none of its own, so its head is scored on those of DINOv2-B.
 """
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from measuring import data_folder, print_table
 
-# isort: split
+sys.path.append(str(Path(__file__).parents[1] / "tuning"))
+
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
+from clip_sets import STORED_WEIGHTS, Clips, load, split_off_pool
+from torch import Tensor
 
 import fewshot
-from fewshot.features import take
-from runner.datasets.loading import load_dataset
-from runner.datasets.splits import source_units
-from runner.machine import Machine
-from runner.models.catalog import DEFAULT, open_model
-from runner.models.embedding import Embedded, Embedder
-from runner.params import Data
+from runner.models.catalog import open_model
 
-EPISODES = 2000
+SETS = {"ucf30": True, "jhmdb": True, "egogestar": False, "weizmann": False}  # whether it has test classes
+COLUMNS = [f"{name}, {'test classes' if test else 'tuning'}" for name, test in SETS.items()]
+MODELS = ("fast", "default", "best")
+EPISODES, SPLITS, SUGGESTIONS = 10_000, 10, 10
 
 
-def held_out(name: str, embedder: Embedder) -> Embedded:
-    splits = data_folder() / "splits" / name
-    data = Data(videos=str(data_folder() / name), splits=str(splits) if splits.exists() else None)
-    return embedder.embed([clip for clip in load_dataset(data).clips if clip.part in (None, "test")])
+def sets_of(model: str) -> list[Clips]:
+    return [load(data_folder(), name, model, test=test) for name, test in SETS.items()]
 
 
-def without(descriptor: str | None, head: fewshot.Head, clips: Embedded) -> str:
-    features = {name: part for name, part in clips.features.items() if name != descriptor}
-    labels = [clip.label for clip in clips.clips]
-    scores = (fewshot.evaluate(head, features, labels, shot=shot, episodes=EPISODES) for shot in (1, 5))
-    return " / ".join(f"{score.accuracy:.1f}" for score in scores)
+def logits(head: fewshot.Head, clips: Clips, shot: int, episodes: int, disjoint: bool = False) -> Tensor:
+    """(episodes, 5, 5), where query n is of class n."""
+    sampler = fewshot.EpisodeSampler(clips.labels, shot=shot, groups=clips.sources if disjoint else None)
+    return fewshot.Evaluator(head, clips.features).logits(sampler.draw(episodes))
 
 
-def verdicts(head: fewshot.Head, clips: Embedded, known: int) -> Iterator[fewshot.Verdicts]:
-    """Of one query from each of five classes, of which the first `known` have five support clips."""
-    sampler = fewshot.EpisodeSampler([clip.label for clip in clips.clips])
-    sources = np.array(list(map(source_units(clips.clips), clips.clips)))
-    for index in range(EPISODES):
-        episode = sampler[index]
-        support, query = (
-            torch.from_numpy(part.flatten()) for part in (episode.support[:known], episode.query)
-        )
-        labels = torch.arange(known).repeat_interleave(5)
-        examples = fewshot.SupportSet(head, take(clips.features, support), labels, sources[support])
-        yield examples.classify(take(clips.features, query))
+def accuracy(found: Tensor) -> float:
+    return float(100 * (found.argmax(dim=2) == torch.arange(5)).float().mean())
 
 
-def calibration_error(head: fewshot.Head, clips: Embedded) -> float:
+def calibration_error(found: Tensor) -> float:
     """The expected gap between the top probability and the accuracy, over 15 equal bins."""
-    confidence, chosen = torch.stack([one.probabilities for one in verdicts(head, clips, 5)]).max(dim=2)
+    confidence, chosen = found.softmax(dim=2).max(dim=2)
     gaps = (confidence - (chosen == torch.arange(5)).float()).flatten()
     return float((15 * confidence.flatten()).long().clamp(max=14).bincount(gaps).abs().sum() / len(gaps))
 
 
-def unknown(head: fewshot.Head, clips: Embedded) -> list[str]:
-    strangeness = torch.stack([one.strangeness for one in verdicts(head, clips, 4)])
-    left_out = (torch.arange(5) == 4).expand_as(strangeness)
-    caught, refused = ((strangeness[which] > 1).float().mean() for which in (left_out, ~left_out))
-    return [
-        f"{roc_auc_score(left_out.flatten(), strangeness.flatten()):.2f}",
-        f"{caught:.0%}",
-        f"{refused:.0%}",
+def supervised_tables() -> None:
+    accuracies, errors = [], []
+
+    def score(name: str, head: fewshot.Head, sets: list[Clips], disjoint: bool = False) -> None:
+        found = [[logits(head, clips, shot, EPISODES, disjoint) for shot in (1, 5)] for clips in sets]
+        blanks = [""] * (len(SETS) - len(sets))
+        accuracies.append([name, *(f"{accuracy(a):.1f} / {accuracy(b):.1f}" for a, b in found), *blanks])
+        if head.calibrated and not disjoint:
+            errors.append(
+                [name, *(f"{calibration_error(a):.3f} / {calibration_error(b):.3f}" for a, b in found)]
+            )
+
+    first = fewshot.Ridge(doubted=["direction"], weights=STORED_WEIGHTS)
+    score("the first release's `default`", first, sets_of("fast"))
+    for model in MODELS:
+        head, sets = open_model(model).head, sets_of(model)
+        score(f"`{model}`", head, sets)
+        if model != "fast":
+            score("the same, source-disjoint", head, sets[:2], disjoint=True)
+        score("prototypes on all its descriptors", fewshot.Prototypes(), sets)
+        alone = "scene" if model == "fast" else "pool"
+        score(f"prototypes on `{alone}`", fewshot.Prototypes(), [clips.only([alone]) for clips in sets])
+    print_table(["5-way accuracy, 1 / 5 shots", *COLUMNS], accuracies)
+    print_table(["calibration error, 1 / 5 shots", *COLUMNS], errors)
+
+
+def with_pool(head: fewshot.Head, clips: Clips) -> str:
+    """The pool has two thirds of the sources. No query shares a source with it, or with its class's support."""
+    found = []
+    for seed in range(SPLITS):
+        scored, pool = split_off_pool(clips, seed)
+        heads = (head, fewshot.WithUnlabelled(head, pool.features))
+        found.append([accuracy(logits(one, scored, 1, EPISODES // SPLITS, disjoint=True)) for one in heads])
+    before, after = np.mean(found, axis=0)
+    return f"{before:.1f} to {after:.1f} ({after - before:+.1f})"
+
+
+def after_labelling(head: fewshot.Head, clips: Clips, seed: int) -> Iterator[float]:
+    """The accuracy on other sources from one example of each class, and with random or suggested ones more."""
+    rng, (scored, pool) = np.random.default_rng(seed), split_off_pool(clips, seed)
+    first = np.array([rng.choice(np.flatnonzero(pool.labels == label)) for label in np.unique(pool.labels)])
+    known, rest = pool.take(first), pool.take(np.setdiff1d(np.arange(len(pool.labels)), first))
+    start = fewshot.SupportSet(head, known.features, known.labels, unlabelled=rest.features)
+    picks = (rng.permutation(len(rest.labels))[:SUGGESTIONS], np.array(start.suggest(SUGGESTIONS)))
+    for support in (start, *(start.add(rest.take(p).features, rest.labels[p]) for p in picks)):
+        chosen = support.logits(scored.features).argmax(dim=1).numpy()
+        yield 100 * np.mean(np.array(support.classes)[chosen] == scored.labels)
+
+
+def semi_supervised_tables() -> None:
+    print_table(
+        ["semi-supervised, 1 shot", *COLUMNS],
+        (
+            [f"`{model}`", *(with_pool(open_model(model).head, clips) for clips in sets_of(model))]
+            for model in MODELS
+        ),
+    )
+    head, draws = open_model("default").head, range(3 * SPLITS)
+    means = [
+        np.mean([list(after_labelling(head, c, seed)) for seed in draws], axis=0) for c in sets_of("default")
     ]
+    names = ["one example a class", f"and {SUGGESTIONS} at random", f"and {SUGGESTIONS} suggested"]
+    rows = ([name, *(f"{mean[n]:.1f}" for mean in means)] for n, name in enumerate(names))
+    print_table(["`default` with a pool, all classes at once", *COLUMNS], rows)
 
 
 if __name__ == "__main__":
-    model = open_model(sys.argv[2] if sys.argv[2:] else DEFAULT)
-    ridge, embedder = model.few_shot().head, Embedder(model, Machine.choose())
-    sets = {name: held_out(name, embedder) for name in ("ucf30", "jhmdb", "weizmann")}
-    print_table(
-        ["without", *sets],
-        (
-            [name or "nothing", *(without(name, ridge, clips) for clips in sets.values())]
-            for name in (None, *sets["weizmann"].features)
-        ),
-    )
-    print_table(
-        [
-            "data",
-            "calibration error",
-            "AUROC of `unknown`",
-            "left-out clips called unknown",
-            "known clips so called",
-        ],
-        (
-            [name, f"{calibration_error(ridge, clips):.3f}", *unknown(ridge, clips)]
-            for name, clips in sets.items()
-        ),
-    )
+    supervised_tables()
+    semi_supervised_tables()

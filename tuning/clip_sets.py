@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,9 @@ class Clips:
     def take(self, rows: np.ndarray) -> "Clips":
         features = {name: part[rows] for name, part in self.features.items()}
         return Clips(features, self.labels[rows], self.sources[rows])
+
+    def only(self, descriptors: Iterable[str]) -> "Clips":
+        return Clips({name: self.features[name] for name in descriptors}, self.labels, self.sources)
 
     def of_classes(self, classes: Sequence[str] | np.ndarray) -> "Clips":
         return self.take(np.flatnonzero(np.isin(self.labels, classes)))

@@ -47,7 +47,10 @@ class Trials:
         self.labels = torch.arange(way).repeat_interleave(self.size // way)
         rows = torch.cat([support, query], dim=1)
         points = torch.stack(
-            [head.space(take(clips.features, one[: self.size]), self.labels)(take(clips.features, one)) for one in rows]
+            [
+                head.space(take(clips.features, one[: self.size]), self.labels)(take(clips.features, one))
+                for one in rows
+            ]
         )
         self.distances = torch.cdist(points, points[:, : self.size]).square()
         self.matches, self.setting = torch.zeros_like(self.distances), self.distances[:, : self.size]
@@ -82,8 +85,7 @@ def all_trials(data: Path) -> dict[tuple[str, str, tuple[int, int, int]], Trials
                 drawn[0][:, :recordings], drawn = drawn[0][:, :1].clone(), (drawn[0], drawn[1][:, [0, -1]])
             for kind, (head, names) in heads.items():
                 if drawn and (kind == "default" or name in ("ucf30", "jhmdb")):
-                    features = {key: clips.features[key] for key in names or clips.features}
-                    some = Clips(features, clips.labels, clips.sources)
+                    some = clips.only(names or clips.features)
                     trials[kind, name, (way, recordings, cuts)] = Trials(head, some, way, *drawn)
     return trials
 
@@ -113,7 +115,9 @@ def tune(trials: dict) -> Rule:
             (share * cost(novelty, shape, least_caught)).backward()
         optimizer.step()
         schedule.step()
-    return Rule(**{key: float(f"{start * logs[key].exp().item():.2g}") for key, start in asdict(RULE).items()})
+    return Rule(
+        **{key: float(f"{start * logs[key].exp().item():.2g}") for key, start in asdict(RULE).items()}
+    )
 
 
 def report(trials: dict, rule: Rule) -> None:
@@ -121,7 +125,9 @@ def report(trials: dict, rule: Rule) -> None:
     for kind, name in sorted({key[:2] for key in trials}):
         found = [trials[kind, name, s].novelty(rule) if (kind, name, s) in trials else None for s in LIMITS]
         rates = [None if novelty is None else 100 * (novelty > 1).float() for novelty in found]
-        cells = ["" if rate is None else f"{rate[:, :-1].mean():.1f} / {rate[:, -1].mean():.0f}" for rate in rates]
+        cells = [
+            "" if rate is None else f"{rate[:, :-1].mean():.1f} / {rate[:, -1].mean():.0f}" for rate in rates
+        ]
         usual = trials[kind, name, USUAL].novelty(rule)
         auroc = (usual[:, -1:] > usual[:, :-1].flatten()).float().mean()
         print(f"{kind:9}{name:11}", *(f"{cell:10}" for cell in cells), f"AUROC {auroc:.3f}")

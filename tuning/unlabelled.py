@@ -18,7 +18,13 @@ from fewshot import unlabelled
 from runner.models.catalog import open_model
 
 SETS = ("weizmann", "egogestar", "ucf30", "jhmdb")
-OTHERS = {"NEIGHBOURS": (5, 20), "ONWARD": (0.5, 0.9), "STRENGTH": (7, 16)}
+OTHERS = {
+    "NEIGHBOURS": (0.4, 1.2),
+    "HUB_DISCOUNT": (0, 0.5),
+    "ONWARD": (0.5, 0.9),
+    "STRENGTH": (7, 18),
+    "COSINE_WEIGHT": (0, 2),
+}
 SPLITS, EPISODES = 4, 500
 
 
@@ -44,6 +50,10 @@ if __name__ == "__main__":
     head, sets = open_model("default").head, [load(Path(sys.argv[1]), name, "default") for name in SETS]
     print("constants", *SETS, sep=" | ")
     print("as they are", *(cell(head, clips) for clips in sets), sep=" | ")
+    plain = fewshot.Ridge(doubted=head.doubted, weights=head.weights)
+    for value in (5, 10, 20):
+        with patch.object(unlabelled, "COSINE_ALONE", value):
+            print(f"no views, COSINE_ALONE = {value}", *(cell(plain, clips) for clips in sets), sep=" | ")
     for name, values in OTHERS.items():
         for value in values:
             with patch.object(unlabelled, name, value):

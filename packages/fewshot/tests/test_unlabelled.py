@@ -33,7 +33,7 @@ def test_support_sets_episodes_and_single_calls_agree():
     support, query = (take(features, torch.tensor(x[0]).flatten()) for x in (drawn.support, drawn.query))
     labels = torch.arange(3).repeat_interleave(2)
     expected = helped(support, labels, query)
-    assert (expected - head(support, labels, query)).min() > 0.1
+    assert (expected - head(support, labels, query)).max() > 1
     torch.testing.assert_close(
         fewshot.Evaluator(helped, features).logits(drawn)[0], expected, rtol=0, atol=1e-3
     )

@@ -20,21 +20,22 @@ from fewshot.heads.views import class_match
 
 @dataclass(frozen=True)
 class Rule:
-    """The constants, from tuning/novelty.py. The unit is the mean squared distance between two classes' clips."""
+    """From tuning/novelty.py. Distances are squared, in units of their mean between two classes' clips."""
 
-    contrast: float = 0.73  # the share of a clip's distance to the other classes that is taken off
-    match_weight: float = 0.26  # what each unit of a match in a view takes off
+    contrast: float = 0.65  # the power of a clip's distance to the other classes that divides its score
+    match_weight: float = 0.24  # the log of the discount for each unit of match in the head's views
     match_limit: float = 2.3  # a closer match says no more
-    lenient: float = 0.99  # the threshold for one example a class
-    deviations: float = 1.4  # with more: so many standard deviations above the support's mean score...
-    slack: float = 0.075  # ...and this share of the way from that mean to `lenient`
-    duplicate: float = 0.022  # two clips this close count as one example...
-    distinct: float = 0.26  # ...and from this distance on as two
-    enough: float = 3.9  # distinct examples a class at which no leniency is left
-    lone: float = 0.55  # the leniency that a class of one example keeps beside classes of many
+    lenient: float = 1.0  # the threshold for one example a class
+    deviations: float = 1.3  # with more: so many standard deviations above the support's mean score...
+    slack: float = 0.09  # ...and this share of the way from that mean to `lenient`
+    duplicate: float = 0.012  # two clips this close count as one example...
+    distinct: float = 0.22  # ...and from this distance on as two
+    enough: float = 4.5  # distinct examples a class at which no leniency is left
+    lone: float = 0.6  # the leniency that a class of one example keeps beside classes of many
 
 
 RULE = Rule()
+_FAR = 2.0  # lying still further from the other classes says no more: the clip may be far from all
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Novelty:
         nearest = distances.masked_fill(~peers, math.inf).amin(dim=-1)
         own = labels[:, None].expand(*to_classes.shape[:-1], 1)
         to_others = _to_others(to_classes).gather(-1, own)[..., 0]
-        match = matches.masked_fill(~peers, -1e30) + weights.amax(dim=-1, keepdim=True).clamp(min=1e-30).log()
-        match = (match.logsumexp(dim=-1) - chance_match[..., 0]) * checked
+        match = matches.masked_fill(~peers, -1e30).logsumexp(dim=-1) - peers.sum(dim=-1).clamp(min=1).log()
+        match = match - chance_match[..., 0]
         scores = _score(torch.minimum(to_mean, nearest), to_others, match, rule)
 
         count = checked.sum(dim=-1, keepdim=True)
@@ -105,7 +106,7 @@ class Novelty:
         return cls(unit, chance_match, spread, strict + leniency * (rule.lenient - strict).clamp(min=0))
 
     def __call__(self, distances: Tensor, matches: Tensor, labels: Tensor, rule: Rule = RULE) -> Tensor:
-        """Queries' squared distances and matches (..., Q, S) -> their novelty (..., Q). Above 1 is unknown."""
+        """Queries' squared distances and matches (..., Q, S) -> novelty (..., Q). Above 1 is unknown."""
         distances, classes = distances / self.unit, self.spread.shape[-1]
         to_classes = distances @ F.normalize(F.one_hot(labels, classes).to(distances), p=1, dim=0)
         nearest = to_classes.scatter_reduce(-1, labels.expand_as(distances), distances, "amin")
@@ -126,4 +127,4 @@ def _score(to_class: Tensor, to_others: Tensor, match: Tensor, rule: Rule) -> Te
     so that an example of a new kind can't draw a class away from the clips that it already had.
     """
     discount = (-rule.match_weight * match.clamp(-rule.match_limit, rule.match_limit)).exp()
-    return to_class.clamp(min=0) / to_others.clamp(min=1e-6) ** rule.contrast * discount
+    return to_class.clamp(min=0) / to_others.clamp(1e-6, _FAR) ** rule.contrast * discount

@@ -139,7 +139,7 @@ class SupportSet:
     def load(
         cls, folder: str | os.PathLike[str], head: Head | None = None, device: torch.device | str = "cpu"
     ) -> Self:
-        """A saved support set on `device`, with nothing fitted again. A head other than `Ridge` must be given.
+        """A saved support set on `device`, without refitting. A head other than `Ridge` must be given.
 
         Raises ValueError if the files are missing or damaged, or were saved with another head.
         """

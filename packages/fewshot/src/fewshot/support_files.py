@@ -28,7 +28,7 @@ def write(folder: Path, record: dict[str, Any], groups: dict[str, Tensor | dict[
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What `write` was given, with the tensors on the CPU. Raises ValueError, which names the file at fault."""
+    """What `write` was given, with tensors on the CPU. Raises ValueError, naming the file at fault."""
     path = folder / RECORD
     try:
         record = json.loads(path.read_bytes())

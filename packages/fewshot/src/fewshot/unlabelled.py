@@ -17,10 +17,12 @@ from fewshot.heads.ridge import Ridge
 
 MOST_CLIPS = 10_000  # the walk is solved as one dense system, which then takes 400 MB
 # From tuning/unlabelled.py.
-NEIGHBOURS = 10
+NEIGHBOURS = 0.7  # links from each clip, over the root of the pool's size
+HUB_DISCOUNT = 0.2  # on a pool clip's nearness to its own neighbours, since some clips are near everything
 ONWARD = 0.75  # the chance that the walk takes one more step
-STRENGTH = 11.0  # the logit that two clips gain if their neighbourhoods are the same
-_SHARPNESS = 10.0  # on a cosine, where the head has no views to say how near two clips are
+STRENGTH = 12.0  # the logit that two clips gain if their neighbourhoods are the same
+COSINE_WEIGHT = 0.5  # of two clips' cosine in their nearness, beside their match in the head's views
+COSINE_ALONE = 10.0  # the same where the head has no views
 _KEY = "<neighbourhood>"  # beside the descriptors, among the encoded features
 
 
@@ -45,10 +47,14 @@ class WithUnlabelled(Head):
         if not all(part.isfinite().all() for part in parts(unlabelled)):
             raise ValueError("the unlabelled clips' features must be finite, got NaN or infinity")
         self.head, self._pool = head, head.encode(unlabelled)
-        self._own = torch.arange(size, device=parts(self._pool)[0].device)
-        self._space = head.space(self._pool, self._own)
+        rows = torch.arange(size, device=parts(self._pool)[0].device)
+        self._space = head.space(self._pool, rows)  # each clip a class of its own
         self._directions, self._vectors = F.normalize(self._space(self._pool)), head.unit_vectors(self._pool)
-        links = torch.cat([self._links(take(self._pool, rows), rows) for rows in self._own.split(512)])
+        self._neighbours = round(NEIGHBOURS * size**0.5)
+        nearness = torch.cat([self._nearness(take(self._pool, some)) for some in rows.split(512)])
+        nearness.fill_diagonal_(-math.inf)
+        self._hubness = HUB_DISCOUNT * nearness.topk(self._neighbours).values.mean(dim=1)
+        links = self._links(nearness)
         steps = F.normalize(links + links.T, p=1)
         self._visits = torch.linalg.inv(torch.eye(size).to(steps) - ONWARD * steps)  # (U, U)
 
@@ -67,8 +73,10 @@ class WithUnlabelled(Head):
         return logits + self.gain(overlaps, episodes.support_labels.to(logits.device))
 
     def neighbourhoods(self, encoded: Features) -> Tensor:
-        """Clips as the ridge head encodes them -> unit vectors (clips, U), whose dot products are overlaps."""
-        found = map_clips(lambda clips: _unit_roots(self._links(clips) @ self._visits), encoded, chunk=512)
+        """Clips as the ridge head encodes them -> unit vectors (clips, U). Dot products are overlaps."""
+        found = map_clips(
+            lambda clips: _unit_roots(self._links(self._nearness(clips)) @ self._visits), encoded, chunk=512
+        )
         assert isinstance(found, Tensor)
         return found
 
@@ -98,16 +106,16 @@ class WithUnlabelled(Head):
             covered = torch.maximum(covered, overlaps[picks[-1]])
         return picks
 
-    def _links(self, clips: Features, own: Tensor | None = None) -> Tensor:
-        """(clips, U): the chances of a first step to each pool clip, never to the clip's `own` place in it."""
+    def _nearness(self, clips: Features) -> Tensor:
+        """(clips, U): the log odds of a link to each pool clip."""
         cosines = F.normalize(self._space(clips)) @ self._directions.T
-        if self.head.views:
-            nearness = cosines + self.head.matches(self.head.unit_vectors(clips), self._vectors)
-        else:
-            nearness = _SHARPNESS * cosines
-        if own is not None:
-            nearness = nearness.scatter(1, own[:, None], -math.inf)
-        nearest = nearness.topk(min(NEIGHBOURS, len(self._own) - 1), dim=1)
+        if not self.head.views:
+            return COSINE_ALONE * cosines
+        return COSINE_WEIGHT * cosines + self.head.matches(self.head.unit_vectors(clips), self._vectors)
+
+    def _links(self, nearness: Tensor) -> Tensor:
+        """(clips, U): the chances of a walk's next step."""
+        nearest = (nearness - self._hubness).topk(self._neighbours)
         return torch.zeros_like(nearness).scatter(1, nearest.indices, nearest.values.softmax(dim=1))
 
     def _head_pairs(self, left: dict[str, Tensor], right: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -88,7 +88,7 @@ class Ridge(Head):
         """One vector for each clip and descriptor, in float32 or better."""
         if missing := {*self.weights, *self._viewed} - set(_named(features)):
             raise ValueError(
-                f"the ridge head has weights for descriptors that the features lack: {', '.join(sorted(missing))}"
+                f"the ridge head weighs descriptors that the features lack: {', '.join(sorted(missing))}"
             )
         features = apply(lambda part: part.to(torch.promote_types(part.dtype, torch.float32)), features)
         return apply(lambda part: pool_frames(part) if part.ndim == 3 else part, features)
@@ -107,7 +107,7 @@ class Ridge(Head):
         return self.compare_pairs(episodes, self.pairs)
 
     def pairs(self, left: Features, right: Features) -> dict[str, Tensor]:
-        """Clips (E, A, D) and (E, B, D) -> each descriptor's dot products and the views' matches, (E, A, B)."""
+        """Clips (E, A, D) and (E, B, D) -> the dot products and the views' matches, each (E, A, B)."""
         left, right = _named(left), _named(right)
         pairs = {f"dot {name}": part @ right[name].mT for name, part in left.items()}
         if self.views:
@@ -172,7 +172,7 @@ class Ridge(Head):
         return Space(torch.cat(centres), torch.cat(widths))
 
     def penalty_for(self, gram: Tensor) -> Tensor:
-        """The support's dot products in its space (..., S, S) -> what is added to their diagonal (..., 1, 1)."""
+        """The dot products of the support's points (..., S, S) -> what their diagonal gains (..., 1, 1)."""
         return (
             self.penalty * gram.diagonal(dim1=-2, dim2=-1).mean(dim=-1).clamp(min=0)[..., None, None] + _TINY
         )
