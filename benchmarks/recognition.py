@@ -76,7 +76,7 @@ def supervised_tables() -> None:
 
 
 def with_pool(head: fewshot.Head, clips: Clips) -> str:
-    """The pool has two thirds of the sources. No query shares a source with it, or with its class's support."""
+    """The pool has two thirds of the sources. No query shares one with it, or with its class's support."""
     found = []
     for seed in range(SPLITS):
         scored, pool = split_off_pool(clips, seed)
@@ -87,7 +87,7 @@ def with_pool(head: fewshot.Head, clips: Clips) -> str:
 
 
 def after_labelling(head: fewshot.Head, clips: Clips, seed: int) -> Iterator[float]:
-    """The accuracy on other sources from one example of each class, and with random or suggested ones more."""
+    """The accuracy on other sources from one example a class, then with random or suggested ones more."""
     rng, (scored, pool) = np.random.default_rng(seed), split_off_pool(clips, seed)
     first = np.array([rng.choice(np.flatnonzero(pool.labels == label)) for label in np.unique(pool.labels)])
     known, rest = pool.take(first), pool.take(np.setdiff1d(np.arange(len(pool.labels)), first))

@@ -3,7 +3,7 @@
 python benchmarks/support.py [DATA]
 
 The features are synthetic, with `default`'s descriptors and widths. FEWMOTION_RELEASE names the Python of the
-first release, which then runs on the same features. Its check of the largest set takes minutes, and is left out.
+first release, which then runs on the same features. Its check of 3,000 clips is too slow to run.
 """
 
 import os

@@ -88,7 +88,7 @@ def _window_labels(data: Path, windows: list[dict[str, str]]) -> list[str]:
 def open_set_episodes(
     clips: Clips, episodes: int, *, way: int, recordings: int, cuts: int
 ) -> tuple[Tensor, Tensor] | None:
-    """Support (E, way * recordings * cuts) and queries (E, way + 1), or None if too few classes can fill them.
+    """Support (E, way * recordings * cuts) and queries (E, way + 1), or None if too few classes fit.
 
     Each class is taught by `cuts` clips from each of `recordings` sources, and has a query from another
     source. The last query is of a class that isn't taught.

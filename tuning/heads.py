@@ -9,6 +9,7 @@ also scores each set with settings that were tuned without it.
 import json
 import sys
 from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ WAY, QUERIES = 5, 2
 BATCH = {1: 48, 2: 16, 5: 16}  # shots: episodes of each set in one step
 EMPHASIS = {1: 1, 2: 1, 5: 4}  # shots: share of the loss, which is far smaller at 5 shots
 STEPS, RATE = 300, 0.15
-PULL = 1e-4  # towards equal weights, so that no descriptor is dropped for want of a set that needs it
+PULL = 1e-4  # towards the starting values, so that no descriptor is dropped for want of a set that needs it
 
 
 class Episodes:
@@ -92,7 +93,7 @@ class Episodes:
 
 
 def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
-    """`number(name, start)` gives each positive setting. All descriptors and views start alike."""
+    """`number(name, start)` gives each positive setting."""
     views = []
     for view, (sharpness, used) in VIEWS.items():
         weights = {name: number(f"{view} {name}", sharpness / NEAR[name]) for name in used if name in names}
@@ -150,9 +151,9 @@ if __name__ == "__main__":
     sets = tuning_sets(Path(sys.argv[1]), sys.argv[2])
     head = tune(sets)
     print(json.dumps(head.settings))
+    without = cache(lambda data: tune(sets, without=[name for name in sets if name.split()[0] == data]))
     for name, episodes in sets.items():
         row = [name, episodes.accuracy(head)]
         if "--leave-out" in sys.argv:
-            related = [other for other in sets if other.split()[0] == name.split()[0]]
-            row.append(episodes.accuracy(tune(sets, without=related)))
+            row.append(episodes.accuracy(without(name.split()[0])))
         print(f"| {' | '.join(row)} |", flush=True)
