@@ -18,7 +18,9 @@ def simulate(classes, seeds, seed_effect, studies, levels=(0.7, 0.8)):
         means = rng.normal(size=(classes, 2 * DIM))
         noise = rng.lognormal(0, 0.3, (classes, 1))[labels] * rng.normal(size=(len(labels), 2 * DIM))
         runs = []
-        for level, seen in [(levels[0], slice(DIM))] * seeds + [(levels[1], slice(DIM // 2, DIM // 2 + DIM))] * seeds:
+        for level, seen in [(levels[0], slice(DIM))] * seeds + [
+            (levels[1], slice(DIM // 2, DIM // 2 + DIM))
+        ] * seeds:
             gains = rng.lognormal(0, seed_effect, DIM)
             features = gains * (means[labels] + level * rng.lognormal(0, seed_effect) * noise)[:, seen]
             offsets = features[drawn.query] - features[drawn.support].mean(axis=2)[:, None]
