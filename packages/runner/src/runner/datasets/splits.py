@@ -93,7 +93,7 @@ def split_clips(
     else:
         parts = _divide(clips, unit, shares)
         split = _split(clips, lambda clip: parts[unit(clip)], method)
-        if any(clip.part for clip in clips):
+        if divides_classes:  # a split by class is meant for few-shot models
             split = replace(
                 split, notes=(f"The dataset's own split is not used: clips are split by {method}.",)
             )

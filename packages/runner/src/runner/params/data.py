@@ -18,8 +18,8 @@ class Decoding(Section):
 class Data(Decoding):
     """Where a dataset is, how it is split, and what its files can't say for themselves."""
 
-    videos: str = Field(min_length=1)  # a folder, a CSV, or an export of BORIS, ELAN or Label Studio
-    splits: str | None = Field(default=None, min_length=1)  # a folder of lists, `ucf101` or `hmdb51`
+    videos: str  # a folder, a CSV, or an export of BORIS, ELAN or Label Studio
+    splits: str | None = None  # a folder of lists, `ucf101` or `hmdb51`
     fold: Count | None = None
     video_folder: str | None = None  # where a file of annotations finds its videos, if not beside it
     fps: float | None = Field(default=None, gt=0)  # the rate at which annotations count frames
