@@ -72,9 +72,7 @@ def _run_fine(fine: nn.Sequential, clips: Tensor, method: _Method) -> Tensor:
     for part in clips.split(method.clips_a_thread * torch.get_num_threads()):
         stacks, pieces = _stack_frames(part, method), []
         for frames, gain in zip(stretches, gains, strict=True):
-            x = _by_frame(first_conv, stacks[frames])
-            # PReLU. The backward passes of prelu and clamp are not vectorised; hardtanh's is.
-            x = torch.addcmul(x, gain, F.hardtanh(x, -math.inf, 0.0))
+            x = _prelu(_by_frame(first_conv, stacks[frames]), gain)
             pieces.append(_softmax_and_pool(second_conv(x, is_first=frames.start == 0)))
         pooled.append(torch.cat(pieces))
     return torch.cat(pooled, dim=1)
@@ -90,6 +88,12 @@ def _stack_frames(clips: Tensor, method: _Method) -> Tensor:
     if method.is_time_major:
         return stacks.permute(1, 0, 3, 4, 2).contiguous()
     return stacks.movedim(2, -1).contiguous().transpose(0, 1)
+
+
+def _prelu(x: Tensor, gain: Tensor) -> Tensor:
+    """PReLU with slopes of `gain` + 1. Where no gradient is needed, it overwrites `x`."""
+    negative = F.hardtanh(x, -math.inf, 0.0)  # its backward pass is vectorised, unlike prelu's and clamp's
+    return torch.addcmul(x, gain, negative) if x.requires_grad else x.addcmul_(gain, negative)
 
 
 def _softmax_and_pool(x: Tensor) -> Tensor:
