@@ -104,5 +104,8 @@ def _is_run_folder(folder: Path) -> bool:
 def _as_locked(place: Path, hashes: dict[Path, str]) -> list[Path]:
     """The files of `place` that dvc.lock records. It has one hash for a folder, so the oldest are tried."""
     entry = locked_output(place)
-    oldest = sorted(hashes, key=lambda file: file.lstat().st_ctime_ns)[: entry.get("nfiles", 1)]
-    return oldest if combined_md5(place, {file: hashes[file] for file in oldest}) == entry.get("md5") else []
+    for clock in ("st_mtime_ns", "st_ctime_ns"):  # a copy may keep the first, and a move changes the second
+        oldest = sorted(hashes, key=lambda file: getattr(file.lstat(), clock))[: entry.get("nfiles", 1)]
+        if combined_md5(place, {file: hashes[file] for file in oldest}) == entry.get("md5"):
+            return oldest
+    return []
