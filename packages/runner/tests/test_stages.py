@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from runner.pipeline.dvc_records import md5
 from runner.pipeline.experiments import reach_original
 from runner.pipeline.ownership import refuse_foreign
 from runner.pipeline.plan import write_plan
+from runner.pipeline.rehearsal import rehearse
 from runner.pipeline.runs import Run
 from runner.pipeline.scaffold import init_project
 from runner.training import run as training
@@ -381,3 +383,40 @@ def test_an_experiments_copy_reads_the_original_projects_data(here, monkeypatch)
         "pretrained",
     ]
     assert Path("work/frames").samefile(here / "work/frames")
+
+
+def test_new_starting_weights_retrain_the_models_that_start_from_them(repro, few_videos):
+    def pretraining(lr):
+        data, small = {"videos": str(few_videos / "train")}, {"frames": 4, "size": 20, "crop": 16}
+        network, train = {"backbone": "tiny_project:Backbone"}, {"epochs": 1, "lr": lr}
+        return {"data": data, "input": small, "network": network, "train": train}
+
+    models = {"hme": {}, "after": {"network": {"weights": "pretrained"}}}
+    repro(models=models, pretrain=pretraining(0.01))
+    models["copy"] = {"network": {"weights": str(shutil.copytree("pretrained", "start"))}}
+    assert repro(models=models, pretrain=pretraining(0.02)) == [("pretrained", 0), ("after", 0), ("copy", 0)]
+    shutil.copytree("pretrained", "start", dirs_exist_ok=True)
+    assert repro(models=models, pretrain=pretraining(0.02)) == [("copy", 0)]
+
+
+def test_an_interrupted_run_starts_afresh_after_its_plugin_is_edited(repro, plugin, monkeypatch, capsys):
+    plugin()
+    with monkeypatch.context() as patch:
+        patch.setattr(training.shutil, "rmtree", lambda *_, **__: None)
+        patch.setattr(Run, "finish", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            repro(fewshot=MINE, hardware={"save_every": 0})
+    assert list(Path("work/resume").rglob("*.safetensors"))
+    plugin(PLUGIN.replace("clips.mean", "clips.amax"))
+    assert repro(fewshot=MINE) == [("hme", 0)]
+    assert "Resuming" not in capsys.readouterr().err
+
+
+def test_a_rehearsal_gives_the_same_numbers_with_other_kernels(here, few_videos):
+    workspace = write_params(few_videos, models={"lite": {"task": "supervised"}})
+    with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False):
+        plain = rehearse(workspace.jobs()[0], workspace.params)
+    usual = rehearse(workspace.jobs()[0], workspace.params)
+    assert len(set(usual["weights"])) == 1
+    assert min(usual["updates"]) > 0
+    assert provenance.Provenance({}, "one", plain).equals(provenance.Provenance({}, "other", usual))
