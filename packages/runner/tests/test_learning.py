@@ -328,3 +328,16 @@ def test_deleted_frames_and_damaged_activations_are_made_again(here, colours, mo
     for file in list(Path("work/activations").rglob("*.safetensors"))[::2]:
         file.write_bytes(file.read_bytes()[:-9])
     torch.testing.assert_close(train(colours, fewshot=changes).net.state_dict(), expected, rtol=0, atol=0)
+
+
+def test_modules_from_a_checkpoint_keep_their_form(here, colours, monkeypatch):
+    validating(monkeypatch, 50.0)
+    earlier = train(colours, fewshot={"network": NARROW | {"excitation": "paper"}, "train": {"episodes": 2}})
+    Path("trained").rename("earlier")
+    network = NARROW | {"weights": "earlier", "spatial": ["layer1"]}
+    train(colours, fewshot={"network": network, "train": {"episodes": 0}})
+    later, clips = Checkpoint.load(Path("trained")), torch.randn(1, 4, 3, 16, 16)
+    assert later.record.model.network.excitation == "paper"
+    torch.testing.assert_close(later.net.backbone(clips), earlier.net.eval().backbone(clips))
+    with pytest.raises(UserError, match="earlier has other ME and IFME; set `excitation: paper`"):
+        train(colours, fewshot={"network": network | {"excitation": "normalized"}})

@@ -133,8 +133,9 @@ def test_two_ranks_make_the_update_of_one_and_share_its_evaluation(here, demo_vi
     write_params(demo_videos, models=models, hardware={"processes": 2})
     run("runner", "train", "hme")
     assert log()["processes"] == 2
+    learned = [key for key in start if key.endswith(("weight", "bias"))]  # statistics are each rank's own
     expected, update = (
-        torch.cat([(end[k] - start[k]).flatten() for k in start]) for end in (alone, weights())
+        torch.cat([(end[k] - start[k]).flatten() for k in learned]) for end in (alone, weights())
     )
     assert expected.norm() > 0
     assert (update - expected).norm() < 1e-3 * expected.norm()

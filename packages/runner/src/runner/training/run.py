@@ -16,9 +16,10 @@ from runner.files import digest
 from runner.machine import Machine
 from runner.models.backbones import starts_from_checkpoint
 from runner.models.checkpoint import Checkpoint, load_weights
-from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet
+from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet
 from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
+from runner.params.network import Backbone
 from runner.project import RESUME, trains
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
@@ -61,7 +62,7 @@ def train_model(
         trained_on, validated_on = _with_keys(trained_on, split.train), _with_keys(validated_on, split.val)
     record = Record(
         name=name,
-        model=model,
+        model=net.model if isinstance(net, BackboneNet) else model,
         input=model.input,
         classes=classes,
         parameters=sum(weight.numel() for weight in net.parameters()),
@@ -80,22 +81,34 @@ def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, 
     """The network before training, and the record of the checkpoint that its backbone came from, if any."""
     if isinstance(model, SupervisedModel):
         return Lite3DNet(model, classes), None
-    net = FewShotNet(model) if isinstance(model, FewShotModel) else PretrainNet(model, classes)
     if not starts_from_checkpoint(model.network):
-        return net, None
+        return _new_network(model, classes), None
     folder = Path(str(model.network.weights))
     earlier = Checkpoint.load(folder)
-    if not isinstance(earlier.net, FewShotNet | PretrainNet):
+    if not isinstance(earlier.net, BackboneNet):
         raise UserError(f"weights: {folder} holds a Lite-3DCNN, which has no backbone to start from")
-    assert not isinstance(earlier.record.model, SupervisedModel)
-    ours, theirs = model.network, earlier.record.model.network
-    if ours.excitation != theirs.excitation and ((ours.me and theirs.me) or (ours.ifme and theirs.ifme)):
-        raise UserError(f"weights: {folder} has other ME and IFME; set `excitation: {theirs.excitation}`")
+    net = _new_network(_with_excitation_of(earlier.net.model.network, model), classes)
     own = net.backbone.state_dict()  # a motion module may be switched off here, or new
     shared = {name: value for name, value in earlier.net.backbone.state_dict().items() if name in own}
     new = {name: value for name, value in own.items() if name.startswith(("me.", "ifme.", "spatial."))}
     load_weights(net.backbone, new | shared, folder)
     return net, earlier.record
+
+
+def _new_network(model: FewShotModel | Pretrain, classes: int) -> BackboneNet:
+    return FewShotNet(model) if isinstance(model, FewShotModel) else PretrainNet(model, classes)
+
+
+def _with_excitation_of(theirs: Backbone, model: FewShotModel | Pretrain) -> FewShotModel | Pretrain:
+    """ME and IFME that come from a checkpoint keep the form that they were trained in."""
+    ours = model.network
+    if ours.excitation == theirs.excitation or not ((ours.me and theirs.me) or (ours.ifme and theirs.ifme)):
+        return model
+    if "excitation" in ours.model_fields_set:
+        raise UserError(
+            f"weights: {ours.weights} has other ME and IFME; set `excitation: {theirs.excitation}`"
+        )
+    return model.model_copy(update={"network": ours.model_copy(update={"excitation": theirs.excitation})})
 
 
 def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
