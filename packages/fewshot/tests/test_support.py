@@ -46,6 +46,13 @@ def test_the_closed_form_check_equals_refitting_without_each_source(settings, so
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
+def test_a_still_clip_with_no_direction_gets_the_plain_logits():
+    head, features, queries = fewshot.Ridge(**SETTINGS), descriptors(LABELS), descriptors(LABELS, seed=1)
+    features["side"][0] = queries["side"][3] = 0
+    found = fewshot.SupportSet(head, features, LABELS).logits(queries)
+    torch.testing.assert_close(found, plain_logits(head, features, LABELS, queries), rtol=0, atol=0.02)
+
+
 def test_the_check_finds_nothing_in_noise():
     labels, noise = (
         torch.arange(4).repeat(10),

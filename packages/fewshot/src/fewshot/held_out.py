@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from fewshot.features import Features, map_clips, take
 from fewshot.heads.base import Head
+from fewshot.heads.ridge import Ridge
 
 _MOST_FOLDS = 100  # a head without a closed form is run once for each fold
 
@@ -36,7 +37,19 @@ def compare_in_chunks(head: Head, support: Features, labels: Tensor, queries: Fe
     return logits.float().cpu()
 
 
-def held_out_regression(inverse: Tensor, labels: Tensor, sources: Tensor, penalty: float) -> Tensor:
+def solve_and_hold_out(head: Ridge, gram: Tensor, labels: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
+    """The support's dot products (S, S) -> its coefficients and held-out logits, (S, N) each.
+
+    It works on the CPU, since not every accelerator has float64.
+    """
+    penalty, system = float(head.penalty_for(gram)), gram.cpu().to(torch.float64, copy=True)
+    system.diagonal().add_(penalty)
+    inverse = torch.linalg.inv(system)
+    coefficients = (inverse @ head.targets(labels).double()).to(gram.dtype).to(gram.device)
+    return coefficients, head.scale * _held_out_outputs(inverse, labels, sources, penalty).float()
+
+
+def _held_out_outputs(inverse: Tensor, labels: Tensor, sources: Tensor, penalty: float) -> Tensor:
     """The ridge regression's outputs (S, N), as a refit without each source gives them, from one inverse.
 
     `inverse` is that of A, the support's dot products plus `penalty` on the diagonal. Each refit keeps the

@@ -18,8 +18,9 @@ from fewshot import support_files
 from fewshot.episodes import Labels, number
 from fewshot.features import AnyFeatures, Features, apply, as_features, count, map_clips, parts, stack, take
 from fewshot.heads.base import Head, inference
-from fewshot.heads.ridge import Ridge, Space
-from fewshot.held_out import compare_in_chunks, held_out_by_folds, held_out_regression
+from fewshot.heads.ridge import Ridge, Space, named
+from fewshot.held_out import compare_in_chunks, held_out_by_folds, solve_and_hold_out
+from fewshot.likeness import Likeness, SupportIndex
 from fewshot.novelty import Novelty
 from fewshot.unlabelled import WithUnlabelled
 
@@ -76,19 +77,15 @@ class SupportSet:
         rows = []
         with inference(self.head):
             for queries in self._chunks(features):
-                points, matches, logits = self._compare(queries)
-                products, lengths = points @ self._points.T, points.square().sum(dim=1, keepdim=True)
-                distances = (lengths + self._lengths - 2 * products).clamp(min=0)
-                similarity = products / (lengths.sqrt() * self._lengths.sqrt()).clamp(min=1e-24)
-                rows.append(
-                    (logits.softmax(dim=1), similarity, self._novelty(distances, matches, self._labels))
-                )
+                likeness, logits = self._compare(queries)
+                novelty = self._novelty(likeness.distances, likeness.matches, self._labels)
+                rows.append((logits.softmax(dim=1), likeness.cosines, novelty))
         return Verdicts(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))
 
     def logits(self, features: AnyFeatures) -> Tensor:
         """The queries' scores (Q, N), of which the probabilities are the softmax."""
         with inference(self.head):
-            return torch.cat([self._compare(queries)[2] for queries in self._chunks(features)])
+            return torch.cat([self._compare(queries)[1] for queries in self._chunks(features)])
 
     def held_out_logits(self) -> Tensor:
         """(S, N): each example's `logits` when its source is left out; -inf for a class that goes with it."""
@@ -130,7 +127,7 @@ class SupportSet:
         record = {"head": type(self.head).__name__, "labels": self.labels, "groups": self.groups}
         record |= {"settings": self.head.settings if isinstance(self.head, Ridge) else None}
         record |= {"temperature": self._temperature}
-        tensors = {"features": self.features, "regression": self._regression, "held_out": self._held_out}
+        tensors = {"features": self.features, "coefficients": self._coefficients, "held_out": self._held_out}
         tensors |= {"space": vars(self._space), "novelty": vars(self._novelty)}
         tensors |= {} if self.unlabelled is None else {"unlabelled": self.unlabelled}
         support_files.write(Path(folder), record, tensors)
@@ -154,7 +151,7 @@ class SupportSet:
             self._hold(head, on["features"], record["labels"], record["groups"], on.get("unlabelled"))
             with inference(head):
                 self._place(Space(**on["space"]))
-            self._regression, self._novelty = on["regression"], Novelty(**on["novelty"])
+            self._coefficients, self._novelty = on["coefficients"], Novelty(**on["novelty"])
             self._held_out, self._temperature = tensors["held_out"], float(record["temperature"])
             if self._held_out.shape != (len(self), len(self.classes)):
                 raise ValueError("its two files are not of one support set")
@@ -195,42 +192,31 @@ class SupportSet:
 
     def _place(self, space: Space) -> None:
         """Prepares what queries are compared with."""
-        self._space, self._points = space, space(self._described)
-        self._lengths = self._points.square().sum(dim=1)
-        self._vectors = self._ridge.unit_vectors(self._described)
+        self._space, self._index = space, SupportIndex(self._ridge, space, self._described)
         self._pool = None if self.unlabelled is None else WithUnlabelled(self.head, self.unlabelled)
         if self._pool:
             self._neighbourhoods = self._pool.neighbourhoods(self._described)
 
     def _fit(self) -> None:
-        gram = self._points @ self._points.T
-        rows = torch.arange(len(self)).split(_CHUNK)
-        matches = torch.cat([self._matches(take(self._described, some)) for some in rows])
-        distances = (self._lengths[:, None] + self._lengths - 2 * gram).clamp(min=0)
-        setting = distances
-        if isinstance(self._described, dict) and _SETTING in self._described:
-            setting = torch.cdist(self._described[_SETTING], self._described[_SETTING]).square()
+        gram, distances, matches = (self._space.scale.new_empty(len(self), len(self)) for _ in range(3))
+        for start in range(0, len(self), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            found = self._index(take(self._described, rows))
+            gram[rows], distances[rows], matches[rows] = found.products, found.distances, found.matches
+        scene = named(self._described).get(_SETTING)
+        setting = distances if scene is None else torch.cdist(scene, scene).square()
         self._novelty = Novelty.fit(distances, matches, setting, self._labels, self._sources)
-        del distances, setting
 
         labels, sources = self._labels.cpu(), self._sources.cpu()
-        others = self._sources[:, None] != self._sources
         if self._closed_form:
-            penalty = float(self._ridge.penalty_for(gram))
-            system = gram.cpu().double()  # on the CPU, since not every accelerator has float64
-            inverse = torch.linalg.inv(system + penalty * torch.eye(len(self), dtype=system.dtype))
-            self._regression = self._points.T @ (inverse @ self._ridge.targets(labels).double()).float().to(
-                gram
-            )
-            self._held_out = (
-                self._ridge.scale * held_out_regression(inverse, labels, sources, penalty).float()
-            )
-            if self._ridge.views:
-                matches = matches.masked_fill(~others, -math.inf)
-                self._held_out += self._ridge.view_logits(matches, self._labels, len(self.classes)).cpu()
+            self._coefficients, self._held_out = solve_and_hold_out(self._ridge, gram, labels, sources)
         else:
-            self._regression = gram.new_zeros(0)
+            self._coefficients = gram.new_zeros(0)
             self._held_out = held_out_by_folds(self.head, self._encoded, labels, sources)
+        others = self._sources[:, None] != self._sources
+        if self._closed_form and self._ridge.views:
+            matches = matches.masked_fill(~others, -math.inf)
+            self._held_out += self._ridge.view_logits(matches, self._labels, len(self.classes)).cpu()
         if self._pool:
             overlaps = self._neighbourhoods @ self._neighbourhoods.T
             self._held_out += self._pool.gain(overlaps, self._labels, others).cpu()
@@ -240,30 +226,23 @@ class SupportSet:
         queries = _checked(features, like=self.features)
         return (take(queries, slice(n, n + _CHUNK)) for n in range(0, max(count(queries), 1), _CHUNK))
 
-    def _compare(self, queries: Features) -> tuple[Tensor, Tensor, Tensor]:
-        """The queries' points (Q, D), their matches (Q, S) and their logits (Q, N)."""
+    def _compare(self, queries: Features) -> tuple[Likeness, Tensor]:
+        """The queries' likeness to the examples, and their logits (Q, N)."""
         described = self._ridge.encode(queries)
-        points, matches = self._space(described), self._matches(described)
+        likeness = self._index(described)
         if not count(queries):
-            logits = points.new_zeros(0, len(self.classes))
-        elif not self._closed_form:
+            return likeness, torch.zeros(0, len(self.classes))
+        if self._closed_form:
+            logits = likeness.products @ self._coefficients
+            if self._ridge.views:
+                logits += self._ridge.view_logits(likeness.matches, self._labels, len(self.classes))
+        else:
             encoded = map_clips(self.head.encode, queries)
             logits = compare_in_chunks(self.head, self._encoded, self._labels.cpu(), encoded)
-        elif self._ridge.views:
-            logits = points @ self._regression + self._ridge.view_logits(
-                matches, self._labels, len(self.classes)
-            )
-        else:
-            logits = points @ self._regression
         if self._pool:
             overlaps = self._pool.neighbourhoods(described) @ self._neighbourhoods.T
             logits = logits + self._pool.gain(overlaps, self._labels).to(logits)
-        return points, matches, self._temperature * logits.cpu()
-
-    def _matches(self, described: Features) -> Tensor:
-        if not self._ridge.views:
-            return self._points.new_zeros(count(described), len(self))
-        return self._ridge.matches(self._ridge.unit_vectors(described), self._vectors)
+        return likeness, self._temperature * logits.cpu()
 
     def _checkable(self) -> tuple[Tensor, Tensor]:
         """The held-out logits and the labels of the examples whose class has another source."""

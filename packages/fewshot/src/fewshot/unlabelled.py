@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from fewshot.batches import EpisodeBatch
 from fewshot.features import AnyFeatures, Features, as_features, count, map_clips, parts, take
 from fewshot.heads.base import Head
-from fewshot.heads.ridge import Ridge
+from fewshot.heads.ridge import Ridge, named
 
 MOST_CLIPS = 10_000  # the walk is solved as one dense system, which then takes 400 MB
 # From tuning/unlabelled.py.
@@ -60,8 +60,7 @@ class WithUnlabelled(Head):
 
     def encode(self, features: Features) -> Features:
         encoded = self.head.encode(features)
-        named = encoded if isinstance(encoded, dict) else {"": encoded}
-        return named | {_KEY: self.neighbourhoods(encoded)}
+        return named(encoded) | {_KEY: self.neighbourhoods(encoded)}
 
     def compare(self, support: dict[str, Tensor], support_labels: Tensor, query: dict[str, Tensor]) -> Tensor:
         logits = self.head.compare(_descriptors(support), support_labels, _descriptors(query))

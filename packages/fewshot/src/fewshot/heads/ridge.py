@@ -73,7 +73,7 @@ class Ridge(Head):
         self.weights = dict(weights or {})
         check_weights(self.weights)
         self.views = [view if isinstance(view, View) else View(**view) for view in views]
-        self._viewed = sorted({name for view in self.views for name in view.weights})
+        self.viewed = sorted({name for view in self.views for name in view.weights})  # what views use
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Ridge(Head):
 
     def encode(self, features: Features) -> Features:
         """One vector for each clip and descriptor, in float32 or better."""
-        if missing := {*self.weights, *self._viewed} - set(_named(features)):
+        if missing := {*self.weights, *self.viewed} - set(named(features)):
             raise ValueError(
                 f"the ridge head weighs descriptors that the features lack: {', '.join(sorted(missing))}"
             )
@@ -108,13 +108,13 @@ class Ridge(Head):
 
     def pairs(self, left: Features, right: Features) -> dict[str, Tensor]:
         """Clips (E, A, D) and (E, B, D) -> the dot products and the views' matches, each (E, A, B)."""
-        left, right = _named(left), _named(right)
+        left, right = named(left), named(right)
         pairs = {f"dot {name}": part @ right[name].mT for name, part in left.items()}
         if self.views:
             lengths = {
-                n: left[n].norm(dim=2)[:, :, None] * right[n].norm(dim=2)[:, None] for n in self._viewed
+                n: left[n].norm(dim=2)[:, :, None] * right[n].norm(dim=2)[:, None] for n in self.viewed
             }
-            cosines = {name: pairs[f"dot {name}"] / lengths[name].clamp(min=1e-24) for name in self._viewed}
+            cosines = {name: pairs[f"dot {name}"] / lengths[name].clamp(min=1e-24) for name in self.viewed}
             pairs["matches"] = match(self.views, cosines)
         return pairs
 
@@ -167,7 +167,7 @@ class Ridge(Head):
             residuals.append((part - means[labels]).square().sum())
         freedom = len(labels) - len(counts)
         chance = torch.stack(residuals) / freedom * (1 / counts).mean() if freedom else None
-        scales = self._scales(sorted(_named(support)), torch.stack(spreads), chance)
+        scales = self._scales(sorted(named(support)), torch.stack(spreads), chance)
         widths = [scale.expand_as(centre) for scale, centre in zip(scales, centres, strict=True)]
         return Space(torch.cat(centres), torch.cat(widths))
 
@@ -184,11 +184,11 @@ class Ridge(Head):
 
     def unit_vectors(self, clips: Features) -> dict[str, Tensor]:
         """The descriptors that the views use, at unit length."""
-        return {name: F.normalize(_named(clips)[name], dim=-1) for name in self._viewed}
+        return {name: F.normalize(named(clips)[name], dim=-1) for name in self.viewed}
 
     def matches(self, queries: dict[str, Tensor], support: dict[str, Tensor]) -> Tensor:
         """The `unit_vectors` of queries and of support clips -> each pair's match (Q, S) in its best view."""
-        return match(self.views, {name: queries[name] @ support[name].T for name in self._viewed})
+        return match(self.views, {name: queries[name] @ support[name].T for name in self.viewed})
 
     def view_logits(self, matches: Tensor, labels: Tensor, classes: int) -> Tensor:
         """Matches (..., S) with support clips of `labels` -> what the views add to the logits (..., N)."""
@@ -214,5 +214,6 @@ class Ridge(Head):
         return scales / scales.amax(dim=-1, keepdim=True)
 
 
-def _named(features: Features) -> dict[str, Tensor]:
+def named(features: Features) -> dict[str, Tensor]:
+    """Features as a dict of descriptors. A lone tensor gets the empty name."""
     return features if isinstance(features, dict) else {"": features}
