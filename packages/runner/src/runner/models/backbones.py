@@ -44,7 +44,9 @@ def build_backbone(model: FewShotModel | Pretrain, *, start: bool = True) -> nn.
 
             return build_resnet(network, weights)
         return motionexcite.load_backbone(network.backbone, **_settings(model, weights))
-    except (motionexcite.WeightsError, ValueError, TypeError) as error:
+    except motionexcite.WeightsError as error:
+        raise UserError(str(error)) from error
+    except (ValueError, TypeError) as error:
         raise UserError(f"backbone {network.backbone}: {error}") from error
 
 
