@@ -22,9 +22,10 @@ from runner.terminal import printable
 
 @pytest.fixture
 def inputs(here):
-    for folder in ("videos/run", "elsewhere"):
+    for folder in ("videos/run", "elsewhere", "frames"):
         Path(folder).mkdir(parents=True)
     Path("videos/jump").symlink_to(here / "elsewhere")
+    Path("elsewhere/clip").symlink_to(here / "frames")
     Path("videos/run/loop").symlink_to(here / "videos")
     write_output("labels.csv", "path,label\n")  # so that only its being an input protects it
     Path("soft.csv").symlink_to("labels.csv")
@@ -39,7 +40,7 @@ def inputs(here):
         ("~/labels.csv", "is the input"),
         (".", "holds the input"),
         *((name, "read as data") for name in ("videos/run/a.png", "elsewhere/a.png", "videos/new/a.csv")),
-        ("videos/model", "read as data"),
+        *((name, "read as data") for name in ("videos/model", "frames/a.png")),
     ],
 )
 def test_an_output_may_not_touch_an_input(inputs, here, monkeypatch, output, message):

@@ -420,3 +420,12 @@ def test_a_rehearsal_gives_the_same_numbers_with_other_kernels(here, few_videos)
     assert len(set(usual["weights"])) == 1
     assert min(usual["updates"]) > 0
     assert provenance.Provenance({}, "one", plain).equals(provenance.Provenance({}, "other", usual))
+
+
+def test_a_model_that_takes_over_its_starting_checkpoints_excitation_is_published(repro):
+    def untrained(**network):
+        return {"hme": {"network": {"backbone": "resnet18", "width": 4} | network, "train": {"episodes": 0}}}
+
+    repro(models=untrained(excitation="paper"))
+    repro(models=untrained(weights=str(shutil.copytree("models/hme", "start"))))
+    assert open_model("hme").record.model.network.excitation == "paper"

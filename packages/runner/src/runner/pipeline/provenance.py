@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -23,7 +23,7 @@ _TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class Provenance:
-    """All that decides a run's weights besides its settings, which its record holds.
+    """All that decides a run's weights.
 
     `code` is a digest of fewmotion's own source. Where that differs, a rehearsal's `numbers` tell whether the
     change matters. `inputs` are digests of the clips, the starting weights and the user's plugins.
@@ -33,6 +33,9 @@ class Provenance:
     code: str
     numbers: dict[str, list[float]] | None = None
     inherited: bool = False  # the run was made by a release that noted none of this
+    settings: dict[str, Any] = field(
+        default_factory=dict
+    )  # as asked for; a record has them as they were used
 
     @classmethod
     def of(cls, job: Job, precision: str) -> Self:
@@ -71,10 +74,12 @@ def stands_in(folder: Path, model: Model | Pretrain, wanted: Provenance) -> Prov
     stored = json.loads((folder / RECORD).read_bytes())
     # A setting that is newer than the checkpoint counts only if the user has given it.
     asked = _flat(stored["model"]).keys() | _flat(model.model_dump(exclude_unset=True)).keys()
-    ours, theirs = settings_of(model), _flat(record.model.model_dump(mode="json"))
-    if any(ours[key] != theirs.get(key) for key in ours.keys() & asked):
+    ours, used = settings_of(model), _flat(record.model.model_dump(mode="json"))
+    found = Provenance.read(folder)
+    earlier = used | (found.settings if found else {})
+    if any(ours[key] not in (used.get(key), earlier.get(key)) for key in ours.keys() & asked):
         return None
-    if found := Provenance.read(folder):
+    if found:
         return found if found.equals(wanted) else None
     inherits = stored["format"] == 1 and _same_inputs(record, folder, model, wanted)
     return replace(wanted, inherited=True) if inherits else None

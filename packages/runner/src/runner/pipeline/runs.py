@@ -7,7 +7,7 @@ that is taken back, or an upgrade finds the runs that still hold, even after DVC
 import json
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -83,7 +83,7 @@ class Run:
 
     def finish(self) -> None:
         """Stores what training saved in `scratch`."""
-        self.provenance.write(self.scratch)
+        replace(self.provenance, settings=settings_of(self.job.model)).write(self.scratch)
         _store(self.scratch, self.store)
         shutil.rmtree(self.scratch)
         shutil.rmtree(self.resume, ignore_errors=True)

@@ -65,12 +65,12 @@ def _check_pretraining(job: Job, workspace: Workspace) -> None:
     earlier = read_stored(Record, kept[0] / RECORD, FORMAT).model if kept else workspace.pretraining.model
     assert isinstance(earlier, Pretrain)
     ours, theirs = job.model.network, earlier.network
-    shared_modules = (ours.me and theirs.me) or (ours.ifme and theirs.ifme)
-    for key in ("backbone", "width", *(("excitation", "reduction") if shared_modules else ())):
-        own, other = getattr(ours, key), getattr(theirs, key)
-        # Where both are kept from an earlier release, they fit each other whatever today's defaults are.
-        if own != other and (not kept or Training.of(job, workspace.params).unfinished()):
-            raise UserError(f"its {key} is {own}, but pre-training's is {other}; set `{key}: {other}`")
+    keys = ["backbone", "width"]
+    if (ours.me and theirs.me) or (ours.ifme and theirs.ifme):
+        keys += ["reduction", *ours.model_fields_set & {"excitation"}]  # unless given, it is taken over
+    for key in keys:
+        if (own := getattr(ours, key)) != (other := getattr(theirs, key)):
+            raise UserError(f"its {key} is {own}, but pre-training's is {other}")
 
 
 def _check_device(hardware: Hardware) -> None:
