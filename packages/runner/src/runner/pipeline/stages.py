@@ -134,7 +134,7 @@ def _train_run(run: Run, machine: "Machine", notes: dict[str, Any]) -> None:
     job = run.job.readable()
     if not run.alone:
         say(f"{job.name}, seed {job.model.train.seed}")
-    options = {"resume": run.resume, "live": run.live, "dataset": job.dataset.name} | notes
+    options: dict[str, Any] = {"resume": run.resume, "live": run.live, "dataset": job.dataset.name, **notes}
     train_model(job.name, job.model, job.split, job.store, machine, run.scratch, **options)
     if machine.rank == 0:
         run.finish()
