@@ -23,12 +23,18 @@ def test_a_pool_helps_at_one_shot(views):
     assert after.accuracy > before.accuracy + 8
 
 
-def test_support_sets_episodes_and_single_calls_agree():
-    head, labels = fewshot.Ridge(**SETTINGS), torch.arange(4).repeat(5)
+class Bolder(fewshot.Ridge):
+    def compare(self, support, support_labels, query):
+        return 2 * super().compare(support, support_labels, query)
+
+
+@pytest.mark.parametrize("kind", [fewshot.Ridge, Bolder])
+def test_support_sets_episodes_and_single_calls_agree(kind):
+    head, labels = kind(**SETTINGS), torch.arange(4).repeat(5)
     features, pool = descriptors(labels), descriptors(labels.repeat(2), seed=1)
     helped, drawn = (
         fewshot.WithUnlabelled(head, pool),
-        fewshot.EpisodeSampler(labels, way=3, shot=2).draw(200),
+        fewshot.EpisodeSampler(labels, way=3, shot=2).draw(60),
     )
     support, query = (take(features, torch.tensor(x[0]).flatten()) for x in (drawn.support, drawn.query))
     labels = torch.arange(3).repeat_interleave(2)

@@ -124,9 +124,13 @@ class SupportSet:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes support.json and support.safetensors, with the examples' features and the fit."""
-        record = {"head": type(self.head).__name__, "labels": self.labels, "groups": self.groups}
-        record |= {"settings": self.head.settings if isinstance(self.head, Ridge) else None}
-        record |= {"temperature": self._temperature}
+        record = {
+            "head": type(self.head).__name__,
+            "settings": self.head.settings if isinstance(self.head, Ridge) else None,
+            "temperature": self._temperature,
+            "labels": self.labels,
+            "groups": self.groups,
+        }
         tensors = {"features": self.features, "coefficients": self._coefficients, "held_out": self._held_out}
         tensors |= {"space": vars(self._space), "novelty": vars(self._novelty)}
         tensors |= {} if self.unlabelled is None else {"unlabelled": self.unlabelled}

@@ -67,6 +67,8 @@ class WithUnlabelled(Head):
         return logits + self.gain(query[_KEY] @ support[_KEY].T, support_labels.to(logits.device))
 
     def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
+        if type(self.head).compare is not Ridge.compare:
+            return super().compare_episodes(episodes)
         logits = self.head.compare_pairs(episodes, self._head_pairs)
         overlaps = episodes.query_to_support(_overlaps)
         return logits + self.gain(overlaps, episodes.support_labels.to(logits.device))

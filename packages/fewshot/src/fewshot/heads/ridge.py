@@ -121,12 +121,7 @@ class Ridge(Head):
     def compare_pairs(self, episodes: EpisodeBatch, pairs: PairFunction) -> Tensor:
         """The logits (E, Q, N) from what `pairs` gives alone, which is computed once for all episodes."""
         within, across = episodes.within_support(pairs), episodes.query_to_support(pairs)
-        matches = across.get("matches")
-        products = [
-            {key.removeprefix("dot "): table for key, table in tables.items() if key != "matches"}
-            for tables in (within, across)
-        ]
-        return self.compare_products(*products, matches, episodes.way)
+        return self.compare_products(_dots(within), _dots(across), across.get("matches"), episodes.way)
 
     def compare_products(
         self, within: dict[str, Tensor], across: dict[str, Tensor], matches: Tensor | None, way: int
@@ -217,3 +212,8 @@ class Ridge(Head):
 def named(features: Features) -> dict[str, Tensor]:
     """Features as a dict of descriptors. A lone tensor gets the empty name."""
     return features if isinstance(features, dict) else {"": features}
+
+
+def _dots(pairs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The dot products among what `Ridge.pairs` gave, under their descriptors' names."""
+    return {key.removeprefix("dot "): table for key, table in pairs.items() if key != "matches"}
