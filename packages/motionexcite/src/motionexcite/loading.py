@@ -37,10 +37,11 @@ def load_backbone(name: str = "default", **settings: Any) -> Backbone:
     changes = {field: settings.pop(key) for key, field in _FRAME_SETTINGS.items() if key in settings}
     if name == "flow":
         return FlowBackbone(replace(PAIRS, **changes), **settings)
+    settings.setdefault("weights", name)
     if name.startswith("timm/"):
-        return _timm(name, changes, **{"weights": name} | settings)
+        return _timm(name, changes, **settings)
     if name.startswith("hf/"):
-        return _transformers(changes, **{"weights": name} | settings)
+        return _transformers(changes, **settings)
     known = ", ".join([*PRESETS, "flow", "join", "timm/NAME"])
     raise ValueError(f"a backbone's name must be one of {known} or hf/OWNER/NAME, got {name!r}")
 

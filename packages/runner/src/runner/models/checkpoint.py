@@ -74,10 +74,6 @@ class Checkpoint:
             load_weights(head, stored, self._file.parent)
         return head.eval()
 
-    def few_shot(self) -> Self:
-        _ = self.head
-        return self
-
     def with_head(self, head: str) -> Self:
         """The same backbone under another head, which must need no training."""
         _, model = self.head, self.record.model
