@@ -62,7 +62,9 @@ def test_an_unreadable_query_gets_its_own_row(cli, videos, queries):
     )
     assert [bool(row["error"]) for row in rows] == [True, False, False, False, True]
     assert rows[-1]["video"] == "'-"
-    assert "[red]" in cli("predict", "--support", videos, queries, status=1).out
+    table = cli("predict", "--support", videos, queries, status=1).out
+    assert "[red]" in table
+    assert "\\n" not in table
 
 
 def test_faults_in_the_support_are_named(cli, videos, queries):

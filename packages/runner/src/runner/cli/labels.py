@@ -31,7 +31,7 @@ def print_labels(rows: Sequence[Prediction], recognizer: "Recognizer", form: str
         cells = (vars(row) | {"nearest": "; ".join(clip.video for clip in row.nearest)} for row in rows)
         print(_csv(_LABEL_COLUMNS, cells), end="")
     else:
-        nearest = ({"nearest support clips": "\n".join(c.video for c in row.nearest[:2])} for row in rows)
+        nearest = ({"nearest support clips": [c.video for c in row.nearest[:2]]} for row in rows)
         _print_by_video(
             f"Labels by {recognizer.name}",
             [

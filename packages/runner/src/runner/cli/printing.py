@@ -18,12 +18,13 @@ _out = Console(markup=False, emoji=False, highlight=False)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Prints a title and a table to standard output. A cell of None is left empty."""
+    """Prints a title and a table to standard output. A cell of None is empty, and a list has a line each."""
     table = Table(*map(printable, header), box=box.SIMPLE_HEAD)
     for column in table.columns:
         column.overflow = "fold"
     for row in rows:
-        table.add_row(*("" if cell is None else printable(cell) for cell in row))
+        cells = (cell if isinstance(cell, list) else [] if cell is None else [cell] for cell in row)
+        table.add_row(*("\n".join(map(printable, lines)) for lines in cells))
     _out.print(printable(title), style="bold", soft_wrap=True)
     _out.print(table)
 
