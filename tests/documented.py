@@ -21,8 +21,16 @@ def blocks(page, language):
 
 
 def lay_out_examples(videos):
-    """Turns a folder of three classes into support/, new/, clip.mp4 and long.mp4 beside it."""
+    """Turns a folder of three classes into the docs' support/, new/, day2/, videos and CSV files."""
     support = videos.rename(videos.with_name("support"))
     shutil.copytree(support / "left", support.with_name("new"))
     for name in ("clip.mp4", "long.mp4"):
         shutil.copy(support / "right/00.mp4", support.with_name(name))
+    support.with_name("day2").mkdir()
+    shutil.copy(support / "left/01.mp4", support.with_name("day2") / "morning.mp4")
+    for name, rows in {
+        "teach.csv": [f"support/{label}/0{n}.mp4,0,1.9,{label}" for label in ("left", "right") for n in (0, 2)],
+        "corrected.csv": ["day2/morning.mp4,0,1.9,left"],
+        "truth.csv": ["day2/morning.mp4,0,2,left"],
+    }.items():
+        support.with_name(name).write_text("\n".join(["path,start,end,label", *rows]))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 import typer
@@ -14,6 +15,7 @@ from runner.params.section import Section
 from tiny_project import merged
 
 COMMANDS = typer.main.get_command(app).commands
+GUIDES = ("README.md", "docs/own-videos.md", "docs/recordings.md")  # whose commands all run
 
 
 def descendants(base):
@@ -41,9 +43,13 @@ def test_python_examples_run(page, videos, small_default, capsys):
 def test_commands_parse_and_those_on_own_videos_run(page, videos, small_default, cli):
     lay_out_examples(videos)
     for name, *arguments in runner_lines(page):
+        arguments, file = (arguments[:-2], arguments[-1]) if ">" in arguments else (arguments, None)
         COMMANDS[name].make_context(name, list(arguments))
-        if "support" in arguments:
-            assert cli(name, *arguments).out
+        if "support" in arguments or (page in GUIDES and name not in ("eval", "init")):
+            printed = cli(name, *arguments)
+            assert printed.out or printed.err
+            if file:
+                Path(file).write_text(printed.out)
 
 
 @pytest.mark.parametrize("page", with_blocks("yaml"))
