@@ -78,28 +78,10 @@ class Novelty:
         repeats = repeats.masked_fill(sources[..., None] == sources[..., None, :], 1) * same
         examples = (1 / repeats.sum(dim=-1))[..., None, :] @ (shares > 0).to(distances)  # (..., 1, N)
 
-        # Each clip's score against the clips of its class that don't repeat it.
-        peers = same & (repeats < 0.5)
-        checked = peers.any(dim=-1).to(distances)
-        weights = F.normalize(peers.to(distances), p=1, dim=-1)
-        to_peers = (weights * distances).sum(dim=-1)
-        to_mean = to_peers - (weights @ distances * weights).sum(dim=-1) / 2
-        nearest = distances.masked_fill(~peers, math.inf).amin(dim=-1)
-        own = labels[:, None].expand(*to_classes.shape[:-1], 1)
-        to_others = _to_others(to_classes).gather(-1, own)[..., 0]
-        match = matches.masked_fill(~peers, -1e30).logsumexp(dim=-1) - peers.sum(dim=-1).clamp(min=1).log()
-        match = match - chance_match[..., 0]
-        scores = _score(torch.minimum(to_mean, nearest), to_others, match, rule)
-
-        count = checked.sum(dim=-1, keepdim=True)
-        mean = (scores * checked).sum(dim=-1, keepdim=True) / count.clamp(min=1)
-        variance = ((scores - mean).square() * checked).sum(dim=-1, keepdim=True) / (count - 1).clamp(min=1)
-        strict = (
-            mean
-            + rule.slack * (rule.lenient - mean).clamp(min=0)
-            + rule.deviations * (variance + 1e-12).sqrt()
-        )
-        strict = torch.where(count > 0, strict, rule.lenient)[..., None]
+        peers = same & (repeats < 0.5)  # the clips of a clip's class that don't repeat it
+        to_others = (_to_others(to_classes) * (shares > 0)).sum(dim=-1)
+        scores = _scores_among_peers(distances, matches - chance_match, peers, to_others, rule)
+        strict = _upper_bound(scores, peers.any(dim=-1), rule)[..., None]
 
         leniency = ((rule.enough - examples.mean(dim=-1, keepdim=True)) / (rule.enough - 1)).clamp(0, 1)
         leniency = leniency + (1 - leniency) * rule.lone * (2 - examples).clamp(0, 1)
@@ -113,6 +95,26 @@ class Novelty:
         match = class_match(matches, labels, classes) - self.chance_match
         scores = _score(torch.minimum(to_classes - self.spread, nearest), _to_others(to_classes), match, rule)
         return (scores / self.threshold.clamp(min=1e-6)).amin(dim=-1)
+
+
+def _scores_among_peers(
+    distances: Tensor, matches: Tensor, peers: Tensor, to_others: Tensor, rule: Rule
+) -> Tensor:
+    """Each support clip's score (..., S), as if its class held only its `peers` (..., S, S)."""
+    weights = F.normalize(peers.to(distances), p=1, dim=-1)
+    to_mean = (weights * (distances - weights @ distances / 2)).sum(dim=-1)
+    nearest = distances.masked_fill(~peers, math.inf).amin(dim=-1)
+    match = matches.masked_fill(~peers, -1e30).logsumexp(dim=-1) - peers.sum(dim=-1).clamp(min=1).log()
+    return _score(torch.minimum(to_mean, nearest), to_others, match, rule)
+
+
+def _upper_bound(scores: Tensor, counted: Tensor, rule: Rule) -> Tensor:
+    """A threshold (..., 1) above nearly all of the `counted` scores (..., S); lenient if none is."""
+    count = counted.sum(dim=-1, keepdim=True)
+    mean = (scores * counted).sum(dim=-1, keepdim=True) / count.clamp(min=1)
+    variance = ((scores - mean).square() * counted).sum(dim=-1, keepdim=True) / (count - 1).clamp(min=1)
+    margin = rule.slack * (rule.lenient - mean).clamp(min=0) + rule.deviations * (variance + 1e-12).sqrt()
+    return torch.where(count > 0, mean + margin, rule.lenient)
 
 
 def _to_others(to_classes: Tensor) -> Tensor:
