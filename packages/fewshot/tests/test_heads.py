@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch.nn import functional as F
 
 from fewshot import OTAM, TRX, BiMHM, Prototypes
+from fewshot.features import to_device
 from fewshot_oracle import textbook_otam, textbook_trx
 
 EQUAL, UNEQUAL = [0, 0, 1, 1, 2, 2], [2, 0, 1, 2, 2, 0]
@@ -100,3 +103,9 @@ def test_trx_with_a_length_sees_rescaled_frames():
     rescaled = 3 * features / features.norm(dim=-1, keepdim=True)
     expected = textbook_trx(head, rescaled[:2], labels, rescaled[2:])
     torch.testing.assert_close(head(features[:2], labels, features[2:]), expected)
+
+
+@pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True), ("cpu", True)])
+def test_only_a_copy_to_cuda_is_not_waited_for(device, waits):
+    tensor = SimpleNamespace(to=lambda device, non_blocking: non_blocking)
+    assert to_device(tensor, torch.device(device)) is not waits

@@ -77,9 +77,8 @@ class EpisodeSampler:
         """Stored results name only their seed, so the calls to the generator, and their order, must stay."""
         size = self.queries + self.shot
         classes = np.empty((len(indices), self.way), np.int64)
-        places = np.empty(
-            (len(indices), self.way, size), np.int64
-        )  # in each class: its queries, then its support
+        # Places within each class: its queries, then its support.
+        places = np.empty((len(indices), self.way, size), np.int64)
         for row, index in enumerate(indices):
             rng = np.random.Generator(np.random.PCG64((self.seed, index)))
             classes[row] = chosen = rng.choice(len(self.classes), self.way, False)

@@ -54,7 +54,12 @@ def take(features: Features, index: Tensor | slice) -> Features:
     """The clips at `index`."""
     if isinstance(index, slice):
         return apply(lambda part: part[index], features)
-    return apply(lambda part: part.index_select(0, index.to(part.device, non_blocking=True)), features)
+    return apply(lambda part: part.index_select(0, to_device(index, part.device)), features)
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """`tensor` on `device`. Only a copy to CUDA isn't waited for: on MPS it could read freed memory."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 def stack(batches: Sequence[Features]) -> Features:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewshot.batches import Batching, EpisodeBatch
-from fewshot.features import Features
+from fewshot.features import Features, to_device
 
 
 class Head(nn.Module, ABC):
@@ -88,8 +88,8 @@ class Shots:
         index = torch.zeros_like(real, dtype=torch.long).masked_scatter_(real, labels.argsort(stable=True))
         self.padded = not real.all()
         self._in_order = torch.equal(index.flatten(), torch.arange(len(labels)))
-        self._index = index.to(device, non_blocking=True)
-        self.weight = (real / counts[:, None]).to(device, non_blocking=True)  # (N, K): 1 / shots, or 0
+        self._index = to_device(index, device)
+        self.weight = to_device(real / counts[:, None], device)  # (N, K): 1 / shots, or 0
 
     def group(self, clips: Tensor) -> Tensor:
         """(S, ...) -> (N, K, ...)."""
