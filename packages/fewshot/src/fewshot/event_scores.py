@@ -13,6 +13,7 @@ Integers = NDArray[np.int64]
 
 _SECOND = 1_000_000  # times are whole microseconds, so that 0.1 + 0.2 ends where 0.3 starts
 _TICK = _SECOND // 10
+_NO_ACTION = "\0"  # labels known background: its time is counted, but it is no class
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def score_events(
     unmarked: Unmarked | None = None,
     ignore: Collection[str] = (),
     only: Collection[str] | None = None,
+    background: Mapping[str, Iterable[tuple[float, float]]] | None = None,
 ) -> EventScores:
     """Frame accuracy in ticks of 0.1 s, the segmental F1 of Lea et al. (2017), and count errors.
 
@@ -82,16 +84,20 @@ def score_events(
             if `labels_every_second(truth)`.
         ignore: labels whose true time isn't counted, and whose found events are dropped.
         only: the classes to score. Time with any other label is counted, as background.
+        background: for recordings of `truth`, the (start, end) of time that is known to show no action. It
+            is counted even where unmarked time is skipped.
     """
     if not 0 < overlap <= 1:
         raise ValueError(f"overlap must be above 0 and at most 1, got {overlap}")
     if unmarked not in (None, "skip", "background"):
         raise ValueError(f"unmarked must be 'skip' or 'background', got {unmarked!r}")
-    if strangers := [name for name in found if name not in truth]:
+    if strangers := [name for name in (*found, *(background or ())) if name not in truth]:
         raise ValueError(f"truth lacks the recording {strangers[0]!r}")
-    truth = {name: list(events) for name, events in truth.items()}
-    unmarked = unmarked or ("skip" if labels_every_second(truth) else "background")
-    guessed, true, labels, recorded = _end_to_end(found, truth)
+    marks = {name: list(events) for name, events in truth.items()}
+    unmarked = unmarked or ("skip" if labels_every_second(marks) else "background")
+    for name, spans in (background or {}).items():
+        marks[name] += [(start, end, _NO_ACTION) for start, end in spans]
+    guessed, true, labels, recorded = _end_to_end(found, marks)
 
     # Time is cut at every boundary, into pieces within which nothing changes.
     cuts = np.unique(np.concatenate([spans[side] for spans in (guessed, true, recorded) for side in (0, 1)]))
@@ -106,7 +112,7 @@ def score_events(
     any_true, any_guessed, any_false = np.zeros((3, len(ticks)), bool)
     uncounted = 0
     for label, index in sorted((label, index) for index, label in enumerate(labels)):
-        if label in ignore or (only is not None and label not in only):
+        if label == _NO_ACTION or label in ignore or (only is not None and label not in only):
             continue
         ours, theirs = guessed.pick(guessed.label == index), true.pick(true.label == index)
         is_guessed, is_true = ours.covers(cuts), theirs.covers(cuts)

@@ -29,6 +29,8 @@ def read_label_studio(path: Path, fps: float | None, tiers: Sequence[str]) -> An
         raise UserError(f"{path} is not JSON: {error}") from error
     tasks = tasks if isinstance(tasks, list) else [tasks]
     held = {key for task in tasks if isinstance(task, dict) for key, value in task.items() if value}
+    if tasks and isinstance(tasks[0], dict) and {"video", "model", "label", "error"} <= tasks[0].keys():
+        raise UserError(f"{path} is what `runner predict --json` prints; write its events with --csv instead")
     reader = _Reader(path, fps, predictions="predictions" in held and "annotations" not in held)
     for number, task in enumerate(tasks, 1):
         try:
@@ -36,6 +38,8 @@ def read_label_studio(path: Path, fps: float | None, tiers: Sequence[str]) -> An
         except (AttributeError, KeyError, TypeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "it is laid out differently"
             raise UserError(f"{path}: item {number} is no task of a Label Studio export: {cause}") from error
+    if tasks and not reader.videos:
+        raise UserError(f"{path} holds no ranges: none of its tasks has an annotation or a prediction")
     picked = pick_tiers(path, tiers, reader.marks, "set of labels") or list(reader.marks)
     if not tiers and len(picked) > 1:
         raise UserError(

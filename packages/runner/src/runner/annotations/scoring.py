@@ -79,6 +79,10 @@ def score(
             unknowns += 1
         elif one.video in partners:
             guessed[partners[one.video]].append((one.start, one.end, labels[one.label]))
+    deleted: dict[str, list[tuple[float, float]]] = {}
+    for one in true.background:
+        if one.end > one.start:
+            deleted.setdefault(one.video, []).append((one.start, one.end))
     scores = score_events(
         guessed,
         {
@@ -89,6 +93,7 @@ def score(
         unmarked=unmarked,
         ignore={labels[label] for label in ignore},
         only={labels[label] for label in only} or None,
+        background=deleted,
     )
     if unknowns:
         notes.append(f"Stretches that were found as {unknown} count as no event: {unknowns}")
