@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from pympi import Eaf
 
 import painted_videos
 from runner.annotations import read_ranges
+from runner.annotations.converting import convert
 from runner.errors import UserError
 
 BORIS_7 = """Observation id,pond,,,,
@@ -221,3 +223,17 @@ def test_only_its_own_output_is_replaced(cli):
     cli("convert", "out.eaf", "own.csv")
     cli("convert", "in.csv", "own.csv")
     assert "is the input" in cli("convert", "own.csv", "own.csv", status=1).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names must be Unicode")
+def test_a_name_that_is_not_utf8_is_found_as_predict_spells_it():
+    Path("day").mkdir()
+    for name in ("day/\udce9t\udce9.avi", "day/xfer.avi", "bell\a.avi"):
+        Path(name).touch()
+    rows = ("day/\\xe9t\\xe9.avi", "day\\xfer.avi", "bell\a.avi")
+    Path("events.csv").write_text("path,start,end,label\n" + "".join(f"{row},0,1,walk\n" for row in rows))
+    done = convert("events.csv", "out/events.csv")
+    assert done.notes == []
+    assert read_ranges("out/events.csv").videos[:2] == ["../day/\\xe9t\\xe9.avi", "../day/xfer.avi"]
+    files = convert("events.csv", "cues.vtt").files
+    assert [file.name for file in files] == ["cues-_t_.vtt", "cues-xfer.vtt", "cues-bell_.vtt"]

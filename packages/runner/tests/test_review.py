@@ -252,3 +252,12 @@ def test_a_missing_or_damaged_video_is_named(cli, recordings):
     Path("a #1.mp4").write_text("not a video")
     assert "a #1.mp4" in cli("review", "events.csv", "--video-folder", "disk", status=1).err
     assert not Path("review/index.html").exists()
+
+
+def test_a_missed_event_can_be_added_to_a_video_in_which_none_was_found(page):
+    Path("events.csv").write_text(HEADER + "a #1.mp4,,,,,m,\n")
+    show(page)
+    page.wait_for_function("document.querySelector('video').readyState > 0")
+    press(page, "n Shift+ArrowRight l")
+    page.keyboard.type("fall\n")
+    assert save(page) == [("a", 0, 1, "fall", "added")]

@@ -33,7 +33,7 @@ _ARCHIVE = re.compile(
 )
 _JPEG_MARK = b"\xff\xd8"
 # Tags need not be UTF-8. PyAV 18 has to be told so; PyAV 19 has no such argument.
-_LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+LENIENT_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Keyframe(NamedTuple):
@@ -169,7 +169,7 @@ def _open_container(file: Path | IO[bytes], options: dict[str, str]) -> InputCon
     # FFmpeg would take raw Motion JPEG for a single photo.
     is_mjpeg = str(name).lower().endswith((".mjpeg", ".mjpg")) and head.startswith(_JPEG_MARK)
     try:
-        return av.open(name, "r", "mjpeg" if is_mjpeg else None, options, **_LENIENT_TAGS)
+        return av.open(name, "r", "mjpeg" if is_mjpeg else None, options, **LENIENT_TAGS)
     except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
         raise Unreadable("not a video file, or its header is damaged or missing") from error
 

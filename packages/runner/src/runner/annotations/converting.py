@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.annotations.formats import read_ranges
 from runner.annotations.label_studio import label_studio_text
-from runner.annotations.locating import moved_notes, name_parts, search_videos
+from runner.annotations.locating import moved_notes, name_parts, search_videos, spelled_out, with_bytes
 from runner.annotations.ranges import Annotations
 from runner.annotations.spreadsheet import csv_text
 from runner.errors import UserError, some
@@ -80,7 +80,8 @@ def _seen_from(folder: Path, read: Annotations) -> Annotations:
         if not (Path(video).is_absolute() and Path(video) == path):
             real = Path(os.path.realpath(path.parent), path.name)
             same_drive = real.anchor == folder.resolve().anchor
-            names[video] = Path(os.path.relpath(real, folder.resolve()) if same_drive else real).as_posix()
+            seen = Path(os.path.relpath(real, folder.resolve())) if same_drive else real
+            names[video] = spelled_out(seen.as_posix())
     if all(old == new for old, new in names.items()):
         return read
     ranges, background = (
@@ -93,7 +94,8 @@ def _file_names(target: Path, videos: Sequence[str]) -> list[Path]:
     """A file for each video. Videos of one name are told apart by a number."""
     if len(videos) == 1:
         return [target]
-    stems = [Path(name_parts(video)[-1]).stem for video in videos]
+    stems = [Path(name_parts(with_bytes(video))[-1]).stem for video in videos]
+    stems = ["".join(letter if letter.isprintable() else "_" for letter in stem) for stem in stems]
     if max(Counter(map(str.casefold, stems)).values()) > 1:
         stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
     return [target.with_stem(f"{target.stem}-{stem}") for stem in stems]

@@ -10,6 +10,7 @@ from runner.annotations.text import loosely
 from runner.errors import UserError, listing, some
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-(?=.)")  # Label Studio puts one before each uploaded file's name
+_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")  # how fewmotion writes a byte of a name that isn't UTF-8
 _URL = re.compile(r"(file|https?|s3|gs|azure-blob):/|/data/local-files/\?")
 
 
@@ -20,6 +21,17 @@ def name_parts(video: str) -> tuple[str, ...]:
         url = urlsplit(video.replace("#", "%23").replace("[", "%5B").replace("]", "%5D"))
         video = parse_qs(url.query).get("d", [unquote(url.path)])[0]
     return PurePosixPath(video).parts or (video,)
+
+
+def spelled_out(path: str | Path) -> str:
+    r"""A path as text that any file can hold: a byte that isn't UTF-8 becomes `\xe9`."""
+    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def with_bytes(video: str) -> str:
+    """The reverse of `spelled_out`. A name with any other backslash is a Windows path, and stays as it is."""
+    restored = _BYTE.sub(lambda escape: chr(0xDC00 + int(escape[1], 16)), video)
+    return video if "\\" in restored else restored
 
 
 def plain_name(name: str) -> str:
@@ -56,12 +68,11 @@ def search_videos(
     found: dict[str, Path] = {}
     stale: dict[str, tuple[str, ...]] = {}
     for video in dict.fromkeys(videos):
-        parts = name_parts(video)
-        written = os.path.expanduser(Path(*parts))  # noqa: PTH111 - Path's own raises for "~old.avi"
-        if path := next((root / written for root in roots if os.path.exists(root / written)), None):  # noqa: PTH110
+        places = (root / written for written in _readings(video) for root in roots)
+        if path := next(filter(os.path.exists, places), None):
             found[video] = path
         else:
-            stale[video] = parts
+            stale[video] = name_parts(video)
     if not stale:
         return found, {}
     search = _Search(roots)
@@ -85,11 +96,10 @@ def search_videos(
 
 def moved_notes(found: Mapping[str, Path]) -> list[str]:
     """A sentence that names the videos that were found under another path than was written, if any were."""
-    written = {video: Path(os.path.expanduser(Path(*name_parts(video)))).parts for video in found}  # noqa: PTH111
     moved = [
         f"{video} is {path}"
         for video, path in found.items()
-        if path.parts[-len(written[video]) :] != written[video]
+        if all(path.parts[-len(written.parts) :] != written.parts for written in _readings(video))
     ]
     return [f"Videos that were found under another path: {some(moved, 4)}"] if moved else []
 
@@ -99,6 +109,12 @@ def shared_tail(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = zip(reversed(one), reversed(other), strict=False)
     differences = (index for index, (a, b) in enumerate(pairs) if plain_name(a) != plain_name(b))
     return next(differences, min(len(one), len(other)))
+
+
+def _readings(video: str) -> list[Path]:
+    """The paths that a name may stand for as it is written: one, unless it may hold spelled-out bytes."""
+    names = dict.fromkeys([video, with_bytes(video)])
+    return [Path(os.path.expanduser(Path(*name_parts(name)))) for name in names]  # noqa: PTH111 - Path's own raises for "~old.avi"
 
 
 def _rivals(parts: tuple[str, ...], claims: dict[tuple[str, ...], str], path: Path) -> list[str]:

@@ -94,7 +94,9 @@ def convert(
 
 def review(
     events: Annotated[Path, Argument(help="What `predict --timeline --csv` wrote, or any file of ranges.")],
-    output: Annotated[Path, Option(metavar="DIR", help="The folder for the page.")] = Path("review"),
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the page.")] = Path(
+        "review"
+    ),
     video_folder: options.VideoFolder = None,
     copy: Annotated[
         bool, Option("--copy", help="Make a small copy of every video, so that the folder can be sent on.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 
 from runner.errors import UserError
+from vidsample.demuxer import LENIENT_TAGS
 
 # What Chrome, Firefox and Safari all play: a suffix -> FFmpeg's name for the container, and the codecs.
 _PLAYABLE = {
@@ -26,7 +27,7 @@ def playable_duration(path: Path) -> float | None:
         return None
     container_name, codecs = _PLAYABLE[path.suffix.lower()]
     try:
-        with av.open(str(path.absolute()), format=container_name, metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), "r", container_name, **LENIENT_TAGS) as container:
             if len(container.streams.video) != 1 or not container.duration:
                 return None
             stream = container.streams.video[0]

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from runner.annotations import Annotations, Range, find_videos, read_ranges
-from runner.annotations.locating import moved_notes
+from runner.annotations.locating import moved_notes, spelled_out
 from runner.annotations.ranges import overlaps
 from runner.errors import UserError, some
 from runner.files import atomic_output, digest, refuse_overwriting, write_output
@@ -91,7 +91,13 @@ def _video(name: str, path: Path, output: Path, copy: bool) -> dict[str, Any]:
         sources = [path.as_uri()]
         if path.anchor == output.resolve().anchor:
             sources.insert(0, quote(os.fsencode(Path(os.path.relpath(path, output.resolve())).as_posix())))
-        return {"name": name, "path": str(path), "sources": sources, "duration": duration, "copied": False}
+        return {
+            "name": name,
+            "path": spelled_out(path),
+            "sources": sources,
+            "duration": duration,
+            "copied": False,
+        }
     states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in [path, *sorted(path.glob("*"))]]
     source = f"{_COPIES}/{digest(str(path), states)}.mp4"
     if not (output / source).exists():
@@ -99,7 +105,13 @@ def _video(name: str, path: Path, output: Path, copy: bool) -> dict[str, Any]:
             write_copy(path, scratch)
     if not (duration := playable_duration(output / source)):
         raise UserError(f"{output / source} is damaged; delete it, and it will be made again")
-    return {"name": name, "path": str(path), "sources": [source], "duration": duration, "copied": True}
+    return {
+        "name": name,
+        "path": spelled_out(path),
+        "sources": [source],
+        "duration": duration,
+        "copied": True,
+    }
 
 
 def _data(read: Annotations, numbers: dict[str, int]) -> dict[str, Any]:
