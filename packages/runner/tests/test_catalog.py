@@ -62,7 +62,7 @@ def test_a_built_in_model_opens_without_its_weights_and_names_their_revisions(he
     monkeypatch.setattr(networks, "build_backbone", None)
     checkpoint = open_model(name)
     assert not checkpoint.head.training
-    described = json.dumps(checkpoint.describe())
+    described = checkpoint.record.model_dump_json()
     assert ("@4aa02df83918538fc21cfaf576382fa20e489a80" in described) == (name in ("default", "best"))
     checkpoint.save(here)
     assert [file.name for file in here.iterdir()] == ["model.json"]
@@ -209,7 +209,7 @@ def test_descriptors_that_are_scaled_for_a_users_head_are_cached_apart(videos):
 
 def test_a_model_that_saw_a_benchmarks_labels_says_so(here):
     default, classes = open_model("default"), ["Pushing something from left to right", "Dropping [something]"]
-    assert default.describe()["seen_labels"] == ["Something-Something"]
+    assert default.seen_labels == ["Something-Something"]
     for dataset, labels in (
         ("20bn-something-something-v2", ["1", "2"]),
         ("SSv2_small", ["a"]),

@@ -240,3 +240,18 @@ for message, options in {cases!r}.items():
 print("refused")
 """
     assert run(sys.executable, "-c", script).stdout == "refused\n"
+
+
+def test_a_classifier_with_no_readable_test_clip_gets_one_message(cli, trained):
+    for label in json.loads((trained / "lite/model.json").read_text())["classes"]:
+        Path("mine", label).mkdir(parents=True)
+        for number in range(3):
+            Path("mine", label, f"{number}.mp4").write_text(f"{label} {number}")
+    refusal = cli("eval", "--videos", "mine", "--model", trained / "lite", "--skip-unreadable", status=1).err
+    assert "no test clip of mine can be read" in refusal
+
+
+def test_scoring_a_saved_recogniser_says_that_its_examples_are_unused(cli, trained, tested):
+    shutil.copytree(trained / "hme", "taught")
+    Path("taught/recognizer.json").touch()
+    assert "not its examples" in cli("eval", "--videos", tested, "--model", "taught", *SMALL).err

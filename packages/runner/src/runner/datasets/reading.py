@@ -52,9 +52,9 @@ def read_inputs(
         yield one if isinstance(one, vidsample.VideoError) else one[0]
 
 
-def read_input(clip: Clip | Path, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
-    """The same for one clip or a whole video. It raises the `vidsample.VideoError`."""
-    (frames,) = read_inputs([clip if isinstance(clip, Clip) else Clip(clip, "", "")], input, decoder)
+def read_input(clip: Clip, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
+    """The same for one clip. It raises the `vidsample.VideoError`."""
+    (frames,) = read_inputs([clip], input, decoder)
     if isinstance(frames, vidsample.VideoError):
         raise frames
     return frames

@@ -7,7 +7,7 @@ import numpy as np
 from fewshot.features import parts
 from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split
-from runner.errors import UserError, some
+from runner.errors import UserError, listing, some
 from runner.evaluation.held_out import held_out, own_split
 from runner.evaluation.results import Result, Score, Tested
 from runner.machine import Machine
@@ -28,6 +28,8 @@ def evaluate_classifier(
         raise UserError(f"{record.name} knows the classes {some(classes)}, and not {some(unknown)}")
     test, embedder = held_out(record, dataset, split), Embedder(checkpoint, machine, decoding)
     embedded = embedder.embed(test.clips)
+    if not embedded.clips:
+        raise UserError(f"no test clip of {dataset.name} can be read:{listing(embedded.unreadable)}")
     (logits,) = parts(embedded.features)
     confusion = np.zeros((len(classes), len(classes)), int)
     for clip, chosen in zip(embedded.clips, logits.argmax(dim=1).tolist(), strict=True):

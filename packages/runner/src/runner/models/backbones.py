@@ -77,6 +77,11 @@ def published_weights(network: Backbone) -> list[str | None]:
     return [part.get("weights", part["name"]) for part in parts if part["name"] != "flow"]
 
 
+def weights_origin(network: Backbone) -> str | None:
+    """What a record says of the starting weights: the parts' `published_weights`, or None for none."""
+    return " and ".join(dict.fromkeys(filter(None, published_weights(network)))) or None
+
+
 def feature_shapes(network: nn.Module, input: Input, name: str) -> dict[str, tuple[int, ...]]:
     """The shape of each feature of one clip, found by a trial on blank frames. `name` is for messages."""
     backbone = as_backbone(network, input).eval()

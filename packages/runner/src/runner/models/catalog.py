@@ -5,7 +5,7 @@ from typing import Any
 
 import motionexcite
 from runner.errors import UserError
-from runner.models.backbones import JOIN, published_weights
+from runner.models.backbones import JOIN, weights_origin
 from runner.models.checkpoint import Checkpoint, is_published
 from runner.models.names import BASELINE, DEFAULT, find_model
 from runner.models.networks import FewShotNet
@@ -37,7 +37,7 @@ def _open(name: str | Path) -> Checkpoint:
         model = _resolved(str(name))
     except (motionexcite.WeightsError, ValueError) as error:
         raise UserError(f"{name}: {error}") from error
-    origin = " and ".join(dict.fromkeys(filter(None, published_weights(model.network)))) or None
+    origin = weights_origin(model.network)
     record = Record(name=str(name), model=model, input=model.input, training={"started_from": origin})
     return Checkpoint(record, None if is_published(model) else FewShotNet(model).eval())
 

@@ -20,6 +20,7 @@ from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, build_hea
 from runner.models.plugins import search_project_of
 from runner.models.record import FORMAT, Record
 from runner.params import FewShotModel, Pretrain, SupervisedModel, read_stored
+from runner.project import RECORD, WEIGHTS
 
 
 class Checkpoint:
@@ -37,22 +38,22 @@ class Checkpoint:
     def load(cls, folder: Path) -> Self:
         """Opens what `save` wrote."""
         search_project_of(folder)
-        record = read_stored(Record, folder / "model.json", FORMAT)
+        record = read_stored(Record, folder / RECORD, FORMAT)
         if not record.weights_digest and is_published(record.model):
             return cls(record)
-        checkpoint = cls(record, file=(folder / "model.safetensors").absolute())
+        checkpoint = cls(record, file=(folder / WEIGHTS).absolute())
         _ = checkpoint._summary  # a damaged file is refused now
         return checkpoint
 
     def save(self, folder: Path) -> None:
         """Writes model.json and, unless it is a published model, model.safetensors."""
         if self._given is None and self._file is None:
-            return write_json(folder / "model.json", self.record.model_dump(mode="json"))
-        with atomic(folder / "model.safetensors") as scratch:
+            return write_json(folder / RECORD, self.record.model_dump(mode="json"))
+        with atomic(folder / WEIGHTS) as scratch:
             summary = {"dim": getattr(self.net, "dim", None), "backbone": self.backbone().fingerprint()}
             save_tensors(self.net.state_dict(), scratch, {"summary": json.dumps(summary)})
             record = self.record.model_copy(update={"weights_digest": file_digest(scratch)})
-            return write_json(folder / "model.json", record.model_dump(mode="json"))
+            return write_json(folder / RECORD, record.model_dump(mode="json"))
 
     @cached_property
     def net(self) -> nn.Module:
@@ -101,11 +102,6 @@ class Checkpoint:
         if self._given is not None:
             return self.backbone().fingerprint()
         return self._summary.get("backbone", self.record.weights_digest)
-
-    def describe(self) -> dict[str, Any]:
-        """The exact model, as JSON for a result: its settings, and its weights' revisions or digest."""
-        settings = self.record.model.model_dump(mode="json", include={"input", "network", "architecture"})
-        return settings | {"weights_digest": self.record.weights_digest, "seen_labels": self.seen_labels}
 
     @property
     def seen_labels(self) -> list[str]:

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +13,7 @@ from torch import Tensor
 import vidsample
 from fewshot import Features
 from fewshot.features import apply, parts, take
+from runner.batching import batched
 from runner.datasets.clips import Clip, Region
 from runner.datasets.digests import is_unchanged
 from runner.datasets.reading import Decoded, decode_clips, read_source
@@ -29,8 +28,6 @@ from runner.models.feature_cache import Entry, FeatureCache
 from runner.models.spot_checks import SpotChecks
 from runner.params import Decoding, SupervisedModel
 from runner.progress import say, track
-
-T = TypeVar("T")
 
 _WIRING = ("backbones", "checkpoint", "encoder", "networks", "resnet")
 _CODE = (
@@ -110,7 +107,7 @@ class Embedder:
         }
         new = set(first.values())
         computed = self._compute([clips[row] for row in sorted(new)])
-        for rows in _batches(range(len(clips)), _READ_AT_ONCE):
+        for rows in batched(range(len(clips)), _READ_AT_ONCE):
             cached = self._cache.read([keys[row] for row in rows if row not in new])
             for row in rows:
                 if row in new:
@@ -156,7 +153,7 @@ class Embedder:
         decoded = decode_clips(clips, encoder.inputs, self.decoding, self.machine.settings.workers)
         pairs = track(zip(clips, decoded, strict=True), "Embedding", len(clips))
         under_way: Iterable[Features | Unreadable] = ()
-        for batch in _batches(pairs, encoder.batch):
+        for batch in batched(pairs, encoder.batch):
             cached = self._cache.read([clip.key for clip, _ in batch])
             jobs = [self._job(clip, one, cached.get(clip.key)) for clip, one in batch]
             frames = encoder.upload([job.frames for job in jobs if isinstance(job, _Job) and job.frames])
@@ -224,9 +221,3 @@ class Embedder:
     @cached_property
     def _code(self) -> str:
         return digest(code_digest(*_CODE), [metadata.version(name) for name in _LIBRARIES])
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

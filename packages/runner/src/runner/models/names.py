@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from runner.errors import UserError
-from runner.project import MODELS
+from runner.project import MODELS, RECORD, WEIGHTS
 
+RECOGNIZER = "recognizer.json"  # beside the checkpoint in the folder of a saved recogniser
 DEFAULT, BASELINE = "default", "resnet50-prototypes"
 MODEL_NAMES = (DEFAULT, "fast", "best", BASELINE)
 HEAD_NAMES = ("hme", "trx", "prototypes", "ridge", "otam", "bimhm")
@@ -16,12 +17,12 @@ def find_model(name: str | Path) -> Path | None:
     A project's own model goes before a built-in one of the same name. Any other name is refused.
     """
     for path in (MODELS / name, Path(name).expanduser()):
-        folder = path.parent if path.name in ("model.json", "model.safetensors") else path
-        if (folder / "model.json").exists():
+        folder = path.parent if path.name in (RECORD, WEIGHTS) else path
+        if (folder / RECORD).exists():
             return folder
     if str(name) in MODEL_NAMES or str(name).startswith(("timm/", "hf/")):
         return None
-    trained = sorted(file.parent.name for file in MODELS.glob("*/model.json"))
+    trained = sorted(file.parent.name for file in MODELS.glob(f"*/{RECORD}"))
     raise UserError(
         f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
         f"one of: {', '.join([*trained, *MODEL_NAMES])}, timm/NAME, hf/OWNER/NAME"

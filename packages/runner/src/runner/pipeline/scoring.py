@@ -13,11 +13,13 @@ from runner.evaluation.pool import load_pool
 from runner.evaluation.results import Result
 from runner.evaluation.samplers import episode_samplers
 from runner.files import refuse_overwriting
-from runner.models.names import DEFAULT, check_head_name, find_model
+from runner.models.names import DEFAULT, RECOGNIZER, check_head_name, find_model
 from runner.models.record import FORMAT, Record
 from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel, read_stored
+from runner.params.schema import trains
 from runner.pipeline.workspace import Job, Workspace
-from runner.project import MODELS, trains
+from runner.progress import say
+from runner.project import MODELS, RECORD
 
 if TYPE_CHECKING:
     from runner.machine import Machine
@@ -82,7 +84,7 @@ class Scoring:
         model = model or (MODELS / _main_model(project) if project else DEFAULT)
         folder = find_model(model)
         check_head_name(head)
-        record = folder and read_stored(Record, folder / "model.json", FORMAT)
+        record = folder and read_stored(Record, folder / RECORD, FORMAT)
         own = record.model if record else FewShotModel()
         if record and not isinstance(own, FewShotModel | SupervisedModel):
             raise UserError(
@@ -94,6 +96,8 @@ class Scoring:
             raise UserError(
                 f"{record.name} is a classifier, so it has no episodes; leave out {', '.join(unused)}"
             )
+        if folder and (folder / RECOGNIZER).exists():
+            say(f"Only the backbone and the head of {model} are scored, not its examples or its region.")
         refuse_overwriting(export, [data.videos, data.splits, data.video_folder, folder, unlabelled])
         workspace = Workspace(project.model_copy(update={"data": data})) if project else None
         dataset = workspace.dataset if workspace else load_dataset(data)

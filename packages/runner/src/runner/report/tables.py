@@ -50,7 +50,8 @@ def origin(result: Result) -> str:
     start = result.checkpoint.training.get("started_from")
     seen = f", which saw the labels of {' and '.join(result.seen_labels)}" if result.seen_labels else ""
     if start is None:
-        return "random weights"
+        backbone = getattr(getattr(result.checkpoint.model, "network", None), "backbone", "")
+        return f"the weights that {backbone} makes or loads" if ":" in backbone else "random weights"
     if not isinstance(start, dict):
         names = " and ".join(name.partition("@")[0] for name in start.split(" and "))  # without revisions
         return f"{names} (ImageNet){seen}" if "_in1k" in start else f"{names}{seen}"
