@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot.features import Features, apply, count, parts, take
+from fewshot.features import Features, apply, check_finite, count, parts, take
 
 _CHUNK = 64  # clips encoded at once
 
@@ -26,8 +26,7 @@ class EncodedClips:
         for start in range(0, self.count, _CHUNK):
             rows = slice(start, start + _CHUNK)
             chunk = take(features, rows)
-            if not all(part.isfinite().all() for part in parts(chunk)):
-                raise ValueError("features must be finite, got NaN or infinity")
+            check_finite(chunk)
             encoded = encode(chunk)
             if start == 0:
                 self._no_clips = apply(lambda part: part.new_empty(0, *part.shape[1:]), encoded)

@@ -38,6 +38,11 @@ def parts(features: Features) -> list[Tensor]:
     return [features[name] for name in sorted(features)] if isinstance(features, dict) else [features]
 
 
+def named(features: Features) -> dict[str, Tensor]:
+    """Features as a dict of descriptors. A lone tensor gets the empty name."""
+    return features if isinstance(features, dict) else {"": features}
+
+
 def apply(function: Callable[[Tensor], Tensor], features: FeaturesT) -> FeaturesT:
     """`function` of each tensor, under the same names."""
     if isinstance(features, dict):
@@ -48,6 +53,12 @@ def apply(function: Callable[[Tensor], Tensor], features: FeaturesT) -> Features
 def count(features: Features) -> int:
     """The number of clips."""
     return len(parts(features)[0])
+
+
+def check_finite(features: Features, name: str = "features") -> None:
+    """Raises ValueError, which calls them `name`, if they hold NaN or infinity."""
+    if not all(part.isfinite().all() for part in parts(features)):
+        raise ValueError(f"{name} must be finite, got NaN or infinity")
 
 
 def take(features: Features, index: Tensor | slice) -> Features:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fewshot.features import Features, parts
-from fewshot.heads.ridge import Ridge, Space, named
+from fewshot.features import Features, named, parts
+from fewshot.heads.ridge import Ridge, Space
 from fewshot.heads.views import match
 
 _LEAST_LENGTHS = 1e-4  # of the centre's squared length. Below it, a cosine would be rounding error

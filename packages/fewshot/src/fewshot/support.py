@@ -16,12 +16,13 @@ from torch.nn import functional as F
 
 from fewshot import support_files
 from fewshot.episodes import Labels, number
-from fewshot.features import AnyFeatures, Features, apply, as_features, count, map_clips, parts, stack, take
+from fewshot.features import AnyFeatures, Features, apply, count, map_clips, named, parts, stack, take
 from fewshot.heads.base import Head, inference
-from fewshot.heads.ridge import Ridge, Space, named
+from fewshot.heads.ridge import Ridge, Space
 from fewshot.held_out import compare_in_chunks, held_out_by_folds, solve_and_hold_out
 from fewshot.likeness import Likeness, SupportIndex
 from fewshot.novelty import Novelty
+from fewshot.support_arguments import checked_features, joined_labels, plain_labels, shapes_of
 from fewshot.unlabelled import WithUnlabelled
 
 _SETTING = "scene"  # a descriptor of this name shows best which clips were cut from one recording
@@ -104,13 +105,13 @@ class SupportSet:
         """A new support set with more examples, of these classes or new ones. This one is left as it is."""
         if (groups is None) != (self.groups is None):
             raise ValueError("give groups for the new examples if the support set has them, and only then")
-        features = _checked(features, like=self.features)
-        if _shapes(take(features, slice(0))) != _shapes(take(self.features, slice(0))):
-            raise ValueError(f"new examples need frames like the support's, {_shapes(self.features)}")
+        features = checked_features(features, like=self.features)
+        if shapes_of(take(features, slice(0))) != shapes_of(take(self.features, slice(0))):
+            raise ValueError(f"new examples need frames like the support's, {shapes_of(self.features)}")
         features = stack([self.features, features])
-        joined = None if self.groups is None or groups is None else _joined(self.groups, groups)
+        joined = None if self.groups is None or groups is None else joined_labels(self.groups, groups)
         return type(self)(
-            self.head, features, _joined(self.labels, labels), joined, unlabelled=self.unlabelled
+            self.head, features, joined_labels(self.labels, labels), joined, unlabelled=self.unlabelled
         )
 
     def suggest(self, count: int) -> list[int]:
@@ -173,8 +174,8 @@ class SupportSet:
         unlabelled: AnyFeatures | None,
     ) -> None:
         """Checks and keeps the arguments."""
-        self.head, self.features = head, _checked(features)
-        self.unlabelled = None if unlabelled is None else _checked(unlabelled, like=self.features)
+        self.head, self.features = head, checked_features(features)
+        self.unlabelled = None if unlabelled is None else checked_features(unlabelled, like=self.features)
         self.classes, class_of = number(labels)
         size = count(self.features)
         if len(self.classes) < 2 or len(class_of) != size:
@@ -184,7 +185,7 @@ class SupportSet:
             )
         if groups is not None and len(groups) != size:
             raise ValueError(f"got {size} clips but {len(groups)} groups; each clip needs one")
-        self.labels, self.groups = _listed(labels), None if groups is None else _listed(groups)
+        self.labels, self.groups = plain_labels(labels), None if groups is None else plain_labels(groups)
         device = parts(self.features)[0].device
         self._labels = torch.as_tensor(class_of, device=device)
         self._sources = torch.as_tensor(range(size) if groups is None else number(groups)[1], device=device)
@@ -227,7 +228,7 @@ class SupportSet:
         self._temperature = 1.0 if self.head.calibrated else _best_factor(*self._checkable())
 
     def _chunks(self, features: AnyFeatures) -> Iterator[Features]:
-        queries = _checked(features, like=self.features)
+        queries = checked_features(features, like=self.features)
         return (take(queries, slice(n, n + _CHUNK)) for n in range(0, max(count(queries), 1), _CHUNK))
 
     def _compare(self, queries: Features) -> tuple[Likeness, Tensor]:
@@ -260,49 +261,3 @@ def _best_factor(logits: Tensor, truth: Tensor) -> float:
     factors = torch.logspace(-3, 3, 121)
     costs = [F.cross_entropy(f * logits, truth, reduction="sum") + f.log().square() / 8 for f in factors]
     return float(factors[torch.stack(costs).argmin()])
-
-
-def _checked(features: AnyFeatures, like: Features | None = None) -> Features:
-    """`features` as tensors of finite clips: of the kind, type and device of `like`, where that is given."""
-    features = as_features(features)
-    shapes = _shapes(features)
-    if not parts(features) or any(part.ndim not in (2, 3) or 0 in part.shape[1:] for part in parts(features)):
-        raise ValueError(f"features must be (clips, frames, D) or (clips, D), got {shapes}")
-    if len({len(part) for part in parts(features)}) > 1:
-        raise ValueError(f"descriptors must have the same number of clips, got {shapes}")
-    if not all(part.isfinite().all() for part in parts(features)):
-        raise ValueError("features must be finite, got NaN or infinity")
-    if like is None:
-        return apply(torch.detach, features)
-    if _kind(features) != _kind(like):
-        raise ValueError(
-            f"features must be a batch of clips like the support's, {_shapes(like)}; got {shapes}"
-        )
-    others = iter(parts(like))
-    return apply(lambda part: part.detach().to(next(others)), features)
-
-
-def _shapes(features: Features) -> object:
-    if isinstance(features, dict):
-        return {name: tuple(part.shape) for name, part in features.items()}
-    return tuple(features.shape)
-
-
-def _kind(features: Features) -> object:
-    """What clips must share to be compared: names, axes and widths, but not their number of frames."""
-    names = sorted(features) if isinstance(features, dict) else None
-    return names, [(part.ndim, part.shape[-1]) for part in parts(features)]
-
-
-def _listed(labels: Labels) -> list:
-    names, positions = number(labels)
-    return [names[position] for position in positions]
-
-
-def _joined(old: list, new: Labels) -> list:
-    added = _listed(new)
-    if added and isinstance(added[0], str) != isinstance(old[0], str):
-        raise ValueError(
-            f"names and numbers can't be mixed as labels or groups, got {old[0]!r} and {added[0]!r}"
-        )
-    return old + added

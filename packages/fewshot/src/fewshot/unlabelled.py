@@ -11,9 +11,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewshot.batches import EpisodeBatch
-from fewshot.features import AnyFeatures, Features, as_features, count, map_clips, parts, take
+from fewshot.features import (
+    AnyFeatures,
+    Features,
+    as_features,
+    check_finite,
+    count,
+    map_clips,
+    named,
+    parts,
+    take,
+)
 from fewshot.heads.base import Head
-from fewshot.heads.ridge import Ridge, named
+from fewshot.heads.ridge import Ridge
 
 MOST_CLIPS = 10_000  # the walk is solved as one dense system, which then takes 400 MB
 # From tuning/unlabelled.py.
@@ -44,8 +54,7 @@ class WithUnlabelled(Head):
         size = count(unlabelled)
         if not 2 <= size <= MOST_CLIPS:
             raise ValueError(f"a pool takes 2 to {MOST_CLIPS:,} unlabelled clips, got {size:,}")
-        if not all(part.isfinite().all() for part in parts(unlabelled)):
-            raise ValueError("the unlabelled clips' features must be finite, got NaN or infinity")
+        check_finite(unlabelled, "the unlabelled clips' features")
         self.head, self._pool = head, head.encode(unlabelled)
         rows = torch.arange(size, device=parts(self._pool)[0].device)
         self._space = head.space(self._pool, rows)  # each clip a class of its own

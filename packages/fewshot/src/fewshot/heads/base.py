@@ -71,6 +71,14 @@ def inference(head: Head) -> Iterator[None]:
         head.train(was_training)
 
 
+def class_sizes(labels: Tensor) -> Tensor:
+    """Support labels (S,) -> each class's number of clips (N,). Raises ValueError if a class has none."""
+    counts = labels.bincount()
+    if not counts.all():
+        raise ValueError(f"support labels must cover 0..{len(counts) - 1}, got {labels.unique().tolist()}")
+    return counts
+
+
 class Shots:
     """Lays support clips out as (N classes, K shots), padding classes that have fewer than the largest.
 
@@ -79,11 +87,7 @@ class Shots:
 
     def __init__(self, labels: Tensor, device: torch.device) -> None:
         labels = labels.cpu()
-        counts = torch.bincount(labels)
-        if not counts.all():
-            raise ValueError(
-                f"support labels must cover 0..{len(counts) - 1}, got {labels.unique().tolist()}"
-            )
+        counts = class_sizes(labels)
         real = torch.arange(int(counts.max())) < counts[:, None]
         index = torch.zeros_like(real, dtype=torch.long).masked_scatter_(real, labels.argsort(stable=True))
         self.padded = not real.all()

@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewshot.batches import Batching, EpisodeBatch, PairFunction
-from fewshot.features import Features, apply, parts
-from fewshot.heads.base import Head
+from fewshot.features import Features, apply, named, parts
+from fewshot.heads.base import Head, class_sizes
 from fewshot.heads.prototypes import pool_frames
 from fewshot.heads.views import View, check_weights, class_match, match
 
@@ -149,11 +149,7 @@ class Ridge(Head):
 
     def space(self, support: Features, labels: Tensor) -> Space:
         """The space in which the regression works, for encoded `support` clips of `labels` (S,) in 0..N-1."""
-        counts = labels.bincount()
-        if not counts.all():
-            raise ValueError(
-                f"support labels must cover 0..{len(counts) - 1}, got {labels.unique().tolist()}"
-            )
+        counts = class_sizes(labels)
         centres, spreads, residuals = [], [], []
         for part in parts(support):
             means = part.new_zeros(len(counts), part.shape[1]).index_add(0, labels, part) / counts[:, None]
@@ -207,11 +203,6 @@ class Ridge(Head):
         trust = torch.where(doubted, _LEAST_TRUST + (1 - _LEAST_TRUST) * agreement, 1)
         scales = weights**1.5 * spread * trust  # a weight scales the variance, and its root the descriptor
         return scales / scales.amax(dim=-1, keepdim=True)
-
-
-def named(features: Features) -> dict[str, Tensor]:
-    """Features as a dict of descriptors. A lone tensor gets the empty name."""
-    return features if isinstance(features, dict) else {"": features}
 
 
 def _dots(pairs: dict[str, Tensor]) -> dict[str, Tensor]:
