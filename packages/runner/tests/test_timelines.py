@@ -95,9 +95,12 @@ def test_from_a_spreadsheet_to_counted_events(cli, marked):
     assert [float(row["start"]) for row in csv.DictReader(printed.out.splitlines())] == [
         s.start for s in segments
     ]
+    assert timeline(recognizer, ["new.mp4", "new.mp4"]) == segments
     doubtful, sure = sorted(segments, key=lambda segment: segment.probability)
     assert timeline(recognizer, "new.mp4", threshold=(doubtful.probability + sure.probability) / 2) == [sure]
-    assert cli("predict", *arguments, "--min-length", 4, "--csv").out.count("\n") == 1
+    assert cli("predict", *arguments, "--min-length", 4, "--csv").out.endswith(
+        "error\nnew.mp4,,,,,default,\n"
+    )
     assert "right" in cli("predict", *arguments, "--min-length", 4).out  # counted as 0
 
 
@@ -174,6 +177,14 @@ def test_trimmed_clips_teach_a_timeline_and_a_region_picks_the_actor(cli, videos
         [(r["start"], r["end"]) for r in right[1::2]], [m[:2] for m in marks], atol=0.8
     )
     assert (right[0]["start"], right[-1]["end"]) == (0, 12)
+
+
+def test_a_marked_recording_that_is_skipped_is_named_and_may_not_empty_a_class(cli, videos):
+    Path("broken.mp4").write_text("not a video")
+    write_ranges("teach.csv", broken=[(0, 1, "jump")], **{"videos/left/00": [(0, 1, "left")]})
+    said = cli("teach", "--support", "teach.csv", "-o", "mine", "--skip-unreadable", status=1).err
+    assert "broken.mp4: not a video" in said
+    assert "no example of the class jump" in said
 
 
 def test_counts_have_zeros_but_none_for_a_video_that_cannot_be_read():

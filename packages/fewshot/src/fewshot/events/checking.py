@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import torch
 
 from fewshot.event_scores import EventScores, score_events
-from fewshot.events.detector import Embed, EventDetector
+from fewshot.events.detector import Embed, EventDetector, NoContrast
 from fewshot.events.lessons import Recording, marks_everything
 from fewshot.events.windows import Mark, Windows
 
@@ -19,10 +19,8 @@ def cross_validate(
 ) -> EventScores | None:
     """The scores of the marked recordings, of which a third are left out at a time.
 
-    None if there are too few.
-
     `groups` names each recording's source, such as who acts in it; those of one source are left out together.
-    The other arguments are those of `EventDetector.fit`.
+    The other arguments are those of `EventDetector.fit`. With a single source, the result is None.
     """
     groups = groups or range(len(recordings))
     tested = [number for number, one in enumerate(recordings) if one.events and not one.is_trimmed]
@@ -34,21 +32,22 @@ def cross_validate(
             continue
         try:
             detector = EventDetector.fit([recordings[number] for number in kept], _of(kept, embed), windows)
-        except ValueError:  # what is left holds one class and nothing else
+        except NoContrast:
             continue
         for number in (number for number in tested if groups[number] in left_out):
             found[str(number)] = _watch(detector, recordings[number], _of([number], embed))
     if not found:
         return None
-    truth = {
-        name: [
-            *recordings[int(name)].events,
-            *((*mark[:2], _UNCHECKED) for mark in recordings[int(name)].guesses),
-        ]
-        for name in found
-    }
+    scored = {name: recordings[int(name)] for name in found}
     return score_events(
-        found, truth, unmarked="skip" if marks_everything(recordings) else "background", ignore=[_UNCHECKED]
+        found,
+        {
+            name: [*one.events, *((*mark[:2], _UNCHECKED) for mark in one.guesses)]
+            for name, one in scored.items()
+        },
+        unmarked="skip" if marks_everything(recordings) else "background",
+        ignore=[_UNCHECKED],
+        background={name: one.background for name, one in scored.items()},
     )
 
 

@@ -27,6 +27,10 @@ _SETTINGS, _TENSORS = "events.json", "events.safetensors"
 _USUAL_STEPS = 10  # of an event, where no example tells
 
 
+class NoContrast(ValueError):
+    """The examples show one class, and nothing to tell it from."""
+
+
 @dataclass(frozen=True)
 class EventDetector:
     """Finds and counts events, in features that any backbone made of a recording's `windows`.
@@ -61,7 +65,7 @@ class EventDetector:
         if from_clips:
             lessons = trimmed.without_stills_if_alike(lessons, features)
         if len(classes) == 1 and not lessons.targets[:, -1].any():
-            raise ValueError(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
+            raise NoContrast(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
         weights, bias, has_phases, overshoot = regression.fit(features, lessons)
         # Noise would cut an action that goes on evenly, such as walking or lying, into repeats.
         transitions = forbidding(lessons.transitions, ((n, n) for n, has in enumerate(has_phases) if not has))

@@ -4,16 +4,19 @@ import csv
 import io
 import json
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli.printing import print_table
+from runner.datasets.clips import grouped
 from runner.errors import some
 from runner.files import as_text, write_output
 from runner.prediction.records import Count, Prediction, Report, Segment, Trust
 from runner.progress import say
+from runner.terminal import printable
 
 if TYPE_CHECKING:
     from runner.prediction.recognizer import Recognizer
@@ -29,7 +32,7 @@ def print_labels(rows: Sequence[Prediction], recognizer: "Recognizer", form: str
         print(json.dumps([asdict(row) for row in rows], indent=1))
     elif form == "csv":
         cells = (vars(row) | {"nearest": "; ".join(clip.video for clip in row.nearest)} for row in rows)
-        print(_csv(_LABEL_COLUMNS, cells), end="")
+        _print_csv(_LABEL_COLUMNS, cells)
     else:
         nearest = ({"nearest support clips": [c.video for c in row.nearest[:2]]} for row in rows)
         _print_by_video(
@@ -59,20 +62,17 @@ def print_events(
             "Counts", [vars(c) | {"count": str(c.count), "seconds": f"{c.seconds:.1f}"} for c in counts]
         )
     else:
-        as_json = form == "json"
-        print(
-            json.dumps(list(map(asdict, segments)), indent=1)
-            if as_json
-            else _csv(_EVENT_COLUMNS, map(vars, segments)),
-            end="\n" * as_json,
-        )
-        for video in dict.fromkeys(count.video for count in counts):
-            own = (f"{c.count} {c.label} ({c.seconds:.1f} s)" for c in counts if c.video == video)
-            say(f"{video}: {', '.join(own)}")
-    if file:
-        write_output(
-            file, "\ufeff" + _csv(_COUNT_COLUMNS, map(vars, counts))
-        )  # the mark tells Excel it is UTF-8
+        by_video = grouped(counts, lambda count: count.video)
+        if form == "json":
+            print(json.dumps(list(map(asdict, segments)), indent=1))
+        else:  # a row with no times tells `review` and `score` that a video was watched, and had no event
+            shown = {segment.video for segment in segments}
+            empty = [Segment(video, recognizer.name) for video in by_video if video not in shown]
+            _print_csv(_EVENT_COLUMNS, map(vars, [*segments, *empty]))
+        for video, own in by_video.items():
+            say(printable(f"{video}: " + ", ".join(f"{c.count} {c.label} ({c.seconds:.1f} s)" for c in own)))
+    if file:  # the byte order mark tells Excel that it is UTF-8
+        write_output(file, "\ufeff" + _csv(_COUNT_COLUMNS, map(vars, counts)))
 
 
 def print_trust(trust: Trust) -> None:
@@ -120,6 +120,12 @@ def _print_by_video(title: str, rows: Sequence[dict[str, object]]) -> None:
     return print_table(
         title + (folder and f", in {folder}"), shown, ([row[name] for name in shown] for row in rows)
     )
+
+
+def _print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """A file or a pipe gets names as they are, and a terminal gets their control codes spelled out."""
+    text = _csv(columns, rows)
+    print(printable(text, lines=True) if sys.stdout.isatty() else text, end="")
 
 
 def _csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:

@@ -38,7 +38,14 @@ VideoFolder = Annotated[
     str | None, Option(metavar="DIR", help="Where the videos of a list are, if not beside it.")
 ]
 Fps = Annotated[float | None, Option(help="The frame rate of annotations that count frames.")]
-Tier = Annotated[str | None, Option(help="The ELAN tier to read.")]
+Tier = Annotated[
+    list[str] | None,
+    Option(
+        "--tier",
+        metavar="NAME",
+        help="An ELAN tier or BORIS subject to read. It may be repeated, and hold `*`.",
+    ),
+]
 Unlabelled = Annotated[
     str | None,
     Option(metavar="DIR", help="Clips of the same actions that have no labels, to learn from too."),

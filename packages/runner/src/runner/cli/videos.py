@@ -110,7 +110,7 @@ def predict(
         if picture:
             from runner.prediction.picture import draw_timelines
 
-            draw_timelines(segments, picture)
+            draw_timelines(segments, picture, recognizer.unknown_label)
         failed = any(segment.error for segment in segments)
     else:
         rows = recognizer.predict(videos)
@@ -201,7 +201,7 @@ def _recognizer(
     find_model(model or DEFAULT)
     check_head_name(settings.get("head"))
     if not support:
-        _refuse("--support", **reading)
+        _refuse("--support", **reading, skip_unreadable=decoding.get("skip_unreadable") or None)
     how, where = override(Decoding(), **decoding), override(Hardware(), **hardware)
     places = [override(Data(videos=str(place)), **reading, **decoding) for place in support or ()]
     examples = Support.load(places) if places else None

@@ -14,11 +14,11 @@ def count_events(
     Each of `classes` gets a row even where it never occurs, and so does each of `videos`, unless it can't be
     read.
     """
-    lengths: dict[str, dict[str, list[float]]] = defaultdict(
-        lambda: defaultdict(list, {c: [] for c in classes})
-    )
-    for video in videos:
-        lengths[video]
+    segments = list(segments)
+    lengths: dict[str, dict[str, list[float]]] = {
+        video: defaultdict(list, {label: [] for label in classes})
+        for video in (*videos, *(segment.video for segment in segments))
+    }
     for segment in segments:
         if segment.start is None or segment.end is None:
             lengths.pop(segment.video, None)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
+from runner.datasets.loading import FilePath
 from runner.datasets.reading import read_input
 from runner.errors import UserError
 from runner.evaluation.gradcam import grad_cam
 from runner.files import atomic_output
 from runner.prediction.recognizer import Recognizer
-from runner.prediction.support import FilePath
 
 
 def explain(recognizer: Recognizer, video: FilePath, picture: Path) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import fewshot
 from fewshot.features import parts
 from runner.datasets.clips import Clip, Region
-from runner.datasets.loading import load_unlabelled
+from runner.datasets.loading import FilePath, load_unlabelled
 from runner.datasets.workers import Unreadable
 from runner.errors import UserError
 from runner.files import refuse_overwriting
@@ -24,7 +24,7 @@ from runner.params import Data, Decoding, FewShotModel
 from runner.prediction import saved
 from runner.prediction.records import Neighbour, Prediction, Report, Trust, unknown_label
 from runner.prediction.settings import region_of, windows_of
-from runner.prediction.support import FilePath, Place, Support
+from runner.prediction.support import Place, Support
 from runner.prediction.teaching import Teacher
 from runner.progress import say
 

@@ -30,9 +30,7 @@ class Index(BaseModel):
 
     format: int = FORMAT
     classes: list[str]
-    examples: list[
-        str
-    ]  # the support clips' names; none if there is one class, and so no choice between clips
+    examples: list[str]  # the support clips' names; none with one class, which labels no clips
     knows_sources: bool
     usual_length: float  # of an example, in seconds
     region: Region | None

@@ -1,7 +1,5 @@
 """The examples that a user gives, from one place or several, as clips and as marked recordings."""
 
-import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,15 +7,14 @@ from typing import Self
 from fewshot.events.lessons import Recording
 from fewshot.events.windows import Mark
 from runner.annotations.text import loosely
-from runner.datasets.clips import Clip, Region, classes_of
-from runner.datasets.loading import load_support
+from runner.datasets.clips import Clip, Region, classes_of, grouped
+from runner.datasets.loading import FilePath, load_support
 from runner.datasets.probing import durations
 from runner.datasets.workers import Unreadable, refuse_unreadable
-from runner.errors import UserError, some
+from runner.errors import UserError, listing, some
 from runner.params import Data, Decoding
 from runner.progress import say
 
-FilePath = str | os.PathLike[str]
 Place = FilePath | Data
 
 
@@ -41,7 +38,7 @@ class Support:
                 say(note)
             decided = _by_file([*dataset.clips, *dataset.background])
             if outdated := {
-                c for c in (*clips, *background) if any(_same_event(c, d) for d in decided[c.digest])
+                c for c in (*clips, *background) if any(_same_event(c, d) for d in decided.get(c.digest, ()))
             }:
                 say(f"Given again in {dataset.name}, which counts: {some(sorted(c.name for c in outdated))}.")
             clips = [clip for clip in clips if clip not in outdated] + list(dataset.clips)
@@ -68,18 +65,24 @@ class Support:
         return type(self)(crop(self.clips), crop(self.background), crop(self.unreviewed))
 
     def recordings(self, decoding: Decoding) -> list[tuple[Clip, Recording]]:
-        """Each file that something is known of, as a whole clip and with its marks."""
+        """Each readable file that something is known of, as a whole clip and with its marks."""
         events, background, guesses = map(_by_file, (self.clips, self.background, self.unreviewed))
-        files = [replace(own[0], start=None, end=None) for own in (background | events).values()]
-        lengths = list(zip(files, durations(files, decoding), strict=True))
-        refuse_unreadable({f.name: bad.cause for f, bad in lengths if isinstance(bad, Unreadable)}, decoding)
-        found = []
-        for file, length in lengths:
-            if not isinstance(length, Unreadable):
-                marked, empty, guessed = (
-                    _marks(kind[file.digest], length) for kind in (events, background, guesses)
-                )
-                found.append((file, Recording(length, marked, [mark[:2] for mark in empty], guessed)))
+        firsts = (own[0] for own in (background | events).values())
+        files = [replace(clip, name=str(clip.path), start=None, end=None) for clip in firsts]
+        found, unreadable = [], {}
+        for file, length in zip(files, durations(files, decoding), strict=True):
+            if isinstance(length, Unreadable):
+                unreadable[file.name] = length.cause
+                continue
+            marked, empty, guessed = (
+                _marks(kind.get(file.digest, ()), length) for kind in (events, background, guesses)
+            )
+            found.append((file, Recording(length, marked, [mark[:2] for mark in empty], guessed)))
+        refuse_unreadable(unreadable, decoding)
+        if unreadable:
+            say(f"Unreadable support videos left out: {len(unreadable)}{listing(unreadable)}")
+        if lost := set(self.classes) - {label for _, one in found for *_, label in one.events}:
+            raise UserError(f"no example of the class {min(lost)} can be read")
         return found
 
     def _check_classes(self) -> None:
@@ -104,10 +107,7 @@ def _marks(clips: Iterable[Clip], length: float) -> list[Mark]:
 
 
 def _by_file(clips: Iterable[Clip]) -> dict[str, list[Clip]]:
-    found = defaultdict(list)
-    for clip in clips:
-        found[clip.digest].append(clip)
-    return found
+    return grouped(clips, lambda clip: clip.digest)
 
 
 def _same_event(first: Clip, second: Clip) -> bool:

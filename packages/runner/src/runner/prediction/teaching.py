@@ -97,7 +97,7 @@ class Teacher:
         else:
             trust = self.examples.trust()
             by_class, overall = dict(trust.by_class), (trust.accuracy, None)
-        counts = Counter(clip.label for clip in self.support.clips)
+        counts = Counter(label for recording in self._recordings for *_, label in recording.events)
         classes = [
             ClassReport(
                 label, counts[label], score, counts[label] < _FEW_EXAMPLES or (score or 0) < _POOR_SCORE

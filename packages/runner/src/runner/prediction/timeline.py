@@ -4,9 +4,9 @@ Only a few windows' frames and features are held at a time.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 
 import torch
 
@@ -14,14 +14,14 @@ from fewshot.events import naming
 from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector, events_from_logits
 from fewshot.events.windows import Span, Windows
-from fewshot.features import Features, parts, stack
+from fewshot.features import parts
 from runner.datasets.clips import Clip
+from runner.datasets.loading import FilePath
 from runner.datasets.probing import durations
 from runner.datasets.workers import Unreadable
 from runner.prediction.recognizer import Recognizer
 from runner.prediction.records import Segment
 from runner.prediction.settings import check_filters, windows_of
-from runner.prediction.support import FilePath
 
 _CLASSIFIER_WINDOWS = Windows(3)  # a classifier has no examples that windows could suit
 _BATCH = 128  # windows
@@ -61,6 +61,7 @@ def watch(
     """`timeline` of videos that `recognizer.find_videos` has found."""
     check_filters(min_length, threshold)
     windows, segments = windows_of(window), []
+    videos = list({video.name: video for video in videos}.values())  # or its events would count twice
     for video, duration in zip(videos, durations(videos, recognizer.embedder.decoding), strict=True):
         if isinstance(duration, Unreadable):
             segments.append(Segment(video.name, recognizer.name, error=duration.cause))
@@ -89,7 +90,7 @@ def _find(
             own = spans[first : (first := first + sum(1 for _ in run))]
             gaps.append(Segment(video.name, recognizer.name, own[0][0], own[-1][1], error=cause))
             continue
-        batches = _batches(one for one in run if not isinstance(one, Unreadable))  # noqa: B031
+        batches = _batches(one for one in run if not isinstance(one, Unreadable))
         scores = torch.cat([detector.score(batch) if detector else parts(batch)[0] for batch in batches])
         own = spans[first : (first := first + len(scores))]
         events += (
@@ -110,8 +111,3 @@ def _labelled_as_clips(recognizer: Recognizer, video: Clip, events: list[Event])
         for row, event in zip(rows, events, strict=True)
     ]
     return naming.relabelled(events, verdicts, recognizer.unknown_label)
-
-
-def _batches(windows: Iterator[Features]) -> Iterator[Features]:
-    while batch := list(islice(windows, _BATCH)):
-        yield stack(batch)
