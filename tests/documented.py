@@ -29,7 +29,9 @@ def lay_out_examples(videos):
     support.with_name("day2").mkdir()
     shutil.copy(support / "left/01.mp4", support.with_name("day2") / "morning.mp4")
     for name, rows in {
-        "teach.csv": [f"support/{label}/0{n}.mp4,0,1.9,{label}" for label in ("left", "right") for n in (0, 2)],
+        "teach.csv": [
+            f"support/{label}/0{n}.mp4,0,1.9,{label}" for label in ("left", "right") for n in (0, 2)
+        ],
         "corrected.csv": ["day2/morning.mp4,0,1.9,left"],
         "truth.csv": ["day2/morning.mp4,0,2,left"],
     }.items():

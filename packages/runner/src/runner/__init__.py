@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# The public names are in __init__.pyi. Each is imported on first use, so the command line starts without torch.
+# The public names are in __init__.pyi. Each is imported on first use, so commands start without torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

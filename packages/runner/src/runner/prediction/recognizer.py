@@ -19,7 +19,7 @@ from runner.files import refuse_overwriting
 from runner.machine import Machine
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
-from runner.models.names import DEFAULT, find_model
+from runner.models.names import DEFAULT, RECOGNIZER, find_model
 from runner.params import Data, Decoding, FewShotModel
 from runner.prediction import saved
 from runner.prediction.records import Neighbour, Prediction, Report, Trust, unknown_label
@@ -68,7 +68,7 @@ class Recognizer:
         places = [support] if isinstance(support, str | os.PathLike | Data) else support
         given = places if isinstance(places, Support) else Support.load(places) if places else None
         folder = find_model(os.fspath(model))
-        folder = folder if folder and (folder / saved.INDEX).exists() else None
+        folder = folder if folder and (folder / RECOGNIZER).exists() else None
         if not given and (unlabelled or support_region or (folder and head)):
             raise UserError(
                 "unlabelled clips, a head and a support region are for learning; give the support too"

@@ -16,13 +16,13 @@ from runner.datasets.clips import Region
 from runner.errors import UserError
 from runner.files import atomic_output, file_digest, write_json
 from runner.models.checkpoint import Checkpoint
+from runner.models.names import RECOGNIZER
 from runner.params import read_stored
 from runner.prediction.examples import Examples
 from runner.prediction.records import Report
 from runner.prediction.teaching import Teacher
 
 FORMAT = 1
-INDEX = "recognizer.json"
 
 
 class Index(BaseModel):
@@ -49,7 +49,7 @@ class Saved:
 
     @classmethod
     def load(cls, folder: Path, head: fewshot.Head) -> Self:
-        index = read_stored(Index, folder / INDEX, FORMAT)
+        index = read_stored(Index, folder / RECOGNIZER, FORMAT)
         for name, digest in index.tensors.items():
             if not (folder / name).is_file() or file_digest(folder / name) != digest:
                 raise UserError(f"{folder / name} is missing or damaged; copy the recogniser's folder whole")
@@ -115,5 +115,5 @@ def save(
             report=report,
             tensors={file.name: file_digest(file) for file in sorted(scratch.glob("*.safetensors"))},
         )
-        write_json(scratch / INDEX, index.model_dump(mode="json"))
+        write_json(scratch / RECOGNIZER, index.model_dump(mode="json"))
     return report

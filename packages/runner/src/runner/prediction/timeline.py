@@ -14,7 +14,8 @@ from fewshot.events import naming
 from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector, events_from_logits
 from fewshot.events.windows import Span, Windows
-from fewshot.features import parts
+from fewshot.features import parts, stack
+from runner.batching import batched
 from runner.datasets.clips import Clip
 from runner.datasets.loading import FilePath
 from runner.datasets.probing import durations
@@ -90,7 +91,8 @@ def _find(
             own = spans[first : (first := first + sum(1 for _ in run))]
             gaps.append(Segment(video.name, recognizer.name, own[0][0], own[-1][1], error=cause))
             continue
-        batches = _batches(one for one in run if not isinstance(one, Unreadable))
+        readable = (one for one in run if not isinstance(one, Unreadable))
+        batches = map(stack, batched(readable, _BATCH))
         scores = torch.cat([detector.score(batch) if detector else parts(batch)[0] for batch in batches])
         own = spans[first : (first := first + len(scores))]
         events += (
