@@ -179,7 +179,8 @@ def test_pieces_that_get_one_label_are_joined_unless_they_are_repeats():
         (4, 6, "a", 0.9),
         (6, 8, "?", 0.1),
     ]
-    assert naming.middle(Event(10, 20, "a", 0), longest=4) == (13, 17)
+    assert naming.middle(Event(10, 20, "a", 0), longest=4, grid=0.3) == (13.2, 16.8)
+    assert naming.middle(Event(1.1, 1.5, "a", 0), longest=4, grid=0.3) == (1.1, 1.5)
 
 
 def test_a_classifiers_flicker_is_smoothed_away():

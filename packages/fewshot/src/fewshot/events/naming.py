@@ -1,15 +1,25 @@
 """Giving events the labels that a classifier of whole clips finds for them."""
 
+import math
 from collections.abc import Sequence
 
 from fewshot.events.decoding import Event
 from fewshot.events.windows import Span
 
+_LEAST_CELLS = 4
 
-def middle(event: Event, longest: float) -> Span:
-    """The span to classify: the event, or its middle `longest` seconds."""
+
+def middle(event: Event, longest: float, grid: float) -> Span:
+    """The span to classify: the event, or its middle `longest` seconds.
+
+    It shrinks to multiples of `grid` where enough is left, so that its cached features outlast a small shift.
+    """
     excess = max(event.end - event.start - longest, 0) / 2
-    return round(event.start + excess, 3), round(event.end - excess, 3)
+    start, end = event.start + excess, event.end - excess
+    first, last = math.ceil(start / grid), math.floor(end / grid)
+    if last - first >= _LEAST_CELLS:
+        start, end = first * grid, last * grid
+    return round(start, 3), round(end, 3)
 
 
 def relabelled(

@@ -100,13 +100,17 @@ def _find(
         )
     if events and events[-1].end == spans[-1][1]:  # less than a step is left after the last window
         events[-1] = events[-1]._replace(end=math.floor(1000 * duration) / 1000)
-    return _labelled_as_clips(recognizer, video, events) if detector and detector.from_clips else events, gaps
+    if detector and detector.from_clips:
+        events = _labelled_as_clips(recognizer, video, events, detector.windows)
+    return events, gaps
 
 
-def _labelled_as_clips(recognizer: Recognizer, video: Clip, events: list[Event]) -> list[Event]:
+def _labelled_as_clips(
+    recognizer: Recognizer, video: Clip, events: list[Event], windows: Windows
+) -> list[Event]:
     """Where the examples are trimmed clips, each event is cut out and labelled as `predict` would."""
     assert recognizer.taught
-    spans = (naming.middle(event, longest=2 * recognizer.taught.usual_length) for event in events)
+    spans = (naming.middle(event, 2 * recognizer.taught.usual_length, windows.step / 2) for event in events)
     rows = recognizer.label_clips([replace(video, start=start, end=end) for start, end in spans])
     verdicts = [
         (row.label or event.label, row.probability or event.probability)
