@@ -81,6 +81,18 @@ def test_a_folder_is_replaced_whole_unless_a_user_has_added_to_it(here):
     assert sorted(file.name for file in here.rglob("*")) == ["model", "new", "notes"]
 
 
+def test_an_output_replaces_no_part_of_another_nor_several_others(here):
+    for name in ("saved/falls", "saved/waves"):
+        with atomic_output(name) as scratch:
+            scratch.mkdir()
+            (scratch / "index.json").write_text(name)
+    write_output("tables/counts.csv", "counts")
+    for output in ("saved", "tables", "saved/falls/index.json"):
+        with pytest.raises(UserError, match="as this output"):
+            refuse_overwriting(output)
+    assert refuse_overwriting("saved/falls") is None
+
+
 SOURCES = {
     "mine.py": "import torch\nfrom tools import layers\n\ndef f():\n    import late\n    return 1\n",
     "late.py": "import importlib, mine\nimportlib.import_module('named')\n",

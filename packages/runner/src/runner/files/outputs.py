@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from runner.errors import UserError
+from runner.files.digests import digest
 from runner.files.ledger import Ledger, contents
 from runner.files.writing import atomic, write_text
 
@@ -23,7 +24,8 @@ def refuse_overwriting(output: Place | None, inputs: Iterable[Place | None] = ()
 
     `inputs` are the files and folders that the command reads; None, and names that are no path, are skipped.
     The output may not be one of them or hold one, under any spelling or link, nor lie where an input folder
-    would take it for data. If it exists, `atomic_output` must have written it, and it must be unchanged.
+    would take it for data. If it exists, `atomic_output` must have written it under this name, and it must
+    be unchanged. So a part of an earlier output is not replaced, nor a folder that holds earlier outputs.
     """
     if output is None:
         return
@@ -31,11 +33,12 @@ def refuse_overwriting(output: Place | None, inputs: Iterable[Place | None] = ()
     for given in filter(None, inputs):
         if (source := _resolved(given)).exists():
             _refuse_input(target, source, output, given)
-    if others := [file for file in contents(target) if file not in _ledger()]:
+    ledger = _ledger(target)
+    if others := [file for file in contents(target) if file not in ledger]:
         what = "it" if others == [target] else others[0].relative_to(target)
         raise UserError(
-            f"{output} already exists, and fewmotion didn't write {what}, or it has been changed since. "
-            "Choose another name, or delete it first"
+            f"{output} already exists, and fewmotion didn't write {what} as this output, or it has been "
+            "changed since. Choose another name, or delete it first"
         )
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -57,7 +60,7 @@ def atomic_output(output: Place) -> Iterator[Path]:
         elif scratch.is_dir():
             target.unlink(missing_ok=True)
     for file in contents(target):
-        _ledger().add(file)
+        _ledger(target).add(file)
 
 
 def write_output(output: Place, text: str) -> None:
@@ -100,6 +103,6 @@ def _resolved(place: Place) -> Path:
     return Path(os.path.realpath(os.path.expanduser(place)))  # noqa: PTH111
 
 
-def _ledger() -> Ledger:
-    """Kept apart from the cache, which users may delete."""
-    return Ledger(platformdirs.user_state_path("fewmotion") / "written")
+def _ledger(output: Path) -> Ledger:
+    """The files that were written as `output`. It is kept apart from the cache, which users may delete."""
+    return Ledger(platformdirs.user_state_path("fewmotion") / "written" / digest(str(output)))
