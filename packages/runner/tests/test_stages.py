@@ -385,6 +385,31 @@ def test_an_experiments_copy_reads_the_original_projects_data(here, monkeypatch)
     assert Path("work/frames").samefile(here / "work/frames")
 
 
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"backbone": "hf/mine"},
+        {"backbone": "join", "backbone_options": {"parts": [{"name": "flow"}, {"name": "hf/mine"}]}},
+        {"backbone": "join", "backbone_options": {"parts": [{"name": "timm/resnet18", "weights": "mine"}]}},
+    ],
+)
+def test_local_weights_count_wherever_they_are_named(here, few_videos, monkeypatch, network):
+    Path("mine").mkdir()
+    Path(".dvc/tmp/exps/copy").mkdir(parents=True)
+    frozen = {"network": network | {"weights": None}, "train": {"episodes": 0}}
+    workspace = write_params(few_videos, models={"frozen": frozen})
+    [job], seen = workspace.all_jobs(), []
+    for content in ("old", "new"):
+        Path("mine/model.safetensors").write_text(content)
+        seen.append(provenance.planned_inputs(job, "auto"))
+    assert seen[0] != seen[1]
+
+    monkeypatch.setenv("DVC_ROOT", str(here))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(".dvc/tmp/exps/copy")
+    assert str(here / "mine") in str(reach_original(workspace.params).models["frozen"].network)
+
+
 def test_new_starting_weights_retrain_the_models_that_start_from_them(repro, few_videos):
     def pretraining(lr):
         data, small = {"videos": str(few_videos / "train")}, {"frames": 4, "size": 20, "crop": 16}

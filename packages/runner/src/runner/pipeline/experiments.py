@@ -35,7 +35,13 @@ def _relocated(value: Any, key: str, root: Path) -> Any:
         return value.model_copy(update=given)
     if key == "models":
         return {name: _relocated(model, "", root) for name, model in value.items()}
-    if key in _PATHS and value and (root / value).exists():
+    if key == "backbone_options" and isinstance(value.get("parts"), list):
+        return value | {"parts": [_relocated(part, "part", root) for part in value["parts"]]}
+    if key == "part" and isinstance(value, dict):
+        return {name: _relocated(setting, name, root) for name, setting in value.items()}
+    if key in ("backbone", "name") and str(value).startswith("hf/"):
+        return f"hf/{_relocated(value[3:], 'weights', root)}"
+    if key in _PATHS and value and isinstance(value, str) and (root / value).exists():
         made_here = key == "weights" and (value == str(PRETRAINED) or Path(value).exists())
         return value if made_here else str(root / value)
     return value

@@ -12,6 +12,7 @@ from typing import Any
 from runner.datasets.clips import Clip, fingerprint
 from runner.files import code_digest, digest, write_json
 from runner.params import FewShotModel, Params, SupervisedModel
+from runner.params.schema import trains
 from runner.params.unused import check_unused
 from runner.pipeline.launch import check_launcher
 from runner.pipeline.ownership import outputs, refuse_foreign
@@ -25,7 +26,7 @@ from runner.pipeline.runs import keep_output
 from runner.pipeline.vetting import vet
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import MODELS, PLAN, PRETRAINED, trains
+from runner.project import MODELS, PLAN, PRETRAINED
 
 
 def write_plan(workspace: Workspace) -> None:

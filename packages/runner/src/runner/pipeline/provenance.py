@@ -7,15 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from runner.datasets.clips import fingerprint
+from runner.datasets.clips import fingerprint, user_path
 from runner.datasets.digests import content_digests
 from runner.datasets.prepared import DECODING_CODE
 from runner.files import code_digest, digest, write_json
 from runner.files.source_code import source_files
 from runner.models.record import FORMAT, Record
 from runner.params import Model, Pretrain, SupervisedModel, read_stored
+from runner.params.schema import trains
 from runner.pipeline.workspace import Job
-from runner.project import PRETRAINED, PROVENANCE, RECORD, REHEARSALS, WEIGHTS, trains
+from runner.project import PRETRAINED, PROVENANCE, RECORD, REHEARSALS, WEIGHTS
 
 # Float32 arithmetic in another order moves a rehearsal's numbers by up to 3e-4 of their size.
 _TOLERANCE = 1e-3
@@ -33,9 +34,8 @@ class Provenance:
     code: str
     numbers: dict[str, list[float]] | None = None
     inherited: bool = False  # the run was made by a release that noted none of this
-    settings: dict[str, Any] = field(
-        default_factory=dict
-    )  # as asked for; a record has them as they were used
+    # As they were asked for. A record has them as they were used.
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, job: Job, precision: str) -> Self:
@@ -88,7 +88,7 @@ def stands_in(folder: Path, model: Model | Pretrain, wanted: Provenance) -> Prov
 def settings_of(model: Model | Pretrain) -> dict[str, Any]:
     """The settings that decide the weights, under keys such as `train.lr`. A file counts by its content."""
     settings = _flat(model.model_dump(mode="json", exclude={"tables", "data"}))
-    if _local_weights(model):
+    if _local_path(starting_weights(model)):
         del settings["network.weights"]
     return settings
 
@@ -97,7 +97,7 @@ def planned_inputs(job: Job, precision: str) -> dict[str, Any]:
     """The inputs as known before any stage runs: with unreadable clips, and no pre-trained weights."""
     local = _local_weights(job.model)
     inputs = {
-        "weights": local and _weights_digest(local),
+        "weights": _weights_digest(*local) if local else None,
         "plugins": [code_digest(name) for name in plugins_of(job.model)],
     }
     return inputs | ({"clips": _clips(job), "precision": precision} if trains(job.model) else {})
@@ -139,7 +139,7 @@ def _close(ours: list[float], theirs: list[float]) -> bool:
 def _same_inputs(record: Record, folder: Path, model: Model | Pretrain, wanted: Provenance) -> bool:
     """Format 1 noted the clips and the precision. Of plugins and starting weights, only times can tell."""
     files = source_files(*plugins_of(model))
-    if weights := _local_weights(model):
+    for weights in _local_weights(model):
         files += _weights_files(weights)
     pretrained = Provenance.read(PRETRAINED)
     if starting_weights(model) == str(PRETRAINED) and pretrained and not pretrained.inherited:
@@ -155,11 +155,23 @@ def _clips(job: Job) -> dict[str, str]:
     return {"train": fingerprint(job.split.train), "val": fingerprint(job.split.val)}
 
 
-def _local_weights(model: Model | Pretrain) -> Path | None:
-    """The user's own file or folder of starting weights, if the model has one."""
-    if (name := starting_weights(model)) in (None, str(PRETRAINED)):
+def _local_weights(model: Model | Pretrain) -> list[Path]:
+    """The user's own files and folders of starting weights: of the backbone, or of each part of a join."""
+    if isinstance(model, SupervisedModel):
+        return []
+    network = model.network
+    named = [(network.backbone, network.weights)]
+    if isinstance(parts := network.backbone_options.get("parts"), list):
+        named += [(str(part.get("name")), part.get("weights")) for part in parts if isinstance(part, dict)]
+    places = (weights or (name[3:] if name.startswith("hf/") else None) for name, weights in named)
+    return [path for place in places if (path := _local_path(place))]
+
+
+def _local_path(weights: object) -> Path | None:
+    """None for weights that are random, published, or made by pre-training."""
+    if not isinstance(weights, str) or weights in ("", str(PRETRAINED)):
         return None
-    path = Path.home() / name[2:] if name.startswith("~/") else Path(name)
+    path = user_path(weights)
     return path if path.exists() else None
 
 
@@ -168,8 +180,8 @@ def _weights_files(path: Path) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
-def _weights_digest(path: Path) -> str:
-    return digest(content_digests(_weights_files(path)))
+def _weights_digest(*paths: Path) -> str:
+    return digest(content_digests([file for path in paths for file in _weights_files(path)]))
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:

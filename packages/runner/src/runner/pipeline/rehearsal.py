@@ -27,10 +27,11 @@ from runner.models.encoder import unnamed
 from runner.models.networks import FewShotNet
 from runner.models.plugins import describe_failure
 from runner.params import Evaluate, FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
+from runner.params.schema import trains
 from runner.pipeline.provenance import plugins_of, starting_weights
 from runner.pipeline.workspace import Job
 from runner.progress import silenced
-from runner.project import PRETRAINED, REHEARSALS, trains
+from runner.project import PRETRAINED, REHEARSALS
 from runner.training.run import starting_network, train_model
 
 S = TypeVar("S", bound=BaseModel)

@@ -10,11 +10,12 @@ from runner.evaluation.samplers import episode_samplers
 from runner.files import digest, write_json, write_text
 from runner.models.record import FORMAT, Record
 from runner.params import FewShotModel, Hardware, Params, Pretrain, read_stored
+from runner.params.schema import trains
 from runner.pipeline.provenance import rehearsal_file, starting_weights
 from runner.pipeline.runs import Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import track
-from runner.project import PRETRAINED, RECORD, VETTED, trains
+from runner.project import PRETRAINED, RECORD, VETTED
 from runner.training.samplers import samplers
 
 
