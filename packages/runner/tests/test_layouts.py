@@ -128,6 +128,16 @@ def test_videos_to_label_are_found_at_any_depth_and_the_rest_is_named(here):
     assert len({clip.digest for clip in found.clips}) == 5
 
 
+def test_a_path_may_start_at_home_but_not_be_empty(here, monkeypatch):
+    make("home/new/a.avi", "~old.avi")
+    monkeypatch.setenv("HOME", str(here / "home"))
+    found = load_unlabelled(["~/new", "~old.avi"])
+    assert [clip.path.absolute() for clip in found.clips] == [here / "home/new/a.avi", here / "~old.avi"]
+    for call in (lambda: load_unlabelled([""]), lambda: load_support("")):
+        with pytest.raises(UserError, match="empty"):
+            call()
+
+
 def test_sources_of_the_benchmarks(here):
     make(
         "d/HandstandPushups/v_HandStandPushups_g07_c02.avi", "d/kick/My_kick_film_kick_f_cm_np1_le_bad_0.avi"

@@ -129,3 +129,8 @@ def test_init_overwrites_nothing(here):
     with pytest.raises(UserError, match=r"already has a params\.yaml"):
         init_project(here)
     assert [file.name for file in here.iterdir()] == ["params.yaml"]
+
+
+def test_a_wrong_option_is_named_as_it_is_typed(cli, here):
+    assert "error: --shot: must be" in cli("eval", "--videos", ".", "--shot", "0", status=1).err
+    assert "error: --video-folder: must not" in cli("check", ".", "--video-folder", "", status=1).err

@@ -17,6 +17,11 @@ def printable(text: object, *, lines: bool = False) -> str:
     )
 
 
+def valid_text(name: object) -> str:
+    r"""A file's name as text that any output can hold. A byte that isn't UTF-8 is spelled out: `caf\xe9`."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _spelled(character: str) -> str:
     code = ord(character)
     return f"\\x{code & 0xFF:02x}" if code in _UNDECODED else ascii(character)[1:-1]

@@ -9,6 +9,7 @@ from typing import Literal, Self, TypeVar
 
 from runner.errors import some
 from runner.files import digest
+from runner.terminal import valid_text as valid_text
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -70,11 +71,6 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was unused, left out or unknown, as sentences
     details: dict[str, Sequence[str]] = field(default_factory=dict)  # a note -> all that it is about
 
-    @property
-    def has_sources(self) -> bool:
-        """Whether the source of any clip is known."""
-        return any(clip.source for clip in self.clips)
-
     def noting(self, *notes: str) -> Self:
         """The same dataset, with these notes after its own."""
         return replace(self, notes=(*self.notes, *notes))
@@ -95,11 +91,6 @@ def counted(what: str, names: Sequence[str]) -> str:
 def user_path(text: str) -> Path:
     """A path that a user typed, made absolute. `~/a` is in the home folder, but `~old.avi` is just a name."""
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 - Path's own raises for `~old.avi`
-
-
-def valid_text(name: str) -> str:
-    r"""A file's name as text that any output can hold. A byte that isn't UTF-8 is spelled out: `caf\xe9`."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

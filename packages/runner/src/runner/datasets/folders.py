@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.annotations.text import loosely
-from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, grouped, valid_text
+from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, grouped
 from runner.datasets.demo import MARKER
 from runner.datasets.walking import Contents, walk
 from runner.errors import UserError, some
+from runner.terminal import valid_text
 
 Steps = tuple[str, ...]  # the folders on the way to something, and its name
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import vidsample
 from runner.datasets import demo
-from runner.datasets.clips import Clip, Dataset, user_path, valid_text
+from runner.datasets.clips import Clip, Dataset, user_path
 from runner.datasets.digests import stamps_and_digests, with_digests
 from runner.datasets.folders import scan
 from runner.datasets.leaks import without_duplicates
@@ -15,7 +15,8 @@ from runner.datasets.published import recognise
 from runner.datasets.sources import recognised_source
 from runner.datasets.walking import Contents, walk
 from runner.errors import UserError, some
-from runner.params import Data
+from runner.params import Data, parse
+from runner.terminal import valid_text
 
 FilePath = str | os.PathLike[str]
 
@@ -42,7 +43,7 @@ def load_support(data: Data | FilePath) -> Dataset:
 
     Copies count once. Ranges that overlap are all kept, since the time that they leave out is background.
     """
-    data = data if isinstance(data, Data) else Data(videos=os.fspath(data))
+    data = data if isinstance(data, Data) else parse(Data, {"videos": os.fspath(data)}, "the support")
     dataset = _list_clips(data, complete=True)
     examples = tuple(clip for clip in dataset.clips if clip.part != "test")
     tests = [clip for clip in dataset.clips if clip.part == "test"]
@@ -60,7 +61,10 @@ def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
     A place that holds no video is kept as a clip, so that reading it gives the cause.
     """
     contents = Contents()
-    for path in map(Path, places):
+    for place in places:
+        if not os.fspath(place):  # it would stand for the current folder
+            raise UserError("a video's path is empty")
+        path = Path(os.path.expanduser(place))  # noqa: PTH111 - Path's own raises for `~old.avi`
         found = walk(path, "" if path == Path() else os.path.join(path, "")) if path.is_dir() else Contents()  # noqa: PTH118
         found.clips = [clip or "." for clip in found.clips] or [os.fspath(path)]
         contents.add(found)

@@ -8,12 +8,13 @@ from pathlib import Path
 import vidsample
 from runner.annotations import search_videos
 from runner.annotations.text import loosely
-from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, user_path, valid_text
+from runner.datasets.clips import PART_NAMES, Clip, Dataset, Part, user_path
 from runner.datasets.digests import with_digests
 from runner.datasets.manifest_rows import Row, read_rows
 from runner.datasets.sources import recognised_source
 from runner.errors import UserError, listing
 from runner.params import Data
+from runner.terminal import valid_text
 
 _MOST_SHOWN = 8  # faults in one message
 

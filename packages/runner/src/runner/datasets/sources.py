@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from runner.datasets.clips import Clip, valid_text
+from runner.datasets.clips import Clip
+from runner.terminal import valid_text
 
 KINETICS_CUT = re.compile(r"([\w-]{11})_(\d{6})_(\d{6})(?!\d)")  # a YouTube id, a start and an end
 _UCF101 = re.compile(r"v_\w+_(g\d+)_c\d+(?!\d)")

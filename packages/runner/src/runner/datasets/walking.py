@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import vidsample
-from runner.datasets.clips import Dataset, valid_text
+from runner.datasets.clips import Dataset
 from runner.errors import UserError
+from runner.terminal import valid_text
 
 _DEEPEST = 64  # folders within each other; far more than any dataset has
 _LITTER = re.compile(

@@ -4,6 +4,7 @@ import json
 import re
 import reprlib
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,7 +62,10 @@ def override(section: S, **options: Any) -> S:
     """`section` with those options that aren't None, checked as if they stood in params.yaml."""
     given = {name: value for name, value in options.items() if value is not None}
     own = {name: getattr(section, name) for name in section.model_fields_set}
-    return parse(type(section), own | given, "an option")
+    try:
+        return type(section).model_validate(own | given)
+    except ValidationError as error:
+        raise UserError(_problems(error, _as_option)) from error
 
 
 def parse(section: type[S], given: Any, where: str) -> S:
@@ -69,16 +73,25 @@ def parse(section: type[S], given: Any, where: str) -> S:
     try:
         return section.model_validate(given)
     except ValidationError as error:
-        by_setting: dict[tuple[str, ...], list[ErrorDetails]] = defaultdict(list)
-        for problem in error.errors():
-            by_setting[_keys(problem)].append(problem)
-        # A shared setting that is wrong is wrong again in every model that inherits it: say it once.
-        lines: dict[tuple[str, ...], str] = {}
-        for keys, problems in by_setting.items():
-            if not any(other[: len(keys)] == keys != other for other in by_setting):
-                rule = _rule(problems)
-                lines.setdefault((*keys[-1:], rule), f"{'.'.join(keys)}: {rule}" if keys else rule)
-        raise UserError(f"{where}: " + "\n  ".join(list(lines.values())[:_MOST_PROBLEMS])) from error
+        raise UserError(f"{where}: {_problems(error, '.'.join)}") from error
+
+
+def _problems(error: ValidationError, name_of: Callable[[tuple[str, ...]], str]) -> str:
+    """A line for each wrong setting, which `name_of` names by its keys."""
+    by_setting: dict[tuple[str, ...], list[ErrorDetails]] = defaultdict(list)
+    for problem in error.errors():
+        by_setting[_keys(problem)].append(problem)
+    # A shared setting that is wrong is wrong again in every model that inherits it: say it once.
+    lines: dict[tuple[str, ...], str] = {}
+    for keys, problems in by_setting.items():
+        if not any(other[: len(keys)] == keys != other for other in by_setting):
+            rule = _rule(problems)
+            lines.setdefault((*keys[-1:], rule), f"{name_of(keys)}: {rule}" if keys else rule)
+    return "\n  ".join(list(lines.values())[:_MOST_PROBLEMS])
+
+
+def _as_option(keys: tuple[str, ...]) -> str:
+    return "--shot" if keys[0] == "shots" else f"--{keys[0].replace('_', '-')}"
 
 
 def _keys(problem: ErrorDetails) -> tuple[str, ...]:

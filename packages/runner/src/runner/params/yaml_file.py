@@ -44,9 +44,8 @@ def read_yaml(path: Path) -> Any:
 def _check_size(stream: Iterable[events.Event], path: Path) -> None:
     """Counts the values and levels that there would be with every alias written out."""
     values = 0
-    opened: list[
-        tuple[str | None, int]
-    ] = []  # each open list or mapping: its anchor, and the count before it
+    # Each open list or mapping: its anchor, and the count before it.
+    opened: list[tuple[str | None, int]] = []
     reached = [0]  # the deepest level seen inside the file, and inside each of those
     anchors: dict[str | None, tuple[int, int]] = {}  # the values and levels that an alias stands for
     for event in stream:
