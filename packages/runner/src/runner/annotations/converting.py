@@ -8,11 +8,12 @@ from pathlib import Path
 
 from runner.annotations.formats import read_ranges
 from runner.annotations.label_studio import label_studio_text
-from runner.annotations.locating import moved_notes, name_parts, search_videos, spelled_out, with_bytes
+from runner.annotations.locating import moved_notes, name_parts, search_videos, with_bytes
 from runner.annotations.ranges import Annotations
 from runner.annotations.spreadsheet import csv_text
 from runner.errors import UserError, some
 from runner.files import atomic_output, refuse_overwriting, write_output
+from runner.terminal import valid_text
 
 _FORMATS = {".csv": "a CSV", ".vtt": "WebVTT", ".eaf": "ELAN", ".json": "Label Studio"}
 
@@ -81,7 +82,7 @@ def _seen_from(folder: Path, read: Annotations) -> Annotations:
             real = Path(os.path.realpath(path.parent), path.name)
             same_drive = real.anchor == folder.resolve().anchor
             seen = Path(os.path.relpath(real, folder.resolve())) if same_drive else real
-            names[video] = spelled_out(seen.as_posix())
+            names[video] = valid_text(seen.as_posix())
     if all(old == new for old, new in names.items()):
         return read
     ranges, background = (

@@ -23,13 +23,8 @@ def name_parts(video: str) -> tuple[str, ...]:
     return PurePosixPath(video).parts or (video,)
 
 
-def spelled_out(path: str | Path) -> str:
-    r"""A path as text that any file can hold: a byte that isn't UTF-8 becomes `\xe9`."""
-    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
 def with_bytes(video: str) -> str:
-    """The reverse of `spelled_out`. A name with any other backslash is a Windows path, and stays as it is."""
+    """The reverse of `valid_text`. A name with any other backslash is a Windows path, and stays as it is."""
     restored = _BYTE.sub(lambda escape: chr(0xDC00 + int(escape[1], 16)), video)
     return video if "\\" in restored else restored
 

@@ -15,14 +15,6 @@ if TYPE_CHECKING:
     from runner.annotations.scoring import Scored
 
 _ANY_FORMAT = "A CSV of path, start, end and label, or an export of BORIS, ELAN or Label Studio."
-Tiers = Annotated[
-    list[str] | None,
-    Option(
-        "--tier",
-        metavar="NAME",
-        help="An ELAN tier or BORIS subject to read. It may be repeated, and hold `*`.",
-    ),
-]
 
 
 class Unmarked(StrEnum):
@@ -49,7 +41,7 @@ def score(
         Option(metavar="LABEL", help="Score this label, with others as background. It may be repeated."),
     ] = None,
     fps: options.Fps = None,
-    tiers: Tiers = None,
+    tiers: options.Tier = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare found events with true ones: frame accuracy, event F1 and counts."""
@@ -77,7 +69,7 @@ def convert(
         Path, Argument(help="Ends in `.csv`, `.vtt` (WebVTT), `.eaf` (ELAN) or `.json` (Label Studio).")
     ],
     fps: options.Fps = None,
-    tiers: Tiers = None,
+    tiers: options.Tier = None,
     lengths: Annotated[
         list[str] | None,
         Option(
@@ -102,7 +94,7 @@ def review(
         bool, Option("--copy", help="Make a small copy of every video, so that the folder can be sent on.")
     ] = False,
     fps: options.Fps = None,
-    tiers: Tiers = None,
+    tiers: options.Tier = None,
 ) -> None:
     """Make a page in which to watch and correct events, the least certain first."""
     from runner.review import write_review

@@ -38,10 +38,9 @@ def eval_(
 ) -> None:
     """Score a model: the project's own on its test classes, or any on `--videos`. No DVC output changes."""
     from runner.params import Data, Evaluate, Hardware, load_params, override
-    from runner.params.loading import parse
 
     params = load_params() if videos is None else None
-    data = params.data if params else parse(Data, {"videos": videos}, "an option")
+    data = params.data if params else override(Data(videos="."), videos=videos)
     data = override(
         data, splits=splits, fold=fold, video_folder=video_folder, fps=fps, tier=tier, decoder=decoder
     )

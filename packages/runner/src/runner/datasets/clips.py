@@ -9,7 +9,6 @@ from typing import Literal, Self, TypeVar
 
 from runner.errors import some
 from runner.files import digest
-from runner.terminal import valid_text as valid_text
 
 T = TypeVar("T")
 K = TypeVar("K")

@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-from runner.datasets.clips import Clip, Dataset, user_path, valid_text
+from runner.datasets.clips import Clip, Dataset, user_path
 from runner.datasets.loading import load_unlabelled
 from runner.datasets.sources import recognised_source
 from runner.errors import UserError
+from runner.terminal import valid_text
 
 
 def load_pool(folder: str | Path, dataset: Dataset, test: Sequence[Clip]) -> Dataset:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
-from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint, valid_text
+from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint
 from runner.datasets.splits import Split
 from runner.errors import some
 from runner.models.record import Record
 from runner.params import read_stored
+from runner.terminal import valid_text
 
 if TYPE_CHECKING:
     from runner.models.checkpoint import Checkpoint

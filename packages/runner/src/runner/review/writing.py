@@ -12,10 +12,11 @@ from typing import Any
 from urllib.parse import quote
 
 from runner.annotations import Annotations, Range, find_videos, read_ranges
-from runner.annotations.locating import moved_notes, spelled_out
+from runner.annotations.locating import moved_notes
 from runner.annotations.ranges import overlaps
 from runner.errors import UserError, some
 from runner.files import atomic_output, digest, refuse_overwriting, write_output
+from runner.terminal import valid_text
 
 _SCRIPTS = (
     "events.js",
@@ -93,7 +94,7 @@ def _video(name: str, path: Path, output: Path, copy: bool) -> dict[str, Any]:
             sources.insert(0, quote(os.fsencode(Path(os.path.relpath(path, output.resolve())).as_posix())))
         return {
             "name": name,
-            "path": spelled_out(path),
+            "path": valid_text(path),
             "sources": sources,
             "duration": duration,
             "copied": False,
@@ -107,7 +108,7 @@ def _video(name: str, path: Path, output: Path, copy: bool) -> dict[str, Any]:
         raise UserError(f"{output / source} is damaged; delete it, and it will be made again")
     return {
         "name": name,
-        "path": spelled_out(path),
+        "path": valid_text(path),
         "sources": [source],
         "duration": duration,
         "copied": True,
