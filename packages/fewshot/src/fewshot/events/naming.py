@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from fewshot.events.decoding import Event
 from fewshot.events.windows import Span
 
+# The novelty above which an event is unknown. It is 1 for clips, but an event is cut more roughly than they
+# are.
+NOVEL = 1.4
 _LEAST_CELLS = 4
 
 

@@ -169,11 +169,11 @@ class Recognizer:
         return self._prediction(name, features)
 
     def _prediction(self, video: str, features: fewshot.Features) -> Prediction:
-        nearest, is_novel = [], False
+        nearest, novelty = [], None
         if self.taught:
             examples = self.taught.examples
             verdict = examples.support_set.classify(features)
-            probabilities, is_novel = verdict.probabilities[0].tolist(), bool(verdict.novelty[0] > 1)
+            probabilities, novelty = verdict.probabilities[0].tolist(), float(verdict.novelty[0])
             similarity, order = verdict.similarity[0].sort(descending=True, stable=True)
             nearest = [
                 Neighbour(examples.names[index], examples.support_set.labels[index], cosine)
@@ -183,5 +183,7 @@ class Recognizer:
             probabilities = parts(features)[0][0].softmax(dim=0).tolist()
         by_class = dict(zip(self.classes, probabilities, strict=True))
         closest = max(by_class, key=by_class.__getitem__)
-        label = self.unknown_label if self.unknown_label and is_novel else closest
-        return Prediction(video, self.name, label, by_class[closest], closest, by_class, nearest)
+        label = self.unknown_label if self.unknown_label and (novelty or 0) > 1 else closest
+        return Prediction(
+            video, self.name, label, by_class[closest], closest, by_class, nearest, novelty=novelty
+        )

@@ -35,6 +35,7 @@ class Prediction:
     probabilities: dict[str, float] = field(default_factory=dict)
     nearest: list[Neighbour] = field(default_factory=list)
     error: str | None = None
+    novelty: float | None = None  # above 1, the video is like none of the classes
 
 
 @dataclass(frozen=True)

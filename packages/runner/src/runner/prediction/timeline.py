@@ -113,7 +113,10 @@ def _labelled_as_clips(
     spans = (naming.middle(event, 2 * recognizer.taught.usual_length, windows.step / 2) for event in events)
     rows = recognizer.label_clips([replace(video, start=start, end=end) for start, end in spans])
     verdicts = [
-        (row.label or event.label, row.probability or event.probability)
+        (
+            (row.label if (row.novelty or 0) > naming.NOVEL else row.closest) or event.label,
+            row.probability or event.probability,
+        )
         for row, event in zip(rows, events, strict=True)
     ]
     return naming.relabelled(events, verdicts, recognizer.unknown_label)
