@@ -226,7 +226,7 @@ def test_only_its_own_output_is_replaced(cli):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names must be Unicode")
-def test_a_name_that_is_not_utf8_is_found_as_predict_spells_it():
+def test_a_name_that_is_not_utf8_is_found_as_predict_spells_it(here):
     Path("day").mkdir()
     for name in ("day/\udce9t\udce9.avi", "day/xfer.avi", "bell\a.avi"):
         Path(name).touch()

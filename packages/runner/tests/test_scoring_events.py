@@ -97,7 +97,7 @@ assert not {"torch", "dvc", "matplotlib"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_an_event_that_the_reviewer_deleted_is_false_where_every_second_is_labelled():
+def test_an_event_that_the_reviewer_deleted_is_false_where_every_second_is_labelled(here):
     found = "path,start,end,label\na.mp4,0,10,walk\na.mp4,10,20,sit\na.mp4,20,22,walk\n"
     reviewed = "path,start,end,label,status\na.mp4,0,10,walk,accepted\na.mp4,10,20,sit,accepted\n"
     scores = score(*write(found, reviewed + "a.mp4,20,22,,deleted\n")).scores
@@ -113,7 +113,7 @@ def test_an_event_that_the_reviewer_deleted_is_false_where_every_second_is_label
         ([{"data": {"video": "a.mp4"}, "annotations": []}], "none of its tasks"),
     ],
 )
-def test_json_without_annotations_is_refused_and_not_scored_as_all_missed(items, message):
+def test_json_without_annotations_is_refused_and_not_scored_as_all_missed(here, items, message):
     Path("events.json").write_text(json.dumps(items))
     with pytest.raises(UserError, match=message):
         score("events.json", write("", TRUTH)[1])
