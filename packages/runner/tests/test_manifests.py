@@ -6,12 +6,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from dataset_files import load, make, named, write
 from runner import UserError
 from runner.datasets.clips import fingerprint
 from runner.datasets.loading import load_support
 from runner.params import Data
+from vidsample import Video
 
 MANIFEST = "path,label,source,split\nv/a b.mp4,sit,ann,train\nv/c.mp4,run,,test\n"
 
@@ -80,6 +82,21 @@ def recordings(videos):
 
 def spans(dataset):
     return [(clip.path.name, clip.start, clip.end, clip.label) for clip in dataset.clips]
+
+
+def test_frame_numbers_in_a_folder_of_frames_name_those_frames_or_are_refused(here):
+    Path("shot").mkdir()
+    for number in range(60):
+        Image.new("RGB", (16, 16)).save(f"shot/{number}.png")
+    write("r.csv", "path,label,start_frame,end_frame\nshot,sit,25,40\n")
+    dataset = load("r.csv", fps=30)
+    assert Video("shot").between(dataset.clips[0].start, dataset.clips[0].end) == range(25, 41)
+    assert named(dataset, "30 frames a second") == ["shot"]
+    write("own.csv", "path,label,start_frame,end_frame,fps\nshot,sit,25,40,25\n")
+    write("mixed.csv", Path("own.csv").read_text() + "shot,all,,,\n")
+    for name, settings in (("r.csv", {"fps": 25}), ("own.csv", {}), ("mixed.csv", {})):
+        with pytest.raises(UserError, match=r"line 2: shot is a folder of frames.* not 25"):
+            load(name, **settings)
 
 
 def test_ranges_are_clips_and_those_of_one_file_share_a_source(cli, recordings):

@@ -17,6 +17,7 @@ from runner.params import Data
 from runner.terminal import valid_text
 
 _MOST_SHOWN = 8  # faults in one message
+_FOLDER_FPS = 30  # the rate at which vidsample plays a folder of frames
 
 
 def read_manifest(path: Path, data: Data, *, complete: bool = True) -> Dataset:
@@ -37,6 +38,7 @@ def read_manifest(path: Path, data: Data, *, complete: bool = True) -> Dataset:
     names = {video: _name(video, file, homes) for video, file in files.items()}
     moved = [f"{video} as {name}" for video, name in names.items() if name != video.replace("\\", "/")]
     rows = [row for row in rows if row.video in files]
+    in_folders = _ranges_in_folders(path, rows, files)
     clips = [_clip(path, row, files[row.video].absolute(), names[row.video]) for row in rows]
     clips, cut = _fit_ranges(path, rows, clips, data)
     pairs = sorted(zip(rows, clips, strict=True), key=lambda pair: (names[pair[0].video], pair[0].span or ()))
@@ -53,6 +55,7 @@ def read_manifest(path: Path, data: Data, *, complete: bool = True) -> Dataset:
             notes=tuple(valid_text(note.replace(str(path), path.name)).rstrip(".") + "." for note in notes),
         )
         .naming("Found under another path", moved)
+        .naming(f"Folders of frames, whose times are taken at {_FOLDER_FPS} frames a second", in_folders)
         .naming("Ranges that ran past the end of their video, and were cut to fit", cut)
         .naming("Events that nobody has reviewed, so not used", [clip.name for clip in unreviewed])
         .naming("Events that a reviewer deleted, which hold no action", [clip.name for clip in background])
@@ -66,6 +69,18 @@ def _name(video: str, file: Path, homes: Sequence[Path]) -> str:
         return written
     home = next((home for home in homes if file.is_relative_to(home)), None)
     return valid_text((file.relative_to(home) if home else file).as_posix())
+
+
+def _ranges_in_folders(path: Path, rows: list[Row], files: Mapping[str, Path]) -> list[str]:
+    """The folders of frames that have ranges. Times at another rate than theirs would name other frames."""
+    folders = {video for video in {row.video for row in rows if row.span} if files[video].is_dir()}
+    for row in rows:
+        if row.span and row.video in folders and row.fps not in (None, _FOLDER_FPS):
+            raise UserError(
+                f"{path}, {row.place}: {row.video} is a folder of frames, which is played at {_FOLDER_FPS} a "
+                f"second, not {row.fps:g}. Give its ranges as frame numbers, with an fps of {_FOLDER_FPS}"
+            )
+    return sorted(folders)
 
 
 def _clip(path: Path, row: Row, file: Path, name: str) -> Clip:
