@@ -261,3 +261,15 @@ def test_a_missed_event_can_be_added_to_a_video_in_which_none_was_found(page):
     press(page, "n Shift+ArrowRight l")
     page.keyboard.type("fall\n")
     assert save(page) == [("a", 0, 1, "fall", "added")]
+
+
+def test_a_damaged_frame_costs_a_second_of_the_copy_and_not_the_page(cli):
+    Path("frames").mkdir()
+    for number in range(90):
+        Image.new("RGB", (32, 32), "white").save(f"frames/{number}.png")
+    Path("frames/40.png").write_text("damaged")
+    Path("events.csv").write_text(HEADER + "frames,0,1,walk,0.9,m,\n")
+    assert "black for a second at 1 s" in cli("review", "events.csv", "-o", "page").err
+    (copy,) = Path("page/copies").iterdir()
+    bright = vidsample.read_frames(copy, range(90)).mean(axis=(1, 2, 3)) > 128
+    assert bright.tolist() == [not 40 <= number < 70 for number in range(90)]

@@ -1,12 +1,17 @@
 """Which videos a browser plays as they are, and small copies of the others."""
 
+import math
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 import av
+import numpy as np
 
-from runner.errors import UserError
+from runner.errors import UserError, some
+from runner.progress import say, track
+from vidsample import FrameSkip, Video, VideoError, View
 from vidsample.demuxer import LENIENT_TAGS
 
 # What Chrome, Firefox and Safari all play: a suffix -> FFmpeg's name for the container, and the codecs.
@@ -19,6 +24,7 @@ _LATEST_START = 0.1
 _PLACES = 12  # in a video, at which its key frames are looked at
 _COPY_SHORT_SIDE = 360
 _COPY_MAX_FPS = 30
+_FRAMES_A_PASS = 3000  # of the decoder. Damage ends a pass, and planning a longer one anew would be slow
 
 
 def playable_duration(path: Path) -> float | None:
@@ -57,9 +63,6 @@ def _has_open_gops(container: "av.container.InputContainer", stream: av.VideoStr
 
 def write_copy(source: Path, path: Path) -> None:
     """Write a small, silent H.264 copy that shows at each time what fewmotion sees then in `source`."""
-    from runner.progress import track
-    from vidsample import FrameSkip, Video, VideoError, View
-
     try:
         with Video(source) as video, av.open(str(path), "w", options={"movflags": "faststart"}) as copy:
             info = video.info
@@ -69,15 +72,29 @@ def write_copy(source: Path, path: Path) -> None:
             # A key frame each second makes seeking quick.
             options = {"preset": "veryfast", "crf": "27", "g": str(max(1, round(rate)))}
             stream = copy.add_stream("libx264", rate, options, width=width, height=height, pix_fmt="yuv420p")
-            # Each frame of the copy is the one on screen halfway through its time.
-            step = float(1 / rate)
-            count = max(1, round(info.duration / step))
-            middles = (min((index + 0.5) * step, info.duration - 1e-4) for index in range(count))
-            frames = video.read_windows(
-                ((time, time + step) for time in middles), [View(FrameSkip(1), (height, width))]
-            )
-            for (pixels,) in track(frames, f"Copying {source.name}", count):
-                copy.mux(stream.encode(av.VideoFrame.from_ndarray(pixels[0], format="rgb24")))
+            count = max(1, round(info.duration * rate))
+            frames = _frames(video, count, float(1 / rate), (height, width))
+            for pixels in track(frames, f"Copying {source.name}", count):
+                copy.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
             copy.mux(stream.encode())
     except VideoError as error:
         raise UserError(str(error)) from error
+
+
+def _frames(video: Video, count: int, step: float, size: tuple[int, int]) -> Iterator[np.ndarray]:
+    """The frame that is on screen halfway through each of `count` steps. Damage gives a black second."""
+    done, damaged = 0, []
+    while done < count:
+        last = min(done + _FRAMES_A_PASS, count)
+        middles = (min((index + 0.5) * step, video.info.duration - 1e-4) for index in range(done, last))
+        try:
+            for (pixels,) in video.read_windows(((t, t + step) for t in middles), [View(FrameSkip(1), size)]):
+                done += 1
+                yield pixels[0]
+        except VideoError:
+            damaged.append(f"{done * step:.0f} s")
+            lost = min(math.ceil(1 / step), count - done)
+            done += lost
+            yield from repeat(np.zeros((*size, 3), np.uint8), lost)
+    if damaged:
+        say(f"{video.path} is damaged, so its copy is black for a second at {some(damaged)}")
