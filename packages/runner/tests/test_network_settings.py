@@ -81,6 +81,11 @@ def test_no_recipe_has_an_unused_setting(here, recipe):
     assert check_unused(load_params(Path("new/params.yaml"))) == []
 
 
+@pytest.mark.parametrize("backbone", ["timm/resnet18", "hf/facebook/dinov2-small"])
+def test_a_hubs_backbone_starts_from_its_published_weights(backbone):
+    assert FewShotModel(network={"backbone": backbone}).network.weights == backbone
+
+
 def test_a_narrow_resnet_starts_from_random_weights():
     assert FewShotModel(network={"width": 8}).network.weights is None
     with pytest.raises(UserError, match="width 8 doesn't fit the weights"):

@@ -38,7 +38,8 @@ class Backbone(Section):
             return given
         if names_a_resnet(name):
             return {"weights": None if given.get("width") else f"timm/{name}.tv_in1k"} | given
-        return {"weights": name if name.startswith("timm/") else None, "me": False, "ifme": False} | given
+        published = name if name.startswith(("timm/", "hf/")) else None
+        return {"weights": published, "me": False, "ifme": False} | given
 
 
 class Network(Backbone):

@@ -14,7 +14,7 @@ from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.files import digest
 from runner.machine import Machine
-from runner.models.backbones import starts_from_checkpoint
+from runner.models.backbones import starts_from_checkpoint, weights_origin
 from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet
 from runner.models.record import Record
@@ -114,7 +114,7 @@ def _with_excitation_of(theirs: Backbone, model: FewShotModel | Pretrain) -> Few
 def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
     """What the record says of the starting weights."""
     if earlier is None:
-        return None if isinstance(model, SupervisedModel) else model.network.weights
+        return None if isinstance(model, SupervisedModel) else weights_origin(model.network)
     told = {
         key: earlier.training.get(key) for key in ("dataset", "test_classes", "data_notes", "started_from")
     }
