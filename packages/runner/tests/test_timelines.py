@@ -12,6 +12,7 @@ from PIL import Image
 import runner
 import vidsample
 from runner import Recognizer, UserError, timeline
+from runner.datasets.workers import Unreadable
 from runner.models import catalog
 from runner.models.encoder import Encoder
 
@@ -185,6 +186,26 @@ def test_an_event_is_unknown_only_well_beyond_the_threshold_for_clips(videos, mo
     for file in videos.glob("*/0[123].mp4"):
         file.unlink()
     assert [segment.label for segment in timeline(Recognizer(videos), videos / "left/00.mp4")] == [label]
+
+
+def test_a_part_that_cannot_be_read_gets_its_own_row_between_the_events(videos, monkeypatch):
+    for file in videos.glob("*/0[123].mp4"):
+        file.unlink()
+    record("long.mp4", "still/00 still/00 still/00")
+    recognizer = Recognizer(videos, unknown=False)
+    recognizer.taught.detector()
+    stream = recognizer.embedder.stream
+
+    def damaged(clips):
+        clips = list(clips)
+        both = zip(clips, stream(clips), strict=True)
+        return (Unreadable("damaged") if (c.start, c.end) == (2, 3.5) else one for c, one in both)
+
+    monkeypatch.setattr(recognizer.embedder, "stream", damaged)
+    rows = [(s.start, s.end, s.label or s.error) for s in timeline(recognizer, "long.mp4")]
+    assert rows == [(0, 2.5, "still"), (2.5, 3, "damaged"), (3, 6, "still")]
+    with pytest.raises(UserError, match="only `predict` takes frames"):
+        timeline(recognizer, np.zeros((4, 8, 8, 3), np.uint8))
 
 
 def test_a_marked_recording_that_is_skipped_is_named_and_may_not_empty_a_class(cli, videos):

@@ -71,6 +71,8 @@ def print_events(
             _print_csv(_EVENT_COLUMNS, map(vars, [*segments, *empty]))
         for video, own in by_video.items():
             say(printable(f"{video}: " + ", ".join(f"{c.count} {c.label} ({c.seconds:.1f} s)" for c in own)))
+    if partly := dict.fromkeys(s.video for s in segments if s.error and s.end is not None):
+        say(f"The counts lack the parts that can't be read, in {some(partly)}.")
     if file:  # the byte order mark tells Excel that it is UTF-8
         write_output(file, "\ufeff" + _csv(_COUNT_COLUMNS, map(vars, counts)))
 

@@ -117,7 +117,14 @@ class Recognizer:
 
     def find_videos(self, places: FilePath | Iterable[FilePath]) -> list[Clip]:
         """These files and the videos below these folders, as clips of the region. What is skipped is said."""
-        found = load_unlabelled([places] if isinstance(places, str | os.PathLike) else places)
+        places = (
+            [places] if isinstance(places, str | os.PathLike) or hasattr(places, "read") else list(places)
+        )
+        if not all(isinstance(place, str | os.PathLike) for place in places):
+            raise UserError(
+                "give the paths of videos or folders; only `predict` takes frames and file objects"
+            )
+        found = load_unlabelled(places)
         for note in found.notes:
             say(note)
         return [replace(clip, region=self.region) for clip in found.clips]

@@ -6,7 +6,7 @@ Only a few windows' frames and features are held at a time.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import torch
 
@@ -71,7 +71,7 @@ def watch(
         spans = (detector.windows if detector else windows or _CLASSIFIER_WINDOWS).spans(duration)
         events, gaps = _find(recognizer, detector, video, spans, duration)
         found = [
-            Segment(video.name, recognizer.name, round(start, 3), round(end, 3), label, round(probability, 4))
+            Segment(video.name, recognizer.name, _ms(start), _ms(end), label, round(probability, 4))
             for start, end, label, probability in events
             if end - start >= min_length and probability >= threshold
         ]
@@ -83,23 +83,28 @@ def _find(
     recognizer: Recognizer, detector: EventDetector | None, video: Clip, spans: list[Span], duration: float
 ) -> tuple[list[Event], list[Segment]]:
     """The events in each run of windows that can be read, and the stretches that can't."""
+    # Each window answers for the time nearest to its middle.
+    edges = [0, *((earlier[1] + later[0]) / 2 for earlier, later in pairwise(spans)), duration]
     events: list[Event] = []
-    gaps, first = [], 0
+    gaps, stop = [], 0
     stream = recognizer.embedder.stream(replace(video, start=start, end=end) for start, end in spans)
     for cause, run in groupby(stream, lambda one: one.cause if isinstance(one, Unreadable) else None):
         if cause is not None:
-            own = spans[first : (first := first + sum(1 for _ in run))]
-            gaps.append(Segment(video.name, recognizer.name, own[0][0], own[-1][1], error=cause))
+            first, stop = stop, stop + sum(1 for _ in run)
+            gaps.append(
+                Segment(video.name, recognizer.name, _ms(edges[first]), _ms(edges[stop]), error=cause)
+            )
             continue
         readable = (one for one in run if not isinstance(one, Unreadable))
         batches = map(stack, batched(readable, _BATCH))
         scores = torch.cat([detector.score(batch) if detector else parts(batch)[0] for batch in batches])
-        own = spans[first : (first := first + len(scores))]
-        events += (
+        first, stop = stop, stop + len(scores)
+        own = spans[first:stop]
+        found = (
             detector.events(scores, own) if detector else events_from_logits(scores, own, recognizer.classes)
         )
-    if events and events[-1].end == spans[-1][1]:  # less than a step is left after the last window
-        events[-1] = events[-1]._replace(end=math.floor(1000 * duration) / 1000)
+        moved = {own[0][0]: edges[first], own[-1][1]: edges[stop]}
+        events += [e._replace(start=moved.get(e.start, e.start), end=moved.get(e.end, e.end)) for e in found]
     if detector and detector.from_clips:
         events = _labelled_as_clips(recognizer, video, events, detector.windows)
     return events, gaps
@@ -120,3 +125,8 @@ def _labelled_as_clips(
         for row, event in zip(rows, events, strict=True)
     ]
     return naming.relabelled(events, verdicts, recognizer.unknown_label)
+
+
+def _ms(seconds: float) -> float:
+    """Rounded down to a millisecond, so that no event ends after its video."""
+    return math.floor(1000 * seconds + 1e-6) / 1000
