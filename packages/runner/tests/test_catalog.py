@@ -18,6 +18,7 @@ from runner.datasets.loading import load_dataset
 from runner.evaluation.gradcam import grad_cam
 from runner.machine import Machine
 from runner.models import catalog, names, networks
+from runner.models.backbones import weights_origin
 from runner.models.catalog import open_model
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
@@ -88,6 +89,7 @@ def test_a_cached_run_builds_no_backbone_and_imports_no_library_for_one(publishe
 import sys
 from runner.datasets.loading import load_dataset
 from runner.machine import Machine
+from runner.models.backbones import weights_origin
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
 from runner.params import Data, Hardware
@@ -247,3 +249,16 @@ def test_grad_cam_explains_the_winning_class():
     assert found.label == 2
     assert (found.frames == clips[2, :, 4:68, 4:68].numpy()).all()
     assert max(heat.max() for heat in found.maps.values()) == 1
+
+
+def test_params_take_a_hugging_face_backbone_by_its_name_alone(here):
+    import transformers
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 16}
+    transformers.ViTModel(transformers.ViTConfig(**sizes, patch_size=8)).save_pretrained("vit")
+    Path("vit/preprocessor_config.json").write_text("{}")
+    network = built(backbone="hf/vit", head="ridge").record.model.network
+    assert weights_origin(network) == "hf/vit"
+    parts = [{"name": "flow"}, {"name": "hf/vit"}, {"name": "timm/a", "weights": "b.pth"}]
+    joined = network.model_copy(update={"backbone": "join", "backbone_options": {"parts": parts}})
+    assert weights_origin(joined) == "hf/vit and b.pth"
