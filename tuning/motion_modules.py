@@ -167,8 +167,9 @@ def run(trial: Trial, data: Path) -> list[float]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, [trial.lr, trial.lr * trial.boost], trial.episodes, pct_start=0.05, cycle_momentum=False
     )
-    shape = {"way": trial.way, "shot": trial.shot, "queries": trial.queries}
-    episodes = fewshot.EpisodeSampler(labels, **shape, seed=trial.seed)
+    episodes = fewshot.EpisodeSampler(
+        labels, way=trial.way, shot=trial.shot, queries=trial.queries, seed=trial.seed
+    )
     known, asked = (torch.arange(trial.way).repeat_interleave(n) for n in (trial.shot, trial.queries))
     curve = []
     for step in range(trial.episodes):

@@ -99,7 +99,7 @@ class Trainer:
             with self.machine.autocast():
                 terms = module(sample._replace(clips=to_device(sample.clips, self.machine.device)))
             share = self.machine.world / self.task.timetable.parts  # DDP divides by the processes
-            self.state.scaler.scale(sum(terms.values()) * share).backward()
+            self.state.scaler.scale(torch.stack([*terms.values()]).sum() * share).backward()
         return {name: term.detach().float() for name, term in terms.items()}
 
     def _resume(self, resume_file: Path) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import nn
@@ -54,7 +55,7 @@ def fit_to_machine(
 
 def _fit_another(network: nn.Module, machine: Machine) -> None:
     """Nothing is known of its costs, so only what is asked for is done."""
-    model = getattr(network, "model", network)  # the timm model, inside what prepares its pixels
+    model: Any = getattr(network, "model", network)  # the timm model, inside what prepares its pixels
     is_timm = hasattr(model, "set_grad_checkpointing")
     if machine.settings.checkpointing:
         try:
