@@ -11,7 +11,7 @@ fewshot: # what the few-shot models share
     reduction: 4
     head_options: {width: 128, length: 10}
   train:
-    episodes: 300
+    episodes: 500
     episodes_per_step: 1
     shot: 2
     queries: 1
@@ -19,7 +19,7 @@ fewshot: # what the few-shot models share
     lr: 0.002
     schedule: cosine
     flip: false # left and right tell the demo's classes apart
-    validate_every: 50
+    validate_every: 100
     validation_episodes: 200
 
 models:

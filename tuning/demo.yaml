@@ -1,5 +1,5 @@
 # Candidates for the demo recipe. Use it as a project's params.yaml, run `runner train`, and compare the
-# validation accuracies that it prints: the test classes play no part.
+# validation accuracies that it prints.
 data:
   videos: builtin:demo
 
@@ -24,3 +24,5 @@ models:
     network: {spatial: [layer1, layer2]}
   raw-length:
     network: {head_options: {width: 128}}
+  longer:
+    train: {episodes: 500}
