@@ -20,7 +20,7 @@ from runner.training import loading
 from runner.training.harm import notice_harm
 from runner.training.optimizer import advance, build_optimizer, build_scheduler
 from runner.training.run import train_model
-from runner.training.task import Sample, to_device
+from runner.training.task import Sample
 from tiny_project import write_params
 
 NARROW = {"backbone": "resnet18", "width": 4, "reduction": 4}
@@ -187,12 +187,6 @@ def test_adam_takes_momentum_as_its_first_beta(momentum, beta):
     assert (
         build_optimizer([{"params": [torch.zeros(1)]}], settings, torch.float32).defaults["betas"][0] == beta
     )
-
-
-@pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True), ("cpu", True)])
-def test_only_a_copy_to_cuda_is_not_waited_for(device, waits):
-    tensor = SimpleNamespace(to=lambda device, non_blocking: non_blocking)
-    assert to_device(tensor, torch.device(device)) is not waits
 
 
 class Numbered(torch.utils.data.Dataset):

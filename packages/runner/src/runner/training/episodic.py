@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 import fewshot
 import motionexcite
-from fewshot.features import stack, take
+from fewshot.features import stack, take, to_device
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
@@ -25,7 +25,7 @@ from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
 from runner.training.samplers import samplers
 from runner.training.speed import fit_to_machine
-from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable, to_device
+from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable
 from runner.training.validation import encode_prepared
 
 # Validation first runs after this many episodes, if the next is far off: ten of the paper's steps show harm.

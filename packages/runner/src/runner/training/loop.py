@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from fewshot.features import to_device
 from runner.errors import UserError
 from runner.machine import Machine
 from runner.params.training import Training
@@ -20,7 +21,7 @@ from runner.training.live import LiveCurves
 from runner.training.loading import load_samples
 from runner.training.optimizer import advance, build_optimizer, build_scheduler
 from runner.training.state import Log, State
-from runner.training.task import Sample, Task, to_device
+from runner.training.task import Sample, Task
 
 
 class Trainer:

@@ -20,7 +20,8 @@ from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainN
 from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
 from runner.params.network import Backbone
-from runner.project import RESUME, trains
+from runner.params.schema import trains
+from runner.project import RESUME
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
 from runner.training.supervised import SupervisedTask

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import Dataset
 
-from fewshot.features import parts
+from fewshot.features import parts, to_device
 from runner.datasets.clips import Clip, classes_of
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
@@ -18,7 +18,7 @@ from runner.models.networks import PretrainNet
 from runner.models.pixels import View, to_input
 from runner.params.training import Lite3DTraining, SupervisedTraining
 from runner.training.speed import fit_to_machine
-from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable, to_device
+from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable
 from runner.training.validation import encode_prepared
 
 

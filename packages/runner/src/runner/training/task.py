@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
@@ -64,8 +63,3 @@ class Task(nn.Module, ABC):
     def parameter_groups(self) -> list[dict[str, Any]]:
         """The weights that learn, in the optimiser's form. A group without an `lr` gets the settings'."""
         return [{"params": [p for p in self.net.parameters() if p.requires_grad]}]
-
-
-def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """Doesn't wait for the copy on CUDA. On MPS that could read memory that has been freed meanwhile."""
-    return tensor.to(device, non_blocking=device.type == "cuda")
