@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -47,49 +48,73 @@ NEAR = {
     "tokens": 0.03,
     "change": 0.3,
 }
-WAY, QUERIES = 5, 2
-BATCH = {1: 48, 2: 16, 5: 16}  # shots: episodes of each set in one step
-EMPHASIS = {1: 1, 2: 1, 5: 4}  # shots: share of the loss, which is far smaller at 5 shots
-STEPS, RATE = 300, 0.15
+
+
+class Shape(NamedTuple):
+    """A kind of episode in the loss."""
+
+    way: int
+    shot: int
+    queries: int  # of each class
+    batch: int  # episodes of each set in one step
+    emphasis: float  # its share of the loss, which is far smaller with more shots
+
+
+SHAPES = [
+    Shape(5, 1, queries=2, batch=64, emphasis=1.5),
+    Shape(5, 2, queries=2, batch=12, emphasis=0.5),
+    Shape(5, 5, queries=3, batch=12, emphasis=3),
+    Shape(10, 5, queries=3, batch=3, emphasis=1.5),
+    Shape(5, 16, queries=6, batch=2, emphasis=1.5),
+    Shape(10, 16, queries=6, batch=1, emphasis=1.5),
+]
+STEPS, RATE = 300, 0.17
 PULL = 1e-4  # towards the starting values, so that no descriptor is dropped for want of a set that needs it
 
 
 class Episodes:
-    """One set's episodes of each shot count that it can fill, and its clips' dot products."""
+    """One set's episodes of each shape that it can fill, and its clips' dot products."""
 
     def __init__(self, name: str, clips: Clips) -> None:
-        self.names = sorted(clips.features)
+        self.name, self.clips, self.names = name, clips, sorted(clips.features)
         self.products = torch.stack([clips.features[n] @ clips.features[n].T for n in self.names])
         lengths = self.products.diagonal(dim1=1, dim2=2).sqrt()
         self.cosines = self.products / lengths[:, None] / lengths[..., None]
-        # Neighbouring windows of one recording overlap, so they must not be each other's examples.
-        self.clips, self.groups = clips, clips.sources if name == "overhead" else None
-        fewest = np.unique(clips.labels, return_counts=True)[1].min()
-        self.queries = min(QUERIES, fewest - 2)
+        self.sizes = np.unique(clips.labels, return_counts=True)[1]
         self.drawn = {
-            shot: fewshot.EpisodeSampler(
-                clips.labels, way=WAY, shot=shot, queries=self.queries, seed=1, groups=self.groups
-            ).draw(3000)
-            for shot in BATCH
-            if shot + self.queries <= fewest
+            shape: self.sampler(shape, seed=1).draw(3000 if shape.way == 5 else 600)
+            for shape in SHAPES
+            if shape.way <= len(self.sizes) and shape.shot < self.sizes.min()
         }
 
-    def batch(self, shot: int) -> tuple[Tensor, Tensor, Tensor]:
+    def sampler(self, shape: Shape, seed: int) -> fewshot.EpisodeSampler:
+        # overhead's windows overlap, and among many shots most queries would find a cut of their recording.
+        disjoint = self.name == "overhead" or (shape.shot > 5 and self.name in ("ucf30", "jhmdb"))
+        return fewshot.EpisodeSampler(
+            self.clips.labels,
+            way=shape.way,
+            shot=shape.shot,
+            queries=min(shape.queries, int(self.sizes.min()) - shape.shot),
+            seed=seed,
+            groups=self.clips.sources if disjoint else None,
+        )
+
+    def batch(self, shape: Shape) -> tuple[Tensor, Tensor, Tensor]:
         """Of random episodes: products within the support, and from queries to it with their cosines."""
-        drawn = self.drawn[shot]
-        chosen = torch.randint(len(drawn.support), (BATCH[shot],)).numpy()
+        drawn = self.drawn[shape]
+        chosen = torch.randint(len(drawn.support), (shape.batch,)).numpy()
         support = torch.from_numpy(drawn.support[chosen]).flatten(1)
-        query = torch.from_numpy(drawn.query[chosen]).repeat(1, 1, QUERIES // self.queries).flatten(1)
+        repeated = np.arange(shape.queries) % drawn.query.shape[2]  # small sets have too few queries
+        query = torch.from_numpy(drawn.query[chosen][..., repeated]).flatten(1)
         within, across = ((slice(None), rows[:, :, None], support[:, None]) for rows in (support, query))
         return self.products[within], self.products[across], self.cosines[across]
 
-    def accuracy(self, head: fewshot.Ridge) -> str:
-        clips, shots = self.clips, (min(self.drawn), max(self.drawn))
-        scores = (
-            fewshot.evaluate(head, clips.features, clips.labels, WAY, shot, 3000, groups=self.groups)
-            for shot in shots
-        )
-        return " / ".join(f"{score.accuracy:.1f}" for score in scores)
+    def accuracies(self, head: fewshot.Ridge) -> list[str]:
+        """On other episodes than those of the loss, for each of `SHAPES`."""
+        evaluator, cells = fewshot.Evaluator(head, self.clips.features), dict.fromkeys(SHAPES, "")
+        for shape in self.drawn:
+            cells[shape] = f"{evaluator.run(self.sampler(shape, seed=0), 100 * shape.batch).accuracy:.1f}"
+        return list(cells.values())
 
 
 def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
@@ -107,6 +132,7 @@ def make_head(names: list[str], number: Callable[[str, float], float]) -> fewsho
         weights={name: number(name, 1) for name in names},
         views=views,
         view_scale=number("view_scale", 1),
+        growth=number("growth", 1),
     )
 
 
@@ -122,17 +148,17 @@ def tune(sets: dict[str, Episodes], without: Collection[str] = ()) -> fewshot.Ri
     make_head(names, number)
     optimizer = torch.optim.Adam(logs.values(), RATE, betas=(0.9, 0.98))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
-    truth = torch.arange(WAY).repeat_interleave(QUERIES)
     for _ in range(STEPS):
         head, loss = make_head(names, number), PULL * torch.stack([*logs.values()]).square().sum()
-        for shot in BATCH:
-            used = [name for name, one in sets.items() if shot in one.drawn and name not in without]
-            batches = zip(*(sets[name].batch(shot) for name in used), strict=True)
+        for shape in SHAPES:
+            used = [name for name, one in sets.items() if shape in one.drawn and name not in without]
+            batches = zip(*(sets[name].batch(shape) for name in used), strict=True)
             within, across, cosines = (dict(zip(names, torch.cat(x, dim=1), strict=True)) for x in batches)
-            logits = head.compare_products(within, across, match(head.views, cosines), WAY)
+            logits = head.compare_products(within, across, match(head.views, cosines), shape.way)
+            truth = torch.arange(shape.way).repeat_interleave(shape.queries)
             losses = F.cross_entropy(logits.mT, truth.expand(len(logits), -1), reduction="none")
             shares = torch.tensor([SHARES[name] for name in used])
-            loss = loss + EMPHASIS[shot] * losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
+            loss = loss + shape.emphasis * losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -150,10 +176,10 @@ def tuning_sets(data: Path, model: str) -> dict[str, Episodes]:
 if __name__ == "__main__":
     sets = tuning_sets(Path(sys.argv[1]), sys.argv[2])
     head = tune(sets)
-    print(json.dumps(head.settings))
+    print(json.dumps(head.settings), flush=True)
     without = cache(lambda data: tune(sets, without=[name for name in sets if name.split()[0] == data]))
+    print("| set |", *(f"{shape.way}-way {shape.shot}-shot |" for shape in SHAPES))
     for name, episodes in sets.items():
-        row = [name, episodes.accuracy(head)]
+        print(f"| {name} | {' | '.join(episodes.accuracies(head))} |", flush=True)
         if "--leave-out" in sys.argv:
-            row.append(episodes.accuracy(without(name.split()[0])))
-        print(f"| {' | '.join(row)} |", flush=True)
+            print(f"| tuned without it | {' | '.join(episodes.accuracies(without(name.split()[0])))} |")

@@ -1,6 +1,7 @@
 """The ridge head written plainly, in the primal form and in float64, and clips to try it on."""
 
 import math
+import statistics
 
 import torch
 from torch.nn import functional as F
@@ -17,6 +18,7 @@ SETTINGS = {
         {"weights": {"scene": 2, "side": 1}},
     ],
     "view_scale": 1.5,
+    "growth": 1.8,
 }
 
 
@@ -62,7 +64,8 @@ def plain_logits(head, support, labels, query, fixed=None):
     )
     centre, targets = class_means(x, labels).mean(0), F.one_hot(labels).double()
     x, q, targets = x - centre, q - centre, targets - 1 / targets.shape[1]
-    logits = head.scale * q @ torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ targets)
+    scale = head.scale * head.growth ** (1 - 1 / statistics.harmonic_mean(labels.bincount().tolist()))
+    logits = scale * q @ torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ targets)
     for row in range(len(q) if head.views else 0):
         for n in labels.unique():
             members = torch.where(labels == n)[0]

@@ -87,6 +87,14 @@ def test_views_let_each_query_show_whether_direction_is_the_class():
     assert head(support, torch.arange(2), clips((0, -1), (0.35, -1))).argmax(1).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(("sizes", "factor"), [([1, 1], 1), ([2, 2], 4), ([4, 4], 8), ([1, 200], 3.97)])
+def test_the_scale_grows_with_the_examples_but_little_with_one_large_class(sizes, factor):
+    labels = torch.arange(2).repeat_interleave(torch.tensor(sizes))
+    episode = clusters(labels), labels, clusters(torch.arange(2), seed=1)
+    grown, plain = fewshot.Ridge(growth=16)(*episode), fewshot.Ridge()(*episode)
+    torch.testing.assert_close(grown, factor * plain, rtol=2e-3, atol=1e-3)
+
+
 def test_gradients_reach_the_features():
     labels = torch.tensor([0, 0, 1, 2])
     support = {name: part.requires_grad_() for name, part in descriptors(labels).items()}
@@ -105,6 +113,7 @@ def test_settings_make_the_same_head_again():
     [
         ({"penalty": 0}, "penalty must be"),
         ({"scale": math.nan}, "scale must be"),
+        ({"growth": 0}, "growth must be"),
         ({"weights": {"scene": -1}}, "weight of scene"),
         ({"weights": {"sceen": 1}}, "features lack: sceen"),
         ({"views": [{"weights": {"flow": 1}}]}, "features lack: flow"),

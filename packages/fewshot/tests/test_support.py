@@ -132,6 +132,21 @@ def test_a_saved_support_set_answers_as_before_without_fitting(tmp_path, monkeyp
     same_verdicts(fewshot.SupportSet.load(tmp_path / "saved"), support.add(queries, names, groups), queries)
 
 
+def test_a_saved_support_set_keeps_its_settings_and_defaults_those_it_lacks(tmp_path):
+    head, file = fewshot.Ridge(**SETTINGS | {"growth": 1}), tmp_path / "support.json"
+    support = fewshot.SupportSet(head, descriptors(LABELS), LABELS)
+    support.save(tmp_path)
+    record = json.loads(file.read_text())
+    del record["settings"]["growth"]
+    file.write_text(json.dumps(record))
+    more = descriptors(LABELS, seed=1), LABELS
+    for given in (None, head):
+        loaded = fewshot.SupportSet.load(tmp_path, given)
+        same_verdicts(loaded.add(*more), support.add(*more), descriptors(LABELS, seed=2))
+    with pytest.raises(ValueError, match="needs the Ridge head that it was saved with"):
+        fewshot.SupportSet.load(tmp_path, fewshot.Ridge(**SETTINGS))
+
+
 def test_another_head_must_be_given_to_load(tmp_path):
     support = fewshot.SupportSet(fewshot.Prototypes(), clusters(LABELS, 0.4)[:, None], LABELS)
     support.save(tmp_path)

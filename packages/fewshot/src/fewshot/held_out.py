@@ -46,7 +46,16 @@ def solve_and_hold_out(head: Ridge, gram: Tensor, labels: Tensor, sources: Tenso
     system.diagonal().add_(penalty)
     inverse = torch.linalg.inv(system)
     coefficients = (inverse @ head.targets(labels).double()).to(gram.dtype).to(gram.device)
-    return coefficients, head.scale * _held_out_outputs(inverse, labels, sources, penalty).float()
+    outputs = _held_out_outputs(inverse, labels, sources, penalty).float()
+    return coefficients, head.scale_for(_kept(labels, sources))[sources] * outputs
+
+
+def _kept(labels: Tensor, sources: Tensor) -> Tensor:
+    """(G, N): the number of each class's clips outside each source."""
+    onehot = F.one_hot(labels)
+    return onehot.sum(dim=0) - onehot.new_zeros(int(sources.max()) + 1, onehot.shape[1]).index_add(
+        0, sources, onehot
+    )
 
 
 def _held_out_outputs(inverse: Tensor, labels: Tensor, sources: Tensor, penalty: float) -> Tensor:
@@ -82,7 +91,7 @@ def _held_out_outputs(inverse: Tensor, labels: Tensor, sources: Tensor, penalty:
     def dot(left: Tensor, right: Tensor) -> Tensor:
         return (left * right).sum(dim=1, keepdim=True)
 
-    kept = onehot.sum(dim=0) - by_source(onehot)  # (G, N) clips of each class outside each source
+    kept = _kept(labels, sources).to(inverse)
     present = (kept > 0).to(inverse)
     classes = present.sum(dim=1, keepdim=True)
     v = present / (classes * kept).clamp(min=1)

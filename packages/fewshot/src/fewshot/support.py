@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -127,7 +127,7 @@ class SupportSet:
         """Writes support.json and support.safetensors, with the examples' features and the fit."""
         record = {
             "head": type(self.head).__name__,
-            "settings": self.head.settings if isinstance(self.head, Ridge) else None,
+            "settings": _settings(self.head),
             "temperature": self._temperature,
             "labels": self.labels,
             "groups": self.groups,
@@ -148,10 +148,10 @@ class SupportSet:
         record, tensors = support_files.read(Path(folder))
         self = cls.__new__(cls)
         try:
-            head = head or (Ridge(**record["settings"]) if record["head"] == "Ridge" else None)
-            settings = head.settings if isinstance(head, Ridge) else None
-            if head is None or (type(head).__name__, settings) != (record["head"], record["settings"]):
-                raise ValueError(f"it needs the {record['head']} head that it was saved with")
+            kind, saved = record["head"], record["settings"] and Ridge(**record["settings"])
+            head = head or saved
+            if head is None or (type(head).__name__, _settings(head)) != (kind, _settings(saved)):
+                raise ValueError(f"it needs the {kind} head that it was saved with")
             on = {name: apply(lambda part: part.to(device), group) for name, group in tensors.items()}
             self._hold(head, on["features"], record["labels"], record["groups"], on.get("unlabelled"))
             with inference(head):
@@ -254,6 +254,10 @@ class SupportSet:
         labels = self._labels.cpu()
         checked = self._held_out.gather(1, labels[:, None]).isfinite().flatten()
         return self._held_out[checked], labels[checked]
+
+
+def _settings(head: Head | None) -> dict[str, Any] | None:
+    return head.settings if isinstance(head, Ridge) else None
 
 
 def _best_factor(logits: Tensor, truth: Tensor) -> float:

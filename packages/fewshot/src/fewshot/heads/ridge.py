@@ -49,6 +49,8 @@ class Ridge(Head):
         views: `View`s, or dicts of their fields. The query's match with each class's clips, in whichever
             view fits best, is added to the logits.
         view_scale: The factor on that match.
+        growth: The factor that `scale` gains from one example a class to very many. Above 1, the regression
+            grows more confident with more examples, and counts for more beside the views.
     """
 
     calibrated = True
@@ -63,12 +65,14 @@ class Ridge(Head):
         weights: Mapping[str, float] | None = None,
         views: Sequence[View | Mapping[str, Any]] = (),
         view_scale: float = 1,
+        growth: float = 1,
     ) -> None:
         super().__init__()
-        for name, value in (("penalty", penalty), ("scale", scale), ("view_scale", view_scale)):
+        factors = {"penalty": penalty, "scale": scale, "view_scale": view_scale, "growth": growth}
+        for name, value in factors.items():
             if not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a finite number above 0, got {value}")
-        self.penalty, self.scale, self.view_scale = penalty, scale, view_scale
+        self.penalty, self.scale, self.view_scale, self.growth = penalty, scale, view_scale, growth
         self.doubted = [doubted] if isinstance(doubted, str) else sorted(doubted)
         self.weights = dict(weights or {})
         check_weights(self.weights)
@@ -81,7 +85,7 @@ class Ridge(Head):
         views = [
             {"weights": dict(v.weights), "bias": v.bias, "unsigned": sorted(v.unsigned)} for v in self.views
         ]
-        names = ("penalty", "scale", "doubted", "weights", "view_scale")
+        names = ("penalty", "scale", "growth", "doubted", "weights", "view_scale")
         return {name: getattr(self, name) for name in names} | {"views": views}
 
     def encode(self, features: Features) -> Features:
@@ -168,10 +172,20 @@ class Ridge(Head):
             self.penalty * gram.diagonal(dim1=-2, dim2=-1).mean(dim=-1).clamp(min=0)[..., None, None] + _TINY
         )
 
+    def scale_for(self, counts: Tensor) -> Tensor:
+        """Each class's number of examples (..., N), 0 if it is absent -> the grown `scale` (..., 1).
+
+        All classes share it, so that it favours none. It follows the harmonic mean of their sizes, so that
+        one large class, such as a background, adds little confidence about the small ones.
+        """
+        present = counts > 0
+        inverse = (present / counts.clamp(min=1)).sum(dim=-1) / present.sum(dim=-1).clamp(min=1)
+        return self.scale * self.growth ** (1 - inverse[..., None])
+
     def targets(self, labels: Tensor, classes: int = -1) -> Tensor:
         """The logits (S, N) that the regression aims at for support clips of `labels`."""
         onehot = F.one_hot(labels, classes)
-        return self.scale * (onehot - 1 / onehot.shape[1])
+        return self.scale_for(onehot.sum(dim=0)) * (onehot - 1 / onehot.shape[1])
 
     def unit_vectors(self, clips: Features) -> dict[str, Tensor]:
         """The descriptors that the views use, at unit length."""
