@@ -52,15 +52,14 @@ def scoring(videos: Path) -> Iterator[Row]:
 def labelling(videos: Path, scratch: Path) -> Iterator[Row]:
     footage = sorted(data_folder().glob("originals/ucf101/*/*.avi"))
     clips = [make_h264(scratch / f"{number}.mp4", footage[number:], 720, seconds=5) for number in range(5)]
-    long = make_h264(scratch / "long.mp4", footage, 720, seconds=60)
     command = ("runner", "predict", "--support", videos, "--model", "fast")
     yield "`runner predict --model fast`, a 5 s 720p clip", run(*command, clips[0]).seconds
-    yield "`runner predict --timeline`, 60 s of 720p", run(*command, "--timeline", long).seconds
+    yield "the same again", run(*command, clips[0]).seconds
+    yield "a bad option", run(*command, clips[0], "--region", "0,0", status=1).seconds
     recognizer = runner.Recognizer(videos, "fast")
     times = [seconds(lambda clip=clip: recognizer.predict(clip)) for clip in clips[1:]]
     yield "`Recognizer.predict`, a new 5 s 720p clip: the first", times[0]
     yield "the same, the slowest of the next three", max(times[1:])
-    yield "`runner.timeline`, 60 s of 720p", seconds(lambda: runner.timeline(recognizer, long))
     for label in ("bend", "walk"):
         shutil.copytree(videos / label, scratch / "support" / label)
     explain = ("runner", "explain", clips[0], "--support", scratch / "support")
@@ -74,7 +73,6 @@ def rows(scratch: Path) -> Iterator[Row]:
         run(sys.executable, "-c", "import torchvision").seconds,
     )
     yield from project(weizmann, scratch / "project")
-    yield "`runner check`, 3,283 small clips", run("runner", "check", data_folder() / "ucf30-small").seconds
     yield from scoring(weizmann)
     yield from labelling(weizmann, scratch)
 

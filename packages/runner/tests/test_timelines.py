@@ -87,12 +87,12 @@ def test_from_a_spreadsheet_to_counted_events(cli, marked):
     assert "new.mp4: 1 left (" in printed.err
     counts = list(csv.DictReader(Path("counts.csv").read_text("utf-8-sig").splitlines()))
     assert [(row["label"], row["count"]) for row in counts] == [("left", "1"), ("right", "1")]
-    assert float(counts[0]["seconds"]) == pytest.approx(2, abs=0.7)
     assert Image.open("t.png").width > 1000
 
     recognizer = Recognizer("teach.csv")
     segments = timeline(recognizer, "new.mp4")
     assert_found(segments, marked)
+    assert float(counts[0]["seconds"]) == pytest.approx(segments[1].end - segments[1].start)
     assert [float(row["start"]) for row in csv.DictReader(printed.out.splitlines())] == [
         s.start for s in segments
     ]

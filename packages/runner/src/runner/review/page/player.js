@@ -8,7 +8,10 @@ class Player {
   constructor(videos, onTime) {
     Object.assign(this, { videos, onTime, video: byId("video"), index: null, loop: null, wanted: 0 });
     const on = (name, listener) => this.video.addEventListener(name, listener);
-    on("loadedmetadata", () => { this.video.currentTime = this.wanted; });
+    on("loadedmetadata", () => {
+      this.video.currentTime = this.wanted;
+      this.loaded = true; // readyState rises earlier, while the video still stands at 0
+    });
     on("error", () => this.#load(this.attempt + 1));
     on("play", () => this.#tick());
     on("pause", () => this.#tick());
@@ -17,7 +20,7 @@ class Player {
   }
 
   get time() {
-    return this.video.readyState ? this.video.currentTime : this.wanted;
+    return this.loaded ? this.video.currentTime : this.wanted;
   }
 
   get duration() {
@@ -35,7 +38,7 @@ class Player {
     this.loop = null;
     this.wanted = clamp(time, 0, this.duration);
     if (this.video.error) this.#load(0); // a damaged stretch shouldn't cost the rest of the video
-    else if (this.video.readyState) this.video.currentTime = this.wanted;
+    else if (this.loaded) this.video.currentTime = this.wanted;
     this.onTime();
   }
 
@@ -78,7 +81,7 @@ class Player {
   #load(attempt) {
     const { sources, path } = this.videos[this.index];
     const trouble = byId("trouble");
-    this.attempt = attempt;
+    Object.assign(this, { attempt, loaded: false });
     trouble.hidden = attempt < sources.length;
     trouble.textContent = `${path} has moved, or this browser can't play this part. Run runner review again, with --copy.`;
     if (!trouble.hidden) return;
