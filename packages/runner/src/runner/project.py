@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from runner.params import Params
-from runner.params.schema import trains as trains
 
 MODELS = Path("models")
 PRETRAINED = Path("pretrained")

@@ -15,6 +15,7 @@ from runner.datasets.digests import content_digests
 from runner.errors import UserError
 from runner.files import atomic, digest, file_digest, write_text
 from runner.params import Params
+from runner.params.schema import trains
 from runner.pipeline.dvc_records import is_forced
 from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, rewriting
 from runner.pipeline.provenance import Provenance, settings_of, stands_in
@@ -30,7 +31,6 @@ from runner.project import (
     RUNS,
     WEIGHTS,
     seed_folders,
-    trains,
 )
 
 _SPARE = 4  # how many superseded runs stay, for each seed

@@ -11,6 +11,7 @@ from runner.datasets.workers import refuse_unreadable
 from runner.errors import some
 from runner.files import write_json, write_text
 from runner.params import Params
+from runner.params.schema import trains
 from runner.pipeline.launch import is_worker
 from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, refuse_foreign, rewriting
 from runner.pipeline.runs import Run, Training
@@ -27,7 +28,6 @@ from runner.project import (
     SKIPPED,
     WORK,
     seed_folders,
-    trains,
 )
 
 if TYPE_CHECKING:
