@@ -11,7 +11,7 @@ from measuring import data_folder, print_table, run, seconds
 
 # isort: split
 import runner
-from decoding import make_h264
+from decoding import encode
 
 Row = tuple[str, float]
 PARAMS = """
@@ -51,7 +51,7 @@ def scoring(videos: Path) -> Iterator[Row]:
 
 def labelling(videos: Path, scratch: Path) -> Iterator[Row]:
     footage = sorted(data_folder().glob("originals/ucf101/*/*.avi"))
-    clips = [make_h264(scratch / f"{number}.mp4", footage[number:], 720, seconds=5) for number in range(5)]
+    clips = [encode(scratch / f"{number}.mp4", footage[number:], 720, seconds=5)[0] for number in range(5)]
     command = ("runner", "predict", "--support", videos, "--model", "fast")
     yield "`runner predict --model fast`, a 5 s 720p clip", run(*command, clips[0]).seconds
     yield "the same again", run(*command, clips[0]).seconds

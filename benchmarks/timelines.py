@@ -19,7 +19,7 @@ import torch
 from torch import nn
 
 import runner
-from decoding import make_h264
+from decoding import encode
 
 FEATURES, PERIOD = 9792, 20  # an action of 5 s comes every PERIOD seconds
 Row = tuple[str, str, str]
@@ -100,7 +100,7 @@ def long_videos(scratch: Path) -> Iterator[Row]:
 def watching(scratch: Path) -> Iterator[Row]:
     """A minute of 720p, taught from marked recordings (3 s windows) and from weizmann's clips (1.5 s)."""
     footage = sorted(data_folder().glob("originals/ucf101/*/*.avi"))
-    video = make_h264(scratch / "720p.mp4", footage, 720, seconds=60)
+    video = encode(scratch / "720p.mp4", footage, 720, seconds=60)[0]
     ranges = scratch / "ranges.csv"
     ranges.write_text("path,start,end,label\n" + f"{footage[0]},0,4.5,a\n{footage[1]},0,4.5,b\n")
     for name in ("bend", "walk"):
