@@ -52,7 +52,7 @@ def run(*command: object, cwd: Path | None = None, status: int = 0) -> Run:
     process = psutil.Popen(list(map(str, command)), cwd=cwd, env=os.environ | {"PATH": path}, **pipes)
     while True:
         try:
-            output, errors = process.communicate(timeout=1)
+            output, errors = process.communicate(timeout=0.5)
             break
         except subprocess.TimeoutExpired:
             peak = max(peak, _memory(process))
