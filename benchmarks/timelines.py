@@ -41,7 +41,11 @@ def save_stand_in(folder: Path) -> None:
     from runner.params import FewShotModel
 
     network = {"backbone": "timelines:StandIn", "head": "ridge"}
-    settings = {"input": {"frames": 1, "size": 192, "crop": 192}, "network": network, "train": {"episodes": 0}}
+    settings = {
+        "input": {"frames": 1, "size": 192, "crop": 192},
+        "network": network,
+        "train": {"episodes": 0},
+    }
     model = FewShotModel.model_validate(settings)
     Checkpoint(Record(name="stand-in", model=model, input=model.input), FewShotNet(model)).save(folder)
 

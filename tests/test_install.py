@@ -44,7 +44,7 @@ class Environment:
             package["name"].lower() for package in json.loads(self.run("pip", "list", "--format=json"))
         }
         assert {one for one in installed if one.startswith("fewmotion")} == {f"fewmotion-{name}"}
-        assert not installed & {unwanted, "dvc", "typer", "timm"}
+        assert not installed & {unwanted, "dvc", "matplotlib"}
         assert self.run("python", "-c", blocks(f"packages/{name}/README.md", "python")[0])
         self.run("pip", "uninstall", "--yes", f"fewmotion-{name}")
 
@@ -83,4 +83,7 @@ def test_each_torch_library_alone_then_the_bundle(tmp_path, examples, demo_video
         )
         (row,) = json.loads(environment.run(*command))
         assert row["nearest"][0]["video"] == "right/00.mp4"
+        Path("events.csv").write_text(f"path,start,end,label\n{own / 'clip.mp4'},0,1,right\n")
+        environment.run("runner", "review", "events.csv")
+        assert "class Player" in Path("review/index.html").read_text()
         environment.run("pip", "uninstall", "--yes", "fewmotion")

@@ -117,6 +117,7 @@ def test_a_saved_recogniser_answers_alike_without_its_videos_whatever_default_me
         ("right", 3, False),
     ]
     assert {file.suffix for file in Path("mine").iterdir()} == {".json", ".safetensors"}
+    assert len({file.stat().st_mode for file in Path("mine").iterdir()}) == 1
     assert all(str(here) not in file.read_text() for file in Path("mine").glob("*.json"))
 
     for name in ("monday.mp4", "tuesday.mp4", "teach.csv"):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 FORMAT = 1
@@ -22,7 +22,7 @@ def write(folder: Path, record: dict[str, Any], groups: dict[str, Tensor | dict[
     # Copied, since safetensors refuses tensors that share memory. Replaced whole, since a loaded set may
     # still be reading the old file.
     scratch = folder / f"{TENSORS}.part"
-    save_file({key: x.detach().to("cpu", copy=True).contiguous() for key, x in flat.items()}, scratch)
+    scratch.write_bytes(save({key: x.detach().to("cpu", copy=True).contiguous() for key, x in flat.items()}))
     scratch.replace(folder / TENSORS)
     (folder / RECORD).write_text(text, encoding="utf-8")
 
