@@ -1,5 +1,6 @@
 """The device, the precision and the other processes that a run has."""
 
+import atexit
 import os
 import platform
 import warnings
@@ -54,6 +55,7 @@ class Machine:
         if not distributed.is_initialized():
             backend = "nccl" if self.device.type == "cuda" else "gloo"
             distributed.init_process_group(backend, timeout=timedelta(hours=2))
+            atexit.register(distributed.destroy_process_group)  # or its threads may abort the exit
         return replace(self, rank=distributed.get_rank(), world=distributed.get_world_size())
 
     def check_processes(self) -> None:

@@ -80,7 +80,9 @@ def from_recordings(recordings: Sequence[Recording], classes: Sequence[str], win
         rows=rows.reshape(around.shape),
         targets=targets[chosen],
         assumed=assumed[chosen],
-        transitions=_transitions(recordings, classes, windows.step, has_background=targets[:, -1].any()),
+        transitions=_transitions(
+            recordings, classes, windows.step, has_background=bool(targets[:, -1].any())
+        ),
     )
 
 
@@ -97,20 +99,20 @@ def _label_windows(
     for start, end, label in recording.events:
         inside = during(start, end)
         if not len(inside):  # too brief, or too near an end of the recording, to meet a middle
-            inside = np.abs(instants - (start + end) / 2).argmin(keepdims=True)
+            inside = np.abs(instants - (start + end) / 2).argmin(axis=0, keepdims=True)
         phases = (PHASES * (instants[inside] - start) / (end - start)).astype(int).clip(0, PHASES - 1)
         votes[inside, PHASES * classes.index(label) + phases] += 1
-    is_free = ~votes.any(axis=1)
+    is_free = votes.sum(axis=1) == 0
     for span in recording.background:
         votes[during(*span), -1] = is_free[during(*span)]
     is_unmarked = np.zeros(len(instants), bool)
     is_unmarked[during(*recording.marked)] = assume_background and not recording.is_trimmed
-    is_unmarked &= ~votes.any(axis=1)
+    is_unmarked &= votes.sum(axis=1) == 0
     for start, end, _ in recording.guesses:
         is_unmarked[during(start, end)] = False
     votes[is_unmarked, -1] = 1
     votes = votes.reshape(len(middles), len(_MIDDLE), -1).sum(axis=1)
-    assumed = is_unmarked.reshape(len(middles), -1).all(axis=1)
+    assumed = is_unmarked.reshape(len(middles), -1).min(axis=1)
     return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1), assumed
 
 

@@ -222,7 +222,8 @@ def _region(text: str | None) -> "Region | None":
     if text is None:
         return None
     try:
-        return vidsample.check_region(tuple(map(float, text.replace(",", " ").split())))
+        left, top, right, bottom = map(float, text.replace(",", " ").split())
+        return vidsample.check_region((left, top, right, bottom))
     except ValueError as error:
         raise UserError(
             f"--region must be LEFT,TOP,RIGHT,BOTTOM as fractions of the picture, such as 0,0,0.5,1 for its "

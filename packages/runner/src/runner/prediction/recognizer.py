@@ -117,9 +117,9 @@ class Recognizer:
 
     def find_videos(self, places: FilePath | Iterable[FilePath]) -> list[Clip]:
         """These files and the videos below these folders, as clips of the region. What is skipped is said."""
-        places = (
-            [places] if isinstance(places, str | os.PathLike) or hasattr(places, "read") else list(places)
-        )
+        single = isinstance(places, str | os.PathLike) or hasattr(places, "read")
+        given: Any = [places] if single else places
+        places = list(given)
         if not all(isinstance(place, str | os.PathLike) for place in places):
             raise UserError(
                 "give the paths of videos or folders; only `predict` takes frames and file objects"
