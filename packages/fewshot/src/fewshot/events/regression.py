@@ -50,15 +50,15 @@ def fit(features: Features, lessons: Lessons) -> Fit:
     shares = targets @ owner  # (examples, classes)
     described = vectors(features)
     centre = torch.cat([part.mean(dim=0) for part in described])  # dot products round less without it
-    scales = _scales(described, shares.float(), lessons)
-    joined = torch.cat(described, dim=1).sub_(centre).mul_(scales)
     before, own, after = torch.from_numpy(lessons.rows).T
+    recording = torch.tensor([number for number, _ in lessons.windows])[own]
+    scales = _scales(described, shares.float(), own, recording)
+    joined = torch.cat(described, dim=1).sub_(centre).mul_(scales)
     inputs = torch.cat([joined[own], CHANGE * (joined[after] - joined[before])], dim=1)
     kernel = (inputs @ inputs.T).double()
 
     importance = shares @ (1 / (shares.sum(dim=0) + 1))
     importance /= importance.mean()
-    recording = torch.tensor([number for number, _ in lessons.windows])[own]
     held_out = _held_out(kernel, targets, importance, recording)
     if lessons.assumed.any() and SUSPECT < 1:
         importance[_missed_events(held_out @ owner, shares, torch.from_numpy(lessons.assumed))] = 1e-3
@@ -72,16 +72,15 @@ def fit(features: Features, lessons: Lessons) -> Fit:
     return Fit(weights, bias, _has_phases(held_out, targets), _overshoot(held_out @ owner, shares, recording))
 
 
-def _scales(described: list[Tensor], shares: Tensor, lessons: Lessons) -> Tensor:
+def _scales(described: list[Tensor], shares: Tensor, own: Tensor, recording: Tensor) -> Tensor:
     """A factor for each feature, (D,), which gives each descriptor the variance that it has earned.
 
     It earns it by kernel-target alignment (Cristianini et al., 2001): how well its dot products tell whether
     two examples are of one class. Only pairs from different recordings count, or with one recording distant
-    pairs, so a descriptor of who acts, or where, earns little.
+    pairs, so a descriptor of who acts, or where, earns little. `own` is each example's row in `described`.
     """
     sample = torch.arange(0, len(shares), 1 + len(shares) // _MOST_ALIGNED)
-    own = torch.from_numpy(lessons.rows[:, 1])[sample]
-    recording = torch.tensor([number for number, _ in lessons.windows])[own]
+    own, recording = own[sample], recording[sample]
     apart = recording[:, None] != recording
     if not apart.any():
         apart = (own[:, None] - own).abs() > _BLOCK

@@ -106,8 +106,8 @@ class Recognizer:
         A video is a path, a binary file object, or uint8 RGB frames (T, H, W, 3) at 30 a second. A folder
         stands for the videos below it.
         """
-        single = isinstance(videos, str | os.PathLike) or hasattr(videos, "read")
-        several: Any = [videos] if single or (isinstance(videos, np.ndarray) and videos.ndim != 5) else videos
+        is_frames = isinstance(videos, np.ndarray) and videos.ndim != 5
+        several = [videos] if is_frames else _several(videos)
         rows: list[Prediction] = []
         run: Any
         for is_path, grouped in groupby(several, lambda video: isinstance(video, str | os.PathLike)):
@@ -117,9 +117,7 @@ class Recognizer:
 
     def find_videos(self, places: FilePath | Iterable[FilePath]) -> list[Clip]:
         """These files and the videos below these folders, as clips of the region. What is skipped is said."""
-        single = isinstance(places, str | os.PathLike) or hasattr(places, "read")
-        given: Any = [places] if single else places
-        places = list(given)
+        places = list(_several(places))
         if not all(isinstance(place, str | os.PathLike) for place in places):
             raise UserError(
                 "give the paths of videos or folders; only `predict` takes frames and file objects"
@@ -194,3 +192,8 @@ class Recognizer:
         return Prediction(
             video, self.name, label, by_class[closest], closest, by_class, nearest, novelty=novelty
         )
+
+
+def _several(videos: Any) -> Iterable[Any]:
+    """`videos`, or a list of it if it is one path or one file object."""
+    return [videos] if isinstance(videos, str | os.PathLike) or hasattr(videos, "read") else videos

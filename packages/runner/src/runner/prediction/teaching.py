@@ -49,9 +49,9 @@ class Teacher:
         if lost := set(self.classes) - {clip.label for clip in clips}:
             raise UserError(f"no clip of the class {min(lost)} can be read")
         labels, sources = [clip.label for clip in clips], list(map(source_units(clips), clips))
-        pool = {"unlabelled": self.pool.features} if self._unlabelled else {}
+        pool = self.pool.features if self._unlabelled else None
         try:
-            fitted = fewshot.SupportSet(self._head, embedded.features, labels, sources, **pool)
+            fitted = fewshot.SupportSet(self._head, embedded.features, labels, sources, unlabelled=pool)
         except ValueError as error:
             raise UserError(f"the support can't be used: {error}") from error
         return Examples(fitted, [clip.name for clip in clips], any(clip.source for clip in clips))
