@@ -24,8 +24,8 @@ import torchvision
 import transformers
 
 import motionexcite
-from motionexcite.interface import has_int8
-from motionexcite.presets import VJEPA2
+from motionexcite.backbones.base import has_int8
+from motionexcite.backbones.presets import VJEPA2
 from runner.datasets.clips import Clip
 from runner.datasets.reading import read_source
 from runner.machine import Machine

@@ -21,8 +21,8 @@ import numpy as np
 from event_constants import Marks, ReadyMade, habits, read_marks
 
 import runner
-from fewshot.event_scores import Score, score_events
 from fewshot.events.decoding import Event
+from fewshot.events.scores import Score, score_events
 from plain_events import find_plainly
 from splices import clips_of, splice
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from event_constants import Marks, ReadyMade
 
-from fewshot.event_scores import labels_every_second
 from fewshot.events.decoding import best_path
+from fewshot.events.scores import labels_every_second
 from fewshot.events.windows import Windows
 from fewshot.features import stack, take
 

@@ -17,11 +17,11 @@ from unittest.mock import patch
 import torch
 from safetensors.torch import load_file
 
-from fewshot.event_scores import score_events
 from fewshot.events import decoding, regression
 from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector
 from fewshot.events.lessons import Recording
+from fewshot.events.scores import score_events
 from fewshot.events.windows import Mark, Span, Windows
 from fewshot.features import Features, take
 

@@ -20,8 +20,8 @@ from torch.nn import functional as F
 import fewshot
 import motionexcite
 import vidsample
-from motionexcite.convs import use_matmul
-from motionexcite.narrow import narrow_resnet
+from motionexcite.kernels.convs import use_matmul
+from motionexcite.modules.narrow import narrow_resnet
 from runner.allocator import tune_allocator
 
 FRAMES, CHOICES = 8, 4

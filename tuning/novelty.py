@@ -1,4 +1,4 @@
-"""Chooses the constants of `fewshot.novelty.Rule`, by gradient descent on support sets of the tuning classes.
+"""Chooses the constants of `fewshot.support.novelty.Rule`, by gradient descent on support sets of the tuning classes.
 
 python tuning/novelty.py DATA
 
@@ -16,7 +16,7 @@ from torch import Tensor
 
 import fewshot
 from fewshot.features import take
-from fewshot.novelty import RULE, Novelty, Rule
+from fewshot.support.novelty import RULE, Novelty, Rule
 from runner.models.catalog import open_model
 
 SHARES = {"weizmann": 1, "egogestar": 1, "grid-words": 0.5, "ucf30": 2, "jhmdb": 3}

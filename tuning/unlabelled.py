@@ -1,4 +1,4 @@
-"""Tries other values for the constants of `fewshot.unlabelled`, one at a time, on the tuning classes.
+"""Tries other values for the constants of `fewshot.support.unlabelled`, one at a time, on the tuning classes.
 
 python tuning/unlabelled.py DATA
 
@@ -14,7 +14,7 @@ import numpy as np
 from clip_sets import Clips, load, split_off_pool
 
 import fewshot
-from fewshot import unlabelled
+from fewshot.support import unlabelled
 from runner.models.catalog import open_model
 
 SETS = ("weizmann", "egogestar", "ucf30", "jhmdb")

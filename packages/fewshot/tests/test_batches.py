@@ -38,7 +38,7 @@ def plain(name, head, support, labels, query):
 @pytest.mark.parametrize(("table", "memory"), [(0, 1e9), (10**6, 1e9), (0, 1000), (10**6, 0)])
 @torch.no_grad()
 def test_batches_equal_the_plain_head_with_or_without_tables_and_files(name, table, memory, monkeypatch):
-    monkeypatch.setattr("fewshot.batches._EPISODES_A_CLASS", 1 if memory else 250)
+    monkeypatch.setattr("fewshot.episodes.batches._EPISODES_A_CLASS", 1 if memory else 250)
     torch.manual_seed(0)
     head, features = HEADS[name]().eval(), torch.randn(len(LABELS), 4, 6)
     for weight in head.parameters():
@@ -104,7 +104,7 @@ def test_a_subclass_of_a_built_in_head_is_scored_by_its_own_compare_on_whole_epi
     class Centred(Centring, TRX):
         pass
 
-    monkeypatch.setattr("fewshot.batches._EPISODES_A_CLASS", 1)
+    monkeypatch.setattr("fewshot.episodes.batches._EPISODES_A_CLASS", 1)
     ours, theirs = TRX(6, frames=4, width=8), Centred(6, frames=4, width=8)
     theirs.load_state_dict(ours.state_dict())
     features, drawn = torch.randn(26, 4, 6), EpisodeSampler(LABELS, way=3, shot=3).draw(60)

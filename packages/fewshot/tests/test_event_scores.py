@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fewshot.event_scores import labels_every_second, score_events
+from fewshot.events.scores import labels_every_second, score_events
 
 EVERY_SECOND = {"v": [(2, 10, "walk"), (10, 14, "sit"), (14, 20, "walk"), (20, 30, "active")]}
 
@@ -142,6 +142,6 @@ def test_bad_arguments_are_refused(found, options, message):
 
 def test_it_needs_no_torch():
     subprocess.run(
-        [sys.executable, "-c", "import sys, fewshot.event_scores; assert 'torch' not in sys.modules"],
+        [sys.executable, "-c", "import sys, fewshot.events.scores; assert 'torch' not in sys.modules"],
         check=True,
     )

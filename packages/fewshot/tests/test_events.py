@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from fewshot.event_scores import score_events
 from fewshot.events import lessons, naming
 from fewshot.events.checking import cross_validate
 from fewshot.events.decoding import Event, best_path, transition_matrix
 from fewshot.events.detector import EventDetector, events_from_logits
 from fewshot.events.lessons import Recording
+from fewshot.events.scores import score_events
 from fewshot.events.windows import Windows
 
 LABELS = "abc"

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from motionexcite.convs import MatmulConv2d, use_matmul
+from motionexcite.kernels.convs import MatmulConv2d, use_matmul
 
 
 @pytest.mark.parametrize("size", [1, 3])

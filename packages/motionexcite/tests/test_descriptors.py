@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional as F
 
 from motionexcite import Motion, flow_histograms, moving_parts
-from motionexcite.flow import optical_flow, pixel_grid, without_camera
+from motionexcite.descriptors.flow import optical_flow, pixel_grid, without_camera
 
 
 def texture(seed, size=112):

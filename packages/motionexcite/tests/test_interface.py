@@ -10,9 +10,9 @@ from torch import nn
 import motionexcite
 import motionexcite_oracle as oracle
 from motionexcite import Frames, Join, NetworkBackbone, load_backbone
-from motionexcite.blocks import FastBlock
-from motionexcite.interface import has_int8
-from motionexcite.kernels import Int8Linear
+from motionexcite.backbones.base import has_int8
+from motionexcite.kernels.blocks import FastBlock
+from motionexcite.kernels.linear import Int8Linear
 
 TINY = {"name": "timm/test_vit", "weights": None, "size": 64, "frames": 8}
 CLIPS = oracle.moving_clips(3, 8, 64)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 import motionexcite
 import motionexcite_oracle as oracle
 from motionexcite import Frames, WeightsError, find_weights, load_backbone, pin_weights
-from motionexcite.presets import PINNED, VJEPA2
+from motionexcite.backbones.presets import PINNED, VJEPA2
 
 CLIPS = oracle.moving_clips(2, 4, 48)
 SMALL = {"hidden_size": 40, "num_hidden_layers": 2, "num_attention_heads": 2}

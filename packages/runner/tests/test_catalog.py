@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 import motionexcite
 from fewshot.features import take
-from motionexcite.interface import has_int8
+from motionexcite.backbones.base import has_int8
 from motionexcite_oracle import moving_clips
 from runner import UserError
 from runner.datasets.loading import load_dataset

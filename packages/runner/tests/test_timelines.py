@@ -183,7 +183,9 @@ def test_trimmed_clips_teach_a_timeline_and_a_region_picks_the_actor(cli, videos
 
 @pytest.mark.parametrize(("novelty", "label"), [(1.2, "left"), (2, "unknown")])
 def test_an_event_is_unknown_only_well_beyond_the_threshold_for_clips(videos, monkeypatch, novelty, label):
-    monkeypatch.setattr("fewshot.novelty.Novelty.__call__", lambda _, d, *__: torch.full((len(d),), novelty))
+    monkeypatch.setattr(
+        "fewshot.support.novelty.Novelty.__call__", lambda _, d, *__: torch.full((len(d),), novelty)
+    )
     for file in videos.glob("*/0[123].mp4"):
         file.unlink()
     assert [segment.label for segment in timeline(Recognizer(videos), videos / "left/00.mp4")] == [label]

@@ -18,3 +18,8 @@ def some(names: Iterable[object], most: int = 8) -> str:
     """A list short enough for a message: "a, b, c and 40 more"."""
     every = [str(name) for name in names]
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: "1 video", "1,200 events"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -20,9 +20,10 @@ console = Console(
 )
 
 
-def say(message: str) -> None:
-    """Prints a notice. Names in it are shown as text, whatever they hold."""
-    console.print(printable(message, lines=True), soft_wrap=True)
+def say(*notes: str) -> None:
+    """Prints each note. Names in it are shown as text, whatever they hold."""
+    for note in notes:
+        console.print(printable(note, lines=True), soft_wrap=True)
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 
 import torch
 
-from fewshot.event_scores import EventScores, score_events
 from fewshot.events.detector import Embed, EventDetector, NoContrast
 from fewshot.events.lessons import Recording, marks_everything
+from fewshot.events.scores import EventScores, score_events
 from fewshot.events.windows import Mark, Windows
 
 _FOLDS = 3

@@ -8,8 +8,8 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from fewshot.event_scores import labels_every_second
 from fewshot.events.decoding import PHASES, Floats, transition_matrix
+from fewshot.events.scores import labels_every_second
 from fewshot.events.windows import Mark, Span, Windows
 
 CONTEXT = 2  # a window is seen beside the change from this many steps before it to this many after

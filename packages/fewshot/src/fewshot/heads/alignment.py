@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewshot.batches import Batching, EpisodeBatch
+from fewshot.episodes.batches import Batching, EpisodeBatch
 from fewshot.features import Features, as_frames
 from fewshot.heads.base import Head, Shots
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewshot.batches import Batching, EpisodeBatch
+from fewshot.episodes.batches import Batching, EpisodeBatch
 from fewshot.features import Features, to_device
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewshot.batches import EpisodeBatch
+from fewshot.episodes.batches import EpisodeBatch
 from fewshot.features import Features, as_frames, parts
 from fewshot.heads.base import Head, Shots
 

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewshot.batches import Batching, EpisodeBatch
+from fewshot.episodes.batches import Batching, EpisodeBatch
 from fewshot.features import Features, apply, as_frames
 from fewshot.heads.base import Head, Shots
 

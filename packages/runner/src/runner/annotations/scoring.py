@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewshot.event_scores import EventScores, Unmarked, score_events
+from fewshot.events.scores import EventScores, Unmarked, score_events
 from runner.annotations.formats import read_ranges
 from runner.annotations.locating import name_parts, plain_name, same_upload, search_videos, shared_tail
 from runner.annotations.ranges import Annotations

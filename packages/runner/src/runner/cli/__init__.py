@@ -6,7 +6,7 @@ import sys
 import typer
 
 from runner.allocator import tune_allocator, tune_garbage_collector
-from runner.cli import annotations, datasets, models, stages, videos
+from runner.cli import annotations, datasets, models, reviewing, stages, videos
 from runner.errors import UserError
 from runner.terminal import printable
 
@@ -17,21 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (
-    videos.teach,
-    videos.predict,
-    annotations.review,
-    annotations.score,
-    annotations.convert,
-    models.eval_,
-    videos.explain,
-    models.export,
-    datasets.check,
-    datasets.init,
-):
-    app.command(command.__name__.rstrip("_"))(command)
-for stage in (stages.plan, stages.preprocess, stages.pretrain, stages.train, stages.evaluate, stages.report):
-    app.command(rich_help_panel="Stages, as dvc repro runs them")(stage)
+_PANELS = {
+    "Your own videos": (videos, reviewing, annotations),
+    "Studies": (models, datasets),
+    "Stages, as dvc repro runs them": (stages,),
+}
+for panel, modules in _PANELS.items():
+    for module in modules:
+        for command in module.COMMANDS:
+            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Commands for files of events: scoring them, converting them, and correcting them in a page."""
+"""Commands for files of events: scoring them and converting them."""
 
 import json
 from dataclasses import asdict
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from runner.cli import options
-from runner.errors import UserError, some
+from runner.errors import UserError, counted, some
+from runner.progress import say
 
 if TYPE_CHECKING:
     from runner.annotations.scoring import Scored
@@ -81,27 +82,7 @@ def convert(
     from runner.annotations import converting
 
     done = converting.convert(source, target, fps=fps, tiers=tiers, lengths=dict(map(_length, lengths or ())))
-    _say(*done.notes, f"Wrote {_count(done.ranges, 'range')} to {some(done.files)}")
-
-
-def review(
-    events: Annotated[Path, Argument(help="What `predict --timeline --csv` wrote, or any file of ranges.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the page.")] = Path(
-        "review"
-    ),
-    video_folder: options.VideoFolder = None,
-    copy: Annotated[
-        bool, Option("--copy", help="Make a small copy of every video, so that the folder can be sent on.")
-    ] = False,
-    fps: options.Fps = None,
-    tiers: options.Tier = None,
-) -> None:
-    """Make a page in which to watch and correct events, the least certain first."""
-    from runner.review import write_review
-
-    page = write_review(events, output, video_folder=video_folder, copy=copy, fps=fps, tiers=tiers)
-    held = f"{_count(page.events, 'event')} in {_count(page.videos, 'video')}"
-    _say(*page.notes, f"Wrote a page of {held}. Open it in a browser:\n  {page.path.absolute().as_uri()}")
+    say(*done.notes, f"Wrote {counted(done.ranges, 'range')} to {some(done.files)}")
 
 
 def _length(option: str) -> tuple[str, float]:
@@ -109,17 +90,6 @@ def _length(option: str) -> tuple[str, float]:
     if not (video and seconds.replace(".", "", 1).isdecimal() and float(seconds) > 0):
         raise UserError(f"--length takes a video and its seconds, such as day1.mp4=179.96, got {option!r}")
     return video, float(seconds)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _say(*lines: str) -> None:
-    from runner.progress import say
-
-    for line in lines:
-        say(line)
 
 
 def _print_scores(scored: "Scored", title: str) -> None:
@@ -140,7 +110,7 @@ def _print_scores(scored: "Scored", title: str) -> None:
         for label, one in [*scores.classes.items(), ("overall", scores.overall)]
     ]
     print_table(
-        f"{title}: {_count(len(scored.videos), 'video')}, {scores.seconds:,.1f} s counted",
+        f"{title}: {counted(len(scored.videos), 'video')}, {scores.seconds:,.1f} s counted",
         ["class", "frames", "precision", "recall", "F1", "true", "found", "count error"],
         rows,
     )
@@ -149,4 +119,7 @@ def _print_scores(scored: "Scored", title: str) -> None:
         print("Only labelled time counts. If what is unmarked shows no action, use --unmarked background.")
     else:
         print("Unmarked time is background: an event found there is false. --unmarked skip leaves it out.")
-    _say(*scored.notes)
+    say(*scored.notes)
+
+
+COMMANDS = (score, convert)

@@ -67,3 +67,6 @@ def init(
 
     init_project(folder, recipe, videos, splits)
     print(f"Made {folder / 'params.yaml'}. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+COMMANDS = (check, init)

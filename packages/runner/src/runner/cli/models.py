@@ -108,3 +108,6 @@ def export(
 def _given(**values: object) -> list[str]:
     """Those of these options that the user gave, as they are typed."""
     return [f"--{name.replace('_', '-')}" for name, value in values.items() if value is not None]
+
+
+COMMANDS = (eval_, export)

@@ -83,3 +83,6 @@ def _delegate(arguments: list[str], workspace: "Workspace", *, by_hand: bool = T
     nodes = hardware.nodes if by_hand or hardware.launcher else 1
     if (status := fan_out(arguments, hardware, nodes=nodes)) is not None:
         raise typer.Exit(status)
+
+
+COMMANDS = (plan, preprocess, pretrain, train, evaluate, report)

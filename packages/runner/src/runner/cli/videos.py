@@ -249,3 +249,6 @@ def _check_output(output: Path | None, inputs: Sequence[Path | str | None]) -> N
 def _check_picture(path: Path | None) -> None:
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
         raise UserError(f"a picture's name must end in .png, .svg, .pdf or .jpg, got {path}")
+
+
+COMMANDS = (teach, predict, explain)

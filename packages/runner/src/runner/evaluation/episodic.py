@@ -6,7 +6,7 @@ import numpy as np
 
 import fewshot
 from fewshot.features import apply
-from fewshot.unlabelled import MOST_CLIPS
+from fewshot.support.unlabelled import MOST_CLIPS
 from runner.annotations.text import loosely
 from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fewshot import Features
-from motionexcite.interface import Precision, has_int8
-from motionexcite.presets import BEAR_INT8
+from motionexcite.backbones.base import Precision, has_int8
+from motionexcite.backbones.presets import BEAR_INT8
 from runner.machine import Machine
 from runner.models.backbones import JOIN, as_backbone, published_weights
 from runner.models.record import Record

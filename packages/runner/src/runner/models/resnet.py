@@ -3,7 +3,7 @@
 import torch
 
 import motionexcite
-from motionexcite.narrow import narrow_resnet
+from motionexcite.modules.narrow import narrow_resnet
 from runner.params.network import Backbone
 
 

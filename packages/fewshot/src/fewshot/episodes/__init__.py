@@ -1,0 +1,1 @@
+"""Drawing N-way K-shot episodes, and scoring a head on them."""

@@ -1,0 +1,211 @@
+"""Batches of episodes, as `Head.compare_episodes` gets them.
+
+Many episodes draw the same pair of clips. So what a head computes from two clips alone, such as their dot
+product, is computed once for all pairs and kept in a table, where that is less work than episode by episode.
+
+Axes: E episodes; in each, N classes, K shots, S = N K support clips and Q queries.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from fewshot.episodes.encoded import EncodedClips
+from fewshot.features import Features, apply, parts
+
+# Two sets of encoded clips, (E, A, ...) and (E, B, ...) -> a value for each pair of them, (E, A, B, ...).
+PairFunction: TypeAlias = Callable[[Any, Any], Features]
+
+_ACCELERATOR_FACTOR = 8  # a CPU is fastest on batches that fit its cache, a GPU on far larger ones
+_TABLE_SHARE = 2 / 3  # a table must save a third of the pairs to pay for its look-ups
+_EPISODES_A_CLASS = 250  # with fewer, scoring class by class leaves the batches too small
+
+
+@dataclass(frozen=True)
+class Batching:
+    """How a head wants its episodes batched. The sizes are for a CPU, and bound the memory."""
+
+    clips: int = 1024  # the most clips that a batch copies out of the encoded ones
+    pairs: int = 2**16  # the most query-support pairs in a batch, or in one step of filling a table
+    table: int = 0  # the most pairs in a table. 0 suits a head that reads `support` and `query` itself
+    by_class: bool = False  # a class's logit depends on its own support alone, so a table need hold only that
+
+
+def dot_products(left: Features, right: Features) -> Features:
+    """(E, A, D) and (E, B, D) -> (E, A, B), for each descriptor."""
+    others = iter(parts(right))
+    return apply(lambda part: part @ next(others).mT, left)
+
+
+class EpisodeBatch:
+    """E episodes of `way` classes and `shot` clips a class. The support comes class by class.
+
+    A pair function is also its table's key: give a function or a method, not a new lambda each time.
+    """
+
+    def __init__(self, source: "_Source", support: Tensor, query: Tensor) -> None:
+        _, self.way, self.shot = support.shape
+        self.device = support.device
+        self._source, self._support, self._query = source, support.flatten(1), query
+
+    def __len__(self) -> int:
+        return len(self._query)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        """Each episode's encoded support (S, ...) and queries (Q, ...)."""
+        take = self._source.clips.take
+        return zip(map(take, self._support), map(take, self._query), strict=True)
+
+    @cached_property
+    def support_labels(self) -> Tensor:
+        """(S,) in 0..N-1, on the CPU. They are the same in all episodes."""
+        return torch.arange(self.way).repeat_interleave(self.shot)
+
+    @cached_property
+    def support(self) -> Any:
+        """The encoded support, (E, S, ...). The next batch overwrites it."""
+        return self._source.gather("support", self._support)
+
+    @cached_property
+    def query(self) -> Any:
+        """The encoded queries, (E, Q, ...). The next batch overwrites them."""
+        return self._source.gather("query", self._query)
+
+    def query_to_support(self, function: PairFunction = dot_products) -> Any:
+        """`function` of each query and each support clip: (E, Q, S, ...)."""
+        if self._source.tabled:
+            return self._source.table("query", function).look_up(self._query, self._support)
+        return function(self.query, self.support)
+
+    def within_support(self, function: PairFunction = dot_products) -> Any:
+        """`function` of each two support clips: (E, S, S, ...)."""
+        if self._source.tabled:
+            return self._source.table("support", function).look_up(self._support, self._support)
+        return function(self.support, self.support)
+
+    def within_class(self, function: PairFunction = dot_products) -> Any:
+        """`function` of each two support clips of one class: (E N, K, K, ...)."""
+        if self._source.tabled:
+            classes = self._support.view(-1, self.shot)
+            return self._source.table("support", function).look_up(classes, classes)
+        clips = apply(lambda part: part.view(-1, self.shot, *part.shape[2:]), self.support)
+        return function(clips, clips)
+
+
+def score_in_batches(
+    compare: Callable[[EpisodeBatch], Tensor],
+    batching: Batching,
+    clips: EncodedClips,
+    episodes: tuple[Tensor, Tensor, Tensor],
+    on_progress: Callable[[float], object],
+) -> Tensor:
+    """The logits (E, Q, N) of `episodes`: their classes (E, N), support (E, N, K) and queries (E, Q)."""
+    classes, support, query = episodes
+    way = classes.shape[1]
+    sizes = [size for size in classes.flatten().bincount().tolist() if size]
+    if batching.by_class and len(query) >= _EPISODES_A_CLASS * len(sizes):
+        # An N-way episode is N episodes of one class each. Those of one class share a table.
+        order = classes.flatten().argsort(stable=True)
+        shares = zip(
+            support.flatten(0, 1)[order, None].split(sizes), query[order // way].split(sizes), strict=True
+        )
+        sources = [_Source(clips, batching, *share) for share in shares]
+        if all(source.tabled for source in sources):
+            logits = torch.cat([one.score(compare, lambda done: on_progress(done / way)) for one in sources])
+            return logits[order.argsort()].view(len(query), way, -1).mT
+    return _Source(clips, batching, support, query).score(compare, on_progress)
+
+
+class _Source:
+    """What the batches of some episodes share: tables of pairs, and the memory that clips are copied to."""
+
+    def __init__(self, clips: EncodedClips, batching: Batching, support: Tensor, query: Tensor) -> None:
+        self.clips, self._support, self._query = clips, support, query
+        self._drawn = {"support": support.unique(), "query": query.unique()}
+        self._tables: dict[tuple[str, PairFunction], _Table] = {}
+        self._buffers: dict[str, _Buffer] = {}
+        supports, queries = support.shape[1] * support.shape[2], query.shape[1]
+        columns = len(self._drawn["support"])
+        pairs = max(len(self._drawn["query"]), columns) * columns
+        self.tabled = pairs <= min(batching.table, _TABLE_SHARE * len(query) * queries * supports)
+        factor = 1 if clips.device.type == "cpu" else _ACCELERATOR_FACTOR
+        self._pairs = factor * batching.pairs
+        size = self._pairs // (queries * supports)
+        self._size = max(
+            1, size if self.tabled else min(size, factor * batching.clips // (queries + supports))
+        )
+
+    def score(
+        self, compare: Callable[[EpisodeBatch], Tensor], on_progress: Callable[[float], object]
+    ) -> Tensor:
+        logits = None
+        for start in range(0, len(self._query), self._size):
+            rows = slice(start, start + self._size)
+            found = compare(EpisodeBatch(self, self._support[rows], self._query[rows]))
+            # Allocated once: small results kept between large temporaries would fragment the heap.
+            logits = found.new_empty(len(self._query), *found.shape[1:]) if logits is None else logits
+            logits[rows] = found
+            on_progress(len(found))
+        self._tables.clear()
+        self._buffers.clear()
+        assert logits is not None
+        return logits
+
+    def gather(self, role: str, index: Tensor) -> Features:
+        """Every batch reuses one buffer, since fresh memory can cost more than the arithmetic on it."""
+        if role not in self._buffers or self._buffers[role].shape != index.shape:
+            self._buffers.pop(role, None)  # freed before the next is allocated
+            self._buffers[role] = _Buffer(self.clips, index.shape)
+        return self._buffers[role].fill(index)
+
+    def table(self, role: str, function: PairFunction) -> "_Table":
+        """The table of `function`, between the clips that are drawn in `role` and those drawn as support."""
+        if (role, function) not in self._tables:
+            rows, columns = self._drawn[role], self._drawn["support"]
+            self._tables[role, function] = _Table(function, self.clips, rows, columns, self._pairs)
+        return self._tables[role, function]
+
+
+class _Buffer:
+    """Room for encoded clips, (E, A, ...)."""
+
+    def __init__(self, clips: EncodedClips, shape: torch.Size) -> None:
+        self.shape, self._clips, self._rows = shape, clips, clips.empty(shape.numel())
+        self._shaped = apply(lambda part: part.view(*shape, *part.shape[1:]), self._rows)
+
+    def fill(self, index: Tensor) -> Features:
+        self._clips.read(index.flatten(), self._rows)
+        return self._shaped
+
+
+class _Table:
+    """`function` of each clip of `rows` with each of `columns`, both sorted, filled `pairs` at a time."""
+
+    def __init__(
+        self, function: PairFunction, clips: EncodedClips, rows: Tensor, columns: Tensor, pairs: int
+    ) -> None:
+        self._rows, self._columns = rows, columns
+        right = _Buffer(clips, columns[None].shape).fill(columns)
+        # Steps of one size share a buffer, so the last overlaps the one before it.
+        steps = math.ceil(len(rows) / max(1, pairs // len(columns)))
+        step = math.ceil(len(rows) / steps)
+        left = _Buffer(clips, torch.Size((1, step)))
+        for start in (*range(0, len(rows) - step, step), len(rows) - step):
+            found = function(left.fill(rows[start : start + step]), right)
+            if start == 0:
+                table = apply(lambda part: part.new_empty(1, len(rows), *part.shape[2:]), found)
+            for target, part in zip(parts(table), parts(found), strict=True):
+                target[:, start : start + step] = part
+        self._values = apply(lambda part: part.flatten(0, 2), table)
+
+    def look_up(self, left: Tensor, right: Tensor) -> Features:
+        """Clip indices (E, A) and (E, B) -> (E, A, B, ...)."""
+        rows, columns = torch.searchsorted(self._rows, left), torch.searchsorted(self._columns, right)
+        cells = rows[..., None] * len(self._columns) + columns[:, None]
+        flat = cells.flatten()
+        return apply(lambda part: part.index_select(0, flat).unflatten(0, cells.shape), self._values)

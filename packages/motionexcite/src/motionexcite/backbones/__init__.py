@@ -1,0 +1,1 @@
+"""Backbones: each takes uint8 frames and returns named features."""

@@ -1,0 +1,1 @@
+"""Descriptors of motion, computed from patch tokens and optical flow. Nothing in them is learned."""

@@ -1,0 +1,1 @@
+"""Faster forms of common layers. Each gives the values of the layer that it replaces."""

@@ -1,0 +1,72 @@
+"""A transformer block for inference, which stands in for timm's and V-JEPA 2's and gives their values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from motionexcite.backbones.base import Precision, dtype_of
+from motionexcite.kernels.linear import attention, linear
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A linear layer's weight, (outputs, inputs), and its bias."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @classmethod
+    def of(cls, layer: nn.Linear) -> Self:
+        bias = layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias
+        return cls(layer.weight, bias)
+
+    def scaled(self, factor: Tensor | float) -> "Affine":
+        """With its outputs multiplied by `factor`: one number, or one for each output."""
+        return Affine((self.weight.T * factor).T, self.bias * factor)
+
+    def __getitem__(self, outputs: Tensor | slice) -> "Affine":
+        return Affine(self.weight[outputs], self.bias[outputs])
+
+
+@dataclass(frozen=True)
+class BlockWeights:
+    """The layers of a pre-norm block with GELU: x + output(attention(norm1(x))), then x + mlp(norm2(x))."""
+
+    heads: int
+    norm1: nn.LayerNorm
+    query: Affine
+    key: Affine
+    value: Affine
+    output: Affine
+    norm2: nn.LayerNorm
+    expand: Affine
+    contract: Affine
+
+
+class FastBlock(nn.Module):
+    """Tokens (B, N, D) -> the same shape, by `weights`, on one device and in one precision."""
+
+    def __init__(self, weights: BlockWeights, device: torch.device, precision: Precision) -> None:
+        super().__init__()
+        self.heads, self.dtype = weights.heads, dtype_of(precision)
+        self.norm1, self.norm2 = (norm.to(device, self.dtype) for norm in (weights.norm1, weights.norm2))
+        query = weights.query.scaled((len(weights.query.bias) / self.heads) ** -0.5)
+        three = (query, weights.key, weights.value)
+        qkv = Affine(torch.cat([one.weight for one in three]), torch.cat([one.bias for one in three]))
+        self.qkv, self.output, self.expand, self.contract = (
+            linear(layer.weight, layer.bias, device, precision, gelu=layer is weights.expand)
+            for layer in (qkv, weights.output, weights.expand, weights.contract)
+        )
+
+    def forward(self, x: Tensor, rotary: tuple[Tensor, Tensor] | None = None) -> Tensor:
+        """`rotary` holds factors (N, 1, 1, head size) for a query or key, and for its swapped halves."""
+        with torch.autocast(x.device.type, enabled=False):
+            x = x.to(self.dtype)
+            qkv = self.qkv(self.norm1(x)).unflatten(-1, (3, self.heads, -1))  # (B, N, 3, heads, head size)
+            qk = qkv[:, :, :2]
+            if rotary:
+                qk = qk.roll(qk.shape[-1] // 2, -1).mul_(rotary[1]).addcmul_(qk, rotary[0])
+            x = self.output(attention(qk[:, :, 0], qk[:, :, 1], qkv[:, :, 2])).add_(x)
+            return self.contract(self.expand(self.norm2(x))).add_(x)

@@ -1,0 +1,23 @@
+"""A faster copy of a ResNet, for inference."""
+
+from copy import deepcopy
+from itertools import pairwise
+
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from motionexcite.modules.hme_resnet import HMEResNet
+
+
+def fold_batchnorm(backbone: HMEResNet) -> HMEResNet:
+    """A copy in evaluation mode, with each BatchNorm folded into the convolution before it."""
+    folded = deepcopy(backbone).eval()
+    # A motion module has a subtraction between its convolution and its BatchNorm.
+    motion = folded.motion_modules().values()
+    for parent in [module for module in folded.modules() if module not in motion]:
+        # torchvision registers each BatchNorm right after the convolution that feeds it.
+        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
+                setattr(parent, norm_name, nn.Identity())
+    return folded.requires_grad_(False)
