@@ -14,5 +14,5 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[dev,onnx]"
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[dev,onnx,cluster]"
 	@touch $@

@@ -1,4 +1,4 @@
-"""Chooses the constants of `fewshot.support.novelty.Rule`, by gradient descent on support sets of the tuning classes.
+"""Chooses the constants of the novelty `Rule`, by gradient descent on support sets of the tuning classes.
 
 python tuning/novelty.py DATA
 
