@@ -15,7 +15,6 @@ from motionexcite.backbones.base import has_int8
 from motionexcite_oracle import moving_clips
 from runner import UserError
 from runner.datasets.loading import load_dataset
-from runner.evaluation.gradcam import grad_cam
 from runner.machine import Machine
 from runner.models import catalog, names, networks
 from runner.models.backbones import weights_origin
@@ -23,6 +22,7 @@ from runner.models.catalog import open_model
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
 from runner.models.encoder import precision_of
+from runner.models.gradcam import grad_cam
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
 from runner.params import Data, FewShotModel, Hardware

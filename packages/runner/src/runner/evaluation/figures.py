@@ -11,9 +11,9 @@ import fewshot
 from fewshot.features import take
 from runner.datasets.reading import read_input
 from runner.evaluation.episodic import EpisodicRun
-from runner.evaluation.gradcam import explainable, grad_cam
 from runner.files import write_json
 from runner.models.checkpoint import Checkpoint
+from runner.models.gradcam import explainable, grad_cam
 from runner.params import Decoding
 from runner.project import GRADCAM, TSNE_MAP
 

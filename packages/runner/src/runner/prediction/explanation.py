@@ -7,8 +7,8 @@ import torch
 from runner.datasets.loading import FilePath
 from runner.datasets.reading import read_input
 from runner.errors import UserError
-from runner.evaluation.gradcam import grad_cam
 from runner.files import atomic_output
+from runner.models.gradcam import grad_cam
 from runner.prediction.recognizer import Recognizer
 
 
