@@ -20,7 +20,10 @@ def demo_videos(tmp_path_factory):
 
 @pytest.fixture
 def here(tmp_path, monkeypatch):
-    """An empty current folder, and an empty cache."""
+    """An empty current folder and an empty cache. Notes go to standard error, as they do outside pytest."""
+    from runner.progress import log_to_standard_error
+
+    log_to_standard_error()
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("FEWMOTION_CACHE", str(tmp_path / "cache"))

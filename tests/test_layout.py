@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import runner
 from runner.pipeline.scaffold import init_project
 
 ROOT = Path(__file__).parents[1]
@@ -32,7 +33,7 @@ def test_the_bundle_needs_what_its_packages_need():
         line for package in packages for line in package["dependencies"] if not line.startswith("fewmotion")
     }
     assert set(bundle["dependencies"]) == needed
-    assert {package["version"] for package in packages} == {bundle["version"]}
+    assert {package["version"] for package in packages} == {bundle["version"]} == {runner.__version__}
     assert (
         project(ROOT / "packages/runner")["optional-dependencies"]["onnx"]
         == bundle["optional-dependencies"]["onnx"]

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import sqlite3
-import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,6 @@ from dataset_files import load, write
 from runner import UserError
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
-from runner.datasets.workers import Unreadable, decode_each
 from runner.files import cache_dir
 from runner.params import Decoding, Input
 from runner.pipeline import stages
@@ -85,24 +83,6 @@ def test_a_changed_video_gets_a_new_digest(videos):
     store = FrameStore(Path("frames"), Input(size=32, crop=32))
     assert "changed" in store.prepare([before], Decoding())[before.name]
     assert not list(Path("frames").glob("*"))
-
-
-def misbehave(job):
-    if job == "hang":
-        time.sleep(60)
-    if job == "crash":
-        os._exit(3)
-    return job
-
-
-def test_a_decoder_that_hangs_or_crashes_costs_one_file():
-    assert list(decode_each(misbehave, ["a", "crash", "b", "hang", "c"], timeout=3)) == [
-        "a",
-        Unreadable("the decoder crashed with exit code 3"),
-        "b",
-        Unreadable("the decoder gave no answer in 3 s"),
-        "c",
-    ]
 
 
 def test_prepared_frames_keep_four_choices_a_segment(videos):

@@ -2,12 +2,15 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from runner import __version__
 from runner.allocator import tune_allocator, tune_garbage_collector
 from runner.cli import annotations, datasets, models, reviewing, stages, videos
 from runner.errors import UserError
+from runner.progress import log_to_standard_error
 from runner.terminal import printable
 
 app = typer.Typer(
@@ -28,12 +31,29 @@ for panel, modules in _PANELS.items():
             app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fewmotion {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 def main() -> None:
     """Runs the command in `sys.argv`. Bad input ends in one message and the exit status 1."""
     tune_allocator()
     tune_garbage_collector()
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that its encoding can't spell
+    log_to_standard_error()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # on Windows, a redirected stream has a local code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="runner")
     except (UserError, OSError) as error:
