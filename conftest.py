@@ -9,6 +9,14 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_runtest_setup(item):
+    if os.name == "nt":
+        if item.get_closest_marker("symlinks"):
+            pytest.skip("Windows makes symbolic links only in developer mode")
+        if marker := item.get_closest_marker("posix"):
+            pytest.skip(*marker.args)
+
+
 @pytest.fixture(scope="session")
 def demo_videos(tmp_path_factory):
     """The demo's 27 classes in train, val and test folders, with 4 clips each. Tests must not change it."""

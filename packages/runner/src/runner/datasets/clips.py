@@ -9,6 +9,7 @@ from typing import Literal, Self, TypeVar
 
 from runner.errors import some
 from runner.files import digest
+from runner.notes import Note
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -74,7 +75,7 @@ class Dataset:
         """The same dataset, with these notes after its own."""
         return replace(self, notes=(*self.notes, *notes))
 
-    def naming(self, what: str, names: Sequence[str]) -> Self:
+    def naming(self, what: Note, names: Sequence[str]) -> Self:
         """The same dataset with a note that says `what` of these names, if there are any."""
         if not names:
             return self
@@ -82,9 +83,9 @@ class Dataset:
         return replace(self, notes=(*self.notes, note), details=self.details | {note: names})
 
 
-def counted(what: str, names: Sequence[str]) -> str:
+def counted(what: Note, names: Sequence[str]) -> Note:
     """A note that counts names and gives the first few: "Not videos (6): a, b, c, d and 2 more."."""
-    return f"{what} ({len(names)}): {some(names, 4)}."
+    return Note(getattr(what, "code", ""), f"{what} ({len(names)}): {some(names, 4)}.")
 
 
 def user_path(text: str) -> Path:

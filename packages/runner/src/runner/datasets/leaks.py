@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from runner.datasets.clips import PARTS, Clip, Dataset, Part, grouped
 from runner.datasets.sources import source_units
+from runner.notes import Note
 
 
 def without_duplicates(dataset: Dataset, *, ranges_too: bool = True) -> Dataset:
@@ -34,12 +35,13 @@ def without_duplicates(dataset: Dataset, *, ranges_too: bool = True) -> Dataset:
     left_out = set(map(id, extra))
     overlaps = list(_overlaps([c for c in dataset.clips if id(c) not in left_out])) if ranges_too else []
     left_out |= {id(later) for _, later in overlaps}
+    pairs = [f"{earlier.name} and {later.name}" for earlier, later in overlaps]
     one, none = ("all are kept",) * 2 if dataset.keeps_leaks else ("the first is kept", "none is used")
     for what, names in {
-        f"Copies of one clip; {one}": twice,
-        f"Copies on both sides of the split; {one}": crossing,
-        f"One clip under several labels; {none}": disputed,
-        f"Ranges of one label that mostly overlap; {one}": [f"{a.name} and {b.name}" for a, b in overlaps],
+        Note("copies", f"Copies of one clip; {one}"): twice,
+        Note("copies-across-split", f"Copies on both sides of the split; {one}"): crossing,
+        Note("disputed-label", f"One clip under several labels; {none}"): disputed,
+        Note("overlapping-ranges", f"Ranges of one label that mostly overlap; {one}"): pairs,
     }.items():
         dataset = dataset.naming(what, names)
     if dataset.keeps_leaks or not left_out:
@@ -56,7 +58,7 @@ def without_copies(dataset: Dataset, digests: Container[str], of: str) -> Datase
     """Leaves out the clips whose file has one of these digests, and notes that they are copies `of` what."""
     kept = tuple(clip for clip in dataset.clips if clip.digest not in digests)
     copies = [clip.name for clip in dataset.clips if clip.digest in digests]
-    return replace(dataset, clips=kept).naming(f"Left out as copies of {of}", copies)
+    return replace(dataset, clips=kept).naming(Note("copies", f"Left out as copies of {of}"), copies)
 
 
 def leaking(clips: Sequence[Clip]) -> list[Clip]:

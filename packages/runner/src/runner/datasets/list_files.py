@@ -9,6 +9,7 @@ from typing import NamedTuple
 from runner.annotations.text import read_lines, read_text
 from runner.datasets.clips import PART_NAMES, Part, grouped
 from runner.errors import UserError, some
+from runner.notes import Note
 
 _SUFFIXES = (".txt", ".list")
 _PART = re.compile(rf"(?<![a-z])({'|'.join(PART_NAMES)})(?:list(\d*))?(?![a-z])")
@@ -68,13 +69,13 @@ def read_lists(folder: Path, fold: int | None = None) -> Lists:
         ("videos", "rawframes")
     ):
         lines = [line._replace(part="test") if line.part == "val" else line for line in lines]
-        notes.append("The val list is the test part, as it is in mmaction2.")
+        notes.append(Note("val-is-test", "The val list is the test part, as it is in mmaction2."))
     maps = [path for path in paths if _LABEL_MAP.fullmatch(path.name)]
     known = {file.path for file in family} | set(maps if len(maps) == 1 else ())
     if unused := [
         path.name for path in paths if path not in known and not _BESIDE_LISTS.fullmatch(path.name)
     ]:
-        notes.append(f"Files among the lists that are not used: {some(unused)}.")
+        notes.append(Note("unused-files", f"Files among the lists that are not used: {some(unused)}."))
     return Lists(lines, read_lines(maps[0]) if len(maps) == 1 else [], notes)
 
 

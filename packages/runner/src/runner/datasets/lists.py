@@ -8,6 +8,7 @@ from runner.datasets.clips import Dataset, user_path
 from runner.datasets.list_files import Line, read_lists
 from runner.datasets.published import CLASS_LISTS
 from runner.errors import UserError, some
+from runner.notes import Note
 
 
 def apply_lists(dataset: Dataset, splits: str, fold: int | None = None) -> Dataset:
@@ -49,7 +50,8 @@ def apply_lists(dataset: Dataset, splits: str, fold: int | None = None) -> Datas
     dataset = replace(
         dataset, clips=tuple(kept), unlisted=tuple(unlisted), missing=(*dataset.missing, *missing)
     )
-    return dataset.noting(*lists.notes).naming("Labelled by the lists, not by their folders", relabelled)
+    note = Note("labelled-by-lists", "Labelled by the lists, not by their folders")
+    return dataset.noting(*lists.notes).naming(note, relabelled)
 
 
 def _lines_by_clip(

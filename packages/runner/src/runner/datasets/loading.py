@@ -7,7 +7,7 @@ from pathlib import Path
 
 import vidsample
 from runner.datasets import demo
-from runner.datasets.clips import Clip, Dataset, user_path
+from runner.datasets.clips import Clip, Dataset, grouped, user_path
 from runner.datasets.digests import stamps_and_digests, with_digests
 from runner.datasets.folders import scan
 from runner.datasets.leaks import without_duplicates
@@ -15,6 +15,7 @@ from runner.datasets.published import recognise
 from runner.datasets.sources import recognised_source
 from runner.datasets.walking import Contents, walk
 from runner.errors import UserError, some
+from runner.notes import Note
 from runner.params import Data, parse
 from runner.terminal import valid_text
 
@@ -34,7 +35,9 @@ def load_dataset(data: Data, *, complete: bool = True) -> Dataset:
     unknown = sum(clip.source is None for clip in dataset.clips)
     if unknown and not dataset.synthetic:
         share = "" if unknown == len(dataset.clips) else f" for {unknown} of {len(dataset.clips)} clips"
-        return dataset.noting(f"Sources unknown{share}: cuts of one recording can't be kept apart.")
+        return dataset.noting(
+            Note("sources-unknown", f"Sources unknown{share}: cuts of one recording can't be kept apart.")
+        )
     return dataset
 
 
@@ -51,14 +54,17 @@ def load_support(data: Data | FilePath) -> Dataset:
         raise UserError(f"{data.videos} has only test clips, which are not used as examples")
     untaught = (*dataset.unreviewed, *(clip for clip in tests if clip.end))  # or they would be background
     dataset = replace(dataset, clips=examples, unreviewed=untaught)
-    dataset = dataset.naming("Test clips, so not used as examples", [clip.name for clip in tests])
+    dataset = dataset.naming(
+        Note("test-clips", "Test clips, so not used as examples"), [clip.name for clip in tests]
+    )
     return without_duplicates(_identify(dataset), ranges_too=False)
 
 
 def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
     """Clips with no label, named by their paths: these files, and the videos below these folders.
 
-    A place that holds no video is kept as a clip, so that reading it gives the cause.
+    A file that is reached twice, as through a link, counts once. A place that holds no video is kept as a
+    clip, so that reading it gives the cause.
     """
     contents = Contents()
     for place in places:
@@ -68,8 +74,12 @@ def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
         found = walk(path, "" if path == Path() else os.path.join(path, "")) if path.is_dir() else Contents()  # noqa: PTH118
         found.clips = [clip or "." for clip in found.clips] or [os.fspath(path)]
         contents.add(found)
-    clips = [Clip(Path(name), valid_text(name), "") for name in contents.clips]
-    return contents.noted_in(Dataset("videos", with_digests(clips)))
+    by_file = grouped(dict.fromkeys(contents.clips), os.path.realpath)
+    same_files = [sorted(names, key=os.path.islink) for names in by_file.values()]
+    clips = [Clip(Path(names[0]), valid_text(names[0]), "") for names in same_files]
+    repeats = [valid_text(name) for names in same_files for name in names[1:]]
+    dataset = contents.noted_in(Dataset("videos", with_digests(clips)))
+    return dataset.naming(Note("same-file", "Other names of a video that is used, so left out"), repeats)
 
 
 def _list_clips(data: Data, complete: bool) -> Dataset:
@@ -80,7 +90,9 @@ def _list_clips(data: Data, complete: bool) -> Dataset:
 
         dataset = apply_lists(dataset, data.splits, data.fold)
     elif data.fold:
-        dataset = dataset.noting("The setting fold is not used, since there are no lists.")
+        dataset = dataset.noting(
+            Note("unused-settings", "The setting fold is not used, since there are no lists.")
+        )
     if complete and not data.skip_missing:
         if dataset.missing:
             raise UserError(
@@ -90,9 +102,12 @@ def _list_clips(data: Data, complete: bool) -> Dataset:
         if empty := some(dataset.empty_classes):
             raise _error(f"class folders in {data.videos} with no videos: {empty}", dataset)
     return (
-        dataset.naming("Listed, but missing", dataset.missing)
-        .naming("Class folders with no videos", dataset.empty_classes)
-        .naming(f"In no {'list' if data.splits else 'class folder'}, so not used", dataset.unlisted)
+        dataset.naming(Note("missing", "Listed, but missing"), dataset.missing)
+        .naming(Note("empty-classes", "Class folders with no videos"), dataset.empty_classes)
+        .naming(
+            Note("unlisted", f"In no {'list' if data.splits else 'class folder'}, so not used"),
+            dataset.unlisted,
+        )
     )
 
 
@@ -103,7 +118,9 @@ def _read_layout(data: Data, complete: bool) -> Dataset:
     if path.is_dir():
         dataset = replace(scan(path, listed=bool(data.splits)), synthetic=(path / demo.MARKER).is_file())
         idle = [name for name in ("video_folder", "fps", "tier") if getattr(data, name)]
-        return dataset.naming("Settings that a folder of videos has no use for", idle)
+        return dataset.naming(
+            Note("unused-settings", "Settings that a folder of videos has no use for"), idle
+        )
     if path.suffix.lower() not in (".csv", ".tsv", ".json", ".eaf") and vidsample.is_video(path):
         raise UserError(f"{data.videos} is one video; give class folders, or a CSV of path and label")
     from runner.datasets.manifest import read_manifest

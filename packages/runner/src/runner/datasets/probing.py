@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import vidsample
 from runner.datasets.clips import Clip
@@ -11,12 +12,14 @@ from runner.datasets.digests import is_unchanged
 from runner.datasets.memo import recall, remembering
 from runner.datasets.workers import Unreadable, decode_each
 from runner.files import code_digest, digest
-from runner.params import Decoding
 from runner.progress import track
+
+if TYPE_CHECKING:  # workers import this module, and start sooner without pydantic
+    from runner.params import Decoding
 
 
 def probe_clips(
-    clips: Sequence[Clip], decoding: Decoding, workers: int | None = None, *, verify: bool = False
+    clips: Sequence[Clip], decoding: "Decoding", workers: int | None = None, *, verify: bool = False
 ) -> list["vidsample.VideoInfo | Unreadable"]:
     """The facts of each clip's whole video. With `verify` its frames are decoded too, to find damage."""
     how = digest(decoding.decoder, verify, code_digest("vidsample"))
@@ -35,7 +38,7 @@ def probe_clips(
     return [found[clip.digest] for clip in clips]
 
 
-def durations(clips: Sequence[Clip], decoding: Decoding) -> list[float | Unreadable]:
+def durations(clips: Sequence[Clip], decoding: "Decoding") -> list[float | Unreadable]:
     """The seconds of each clip's whole video."""
     return [info if isinstance(info, Unreadable) else info.duration for info in probe_clips(clips, decoding)]
 

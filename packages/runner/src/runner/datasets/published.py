@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runner.annotations.text import loosely, read_lines
 from runner.datasets.clips import PARTS, Dataset
+from runner.notes import Note
 
 CLASS_LISTS = Path(__file__).parent / "class_lists"
 # The clips of the training, validation and test parts
@@ -27,5 +28,6 @@ def recognise(dataset: Dataset) -> Dataset:
     if sizes in _FEW_SHOT and found == classes:
         return replace(dataset, published_split=name, keeps_leaks=True)
     if sizes in _OFFICIAL and found == {(part, label) for _, label in classes for part in ("train", "test")}:
-        return replace(dataset, keeps_leaks=True).noting(f"This is an official split of {name.upper()}.")
+        note = Note("official-split", f"This is an official split of {name.upper()}.")
+        return replace(dataset, keeps_leaks=True).noting(note)
     return dataset

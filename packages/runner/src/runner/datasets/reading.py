@@ -3,17 +3,19 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 import vidsample
 from runner.datasets.clips import Clip, Region
-from runner.datasets.workers import Unreadable, decode_each
-from runner.params import Decoding, Input
+from runner.datasets.workers import Unreadable, decode_each, kept_between_jobs
+
+if TYPE_CHECKING:  # workers import this module, and start sooner without pydantic
+    from runner.params import Decoding, Input
 
 _PAIR_SECONDS = 1 / 15  # between the two frames of a pair: enough motion to see, and little enough to follow
 _JOB_BYTES = 2**26  # of the frames that a worker decodes in one pass and hands over together
@@ -33,6 +35,16 @@ class Wanted(Protocol):
 
 
 @dataclass(frozen=True)
+class _Request:
+    """A `Wanted` that a worker can unpickle without importing torch."""
+
+    count: int
+    size: int
+    sampling: str
+    fit: vidsample.Fit
+
+
+@dataclass(frozen=True)
 class Decoded:
     """One clip's uint8 frames (T, size, size, 3) for each request, and a checksum of them all."""
 
@@ -41,7 +53,7 @@ class Decoded:
 
 
 def read_inputs(
-    clips: Sequence[Clip], input: Input, decoder: vidsample.Decoder = "pyav"
+    clips: Sequence[Clip], input: "Input", decoder: vidsample.Decoder = "pyav"
 ) -> Iterator[np.ndarray | vidsample.VideoError]:
     """The frames that `input` chooses of each clip, uint8 (T, size, size, 3), or why they can't be read."""
 
@@ -52,7 +64,7 @@ def read_inputs(
         yield one if isinstance(one, vidsample.VideoError) else one[0]
 
 
-def read_input(clip: Clip, input: Input, decoder: vidsample.Decoder = "pyav") -> np.ndarray:
+def read_input(clip: Clip, input: "Input", decoder: vidsample.Decoder = "pyav") -> np.ndarray:
     """The same for one clip. It raises the `vidsample.VideoError`."""
     (frames,) = read_inputs([clip], input, decoder)
     if isinstance(frames, vidsample.VideoError):
@@ -72,7 +84,7 @@ def read_source(
 
 
 def decode_clips(
-    clips: Sequence[Clip], wanted: Sequence[Wanted], decoding: Decoding, workers: int | None = None
+    clips: Sequence[Clip], wanted: Sequence[Wanted], decoding: "Decoding", workers: int | None = None
 ) -> Iterator[Decoded | Unreadable]:
     """The frames of each clip in turn, decoded ahead by worker processes within bounded memory.
 
@@ -81,7 +93,8 @@ def decode_clips(
     most = max(1, _JOB_BYTES // sum(3 * one.count * one.size**2 for one in wanted))
     runs = (list(run) for _, run in groupby(clips, lambda clip: clip.path))
     jobs = [run[start : start + most] for run in runs for start in range(0, len(run), most)]
-    read = partial(_read_job, wanted=wanted, decoder=decoding.decoder)
+    requests = [_Request(one.count, one.size, one.sampling, one.fit) for one in wanted]
+    read = partial(_read_job, wanted=requests, decoder=decoding.decoder)
     ahead = max(1, min(4, most // max(map(len, jobs), default=1)))
     outcomes = decode_each(read, jobs, timeout=decoding.timeout, workers=workers, ahead=ahead)
     for job, outcome in zip(jobs, outcomes, strict=True):
@@ -101,7 +114,7 @@ def _read_job(
     ]
 
 
-@lru_cache(maxsize=1)
+@kept_between_jobs
 def _opened(path: Path, decoder: vidsample.Decoder) -> vidsample.Video:
     """A worker indexes a long recording once, not for each job."""
     return vidsample.Video(path, decoder)

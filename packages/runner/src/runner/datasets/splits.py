@@ -11,6 +11,7 @@ from runner.datasets.leaks import leaking, seen_in
 from runner.datasets.sources import source_units
 from runner.errors import UserError, some
 from runner.files import digest
+from runner.notes import Note
 
 _SHARES: dict[Part, float] = {"test": 0.2, "val": 0.15}
 
@@ -118,7 +119,7 @@ def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[
         return clips, ()
     what = "Test and validation clips whose source is on both sides of the split"
     if keep:
-        return clips, (counted(f"{what}; all are kept", [clip.name for clip in leaks]),)
+        return clips, (counted(Note("leaks-kept", f"{what}; all are kept"), [clip.name for clip in leaks]),)
     left_out = set(map(id, leaks))
     kept = [clip for clip in clips if id(clip) not in left_out]
     tested = set(classes_of(clip for clip in kept if clip.part == "test"))
@@ -129,7 +130,7 @@ def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[
             "validation too. Put each source in one part, or set `split: sources`. To keep the leak, set "
             "`allow_leaks: true` or give --allow-leaks"
         )
-    return kept, (counted(f"{what}, so left out", [clip.name for clip in leaks]),)
+    return kept, (counted(Note("leaks-left-out", f"{what}, so left out"), [clip.name for clip in leaks]),)
 
 
 def _split_by_class(dataset: Dataset, part_of: Callable[[Clip], Part | None], method: str) -> Split:
@@ -137,11 +138,13 @@ def _split_by_class(dataset: Dataset, part_of: Callable[[Clip], Part | None], me
     split = _split(dataset.clips, part_of, method)
     seen = [clip.name for clip in seen_in([*split.val, *split.test], split.train)]
     split = split if dataset.keeps_leaks else split.without(set(seen))
-    fate = "; all are kept" if dataset.keeps_leaks else ", so left out"
+    code, fate = (
+        ("leaks-kept", "; all are kept") if dataset.keeps_leaks else ("leaks-left-out", ", so left out")
+    )
     shared = sorted({clip.source for clip in split.train if clip.source} & {c.source for c in split.test})
     notes = {
-        f"Test and validation ranges that lie mostly within a training range{fate}": seen,
-        "Sources that appear in both training classes and test classes": shared,
+        Note(code, f"Test and validation ranges that lie mostly within a training range{fate}"): seen,
+        Note("shared-sources", "Sources that appear in both training classes and test classes"): shared,
     }
     return replace(split, notes=tuple(counted(what, names) for what, names in notes.items() if names))
 

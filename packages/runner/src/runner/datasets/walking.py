@@ -9,6 +9,7 @@ from pathlib import Path
 import vidsample
 from runner.datasets.clips import Dataset
 from runner.errors import UserError
+from runner.notes import Note
 from runner.terminal import valid_text
 
 _DEEPEST = 64  # folders within each other; far more than any dataset has
@@ -30,6 +31,7 @@ class Contents:
     others: list[str] = field(default_factory=list)  # files that are no video and no frame
     hidden: list[str] = field(default_factory=list)
     loops: list[str] = field(default_factory=list)  # links to a folder that they lie in
+    review_copies: list[str] = field(default_factory=list)  # folders of a review page's small copies
 
     @property
     def archives(self) -> list[str]:
@@ -44,14 +46,17 @@ class Contents:
         self.others += inner.others
         self.hidden += inner.hidden
         self.loops += inner.loops
+        self.review_copies += inner.review_copies
 
     def noted_in(self, dataset: Dataset) -> Dataset:
         """The dataset, with notes that name whatever is no clip."""
+        others = [name for name in self.others if not _ARCHIVE.search(name)]
         for what, names in {
-            "Not videos, so not used": [name for name in self.others if not _ARCHIVE.search(name)],
-            "Archives, which are not used until you unpack them": self.archives,
-            "Hidden, so not used": self.hidden,
-            "Links back to a folder above them, which are not followed": self.loops,
+            Note("not-videos", "Not videos, so not used"): others,
+            Note("archives", "Archives, which are not used until you unpack them"): self.archives,
+            Note("hidden-files", "Hidden, so not used"): self.hidden,
+            Note("link-loops", "Links back to a folder above them, which are not followed"): self.loops,
+            Note("review-copies", "A review page's copies of videos, so not used"): self.review_copies,
         }.items():
             dataset = dataset.naming(what, [valid_text(name) for name in names])
         return dataset
@@ -70,7 +75,7 @@ def walk(root: Path, prefix: str = "") -> Contents:
 def _walk(
     folder: str, prefix: str, above: tuple[tuple[int, int], ...], depth: int
 ) -> tuple[Contents, list[str]]:
-    """The folder's contents but for its own images, and those: whether they are a clip is yet to settle."""
+    """Returns (contents, images). The caller decides whether the folder's images are one clip's frames."""
     if depth > _DEEPEST:
         raise UserError(f"{folder} is nested more than {_DEEPEST} folders deep")
     with os.scandir(folder) as found:
@@ -82,6 +87,8 @@ def _walk(
             continue
         if entry.name.startswith("."):
             contents.hidden.append(name)
+        elif entry.name == "copies" and any(other.name == "index.html" for other in entries):
+            contents.review_copies.append(name)
         elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
             if (identity := _identity(entry)) in above:
                 contents.loops.append(name)
@@ -104,7 +111,10 @@ def _walk(
 
 
 def _settle(contents: Contents, images: list[str], prefix: str, videos: set[str]) -> Contents:
-    """Decide whether a folder's images are a clip. `videos` are the stems of those in and around it."""
+    """Adds a folder's images to its contents, as one clip or as unused files.
+
+    `videos` are the stems of the videos in and around the folder, from which the images may be stills.
+    """
     name = prefix.removesuffix("/")
     holds_videos = len(contents.clips) > len(contents.frame_folders)
     if images and videos and not holds_videos and _are_stills(name.rpartition("/")[2], images, videos):
