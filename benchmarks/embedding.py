@@ -22,6 +22,7 @@ import timm
 import torch
 import torchvision
 import transformers
+from runner.models.feature_cache import Entry
 
 import motionexcite
 from motionexcite.backbones.base import has_int8
@@ -31,7 +32,6 @@ from runner.datasets.reading import read_source
 from runner.machine import Machine
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
-from runner.models.feature_cache import Entry
 from runner.models.names import BASELINE
 from runner.params import Hardware
 

@@ -1,10 +1,9 @@
-import os
+import errno
 import shutil
-import sqlite3
 import sys
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -20,10 +19,8 @@ from runner.machine import Machine
 from runner.models import embedding, encoder
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
-from runner.models.feature_cache import Entry
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
-from runner.models.spot_checks import SpotChecks
 from runner.params import Data, FewShotModel, Hardware, Input
 
 INPUT = {"frames": 4, "size": 20, "crop": 16}
@@ -145,42 +142,15 @@ def test_a_video_that_is_replaced_while_it_is_embedded_is_not_cached(videos, cap
     assert not torch.allclose(features[0], features[4])
 
 
-def test_an_upgrade_recomputes_only_what_it_changes(videos, computed, monkeypatch):
-    def upgraded():
-        edit = os.urandom(4).hex()
-        monkeypatch.setattr(embedding, "code_digest", lambda *modules: "motionexcite" in modules and edit)
-        return embedder().embed(clips_in(videos)).features
-
-    first = upgraded()
-    assert computed() == 12
-    assert torch.equal(upgraded(), first)
+def test_only_a_new_version_of_the_features_computes_them_again(windows, computed, monkeypatch):
+    embedder().embed(windows)
     assert computed() == 6
-    embedder().embed(clips_in(videos))
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "99")
+    embedder().embed(windows)
     assert computed() == 0
-
-    stretch, last = reading._stretch, clips_in(videos)[-1]  # decoding changes, for the last clip alone
-    monkeypatch.setattr(
-        reading,
-        "_stretch",
-        lambda clip, video: stretch(replace(clip, region=(0, 0, 1, 0.5)) if clip == last else clip, video),
-    )
-    second = upgraded()
-    assert (second != first).flatten(1).any(1).tolist() == [False] * 11 + [True]
-
-    to_cpu = embedding.to_cpu  # and now the arithmetic
-    monkeypatch.setattr(embedding, "to_cpu", lambda named: {k: 1.001 * v for k, v in to_cpu(named).items()})
-    assert torch.equal(upgraded(), 1.001 * second)
-
-
-def test_one_clip_that_comes_out_differently_discredits_its_code():
-    checks, cached = SpotChecks(), Entry({"flow": torch.ones(1, 2)}, "old code", "pixels")
-    for _ in range(3):
-        assert not checks.vouch_for(cached)
-        checks.compare(cached, cached.features)
-    assert checks.vouch_for(cached)
-    assert not checks.vouch_for(replace(cached, code="older code"))
-    checks.compare(cached, {"flow": torch.ones(1, 1)})
-    assert not checks.vouch_for(cached)
+    monkeypatch.setattr(embedding, "FEATURES_VERSION", embedding.FEATURES_VERSION + 1)
+    embedder().embed(windows)
+    assert computed() == 6
 
 
 def test_only_a_copy_to_cuda_goes_on_in_the_background(monkeypatch):
@@ -206,39 +176,28 @@ def test_a_plugins_features_follow_the_modules_it_imports_but_not_their_comments
     assert torch.equal(features("GAIN = 16"), 16 * first)
 
 
-def flip_a_bit(file):
-    with closing(sqlite3.connect(file)) as database, database:
-        key, data = database.execute("SELECT key, data FROM features").fetchone()
-        database.execute("UPDATE features SET data = ? WHERE key = ?", (bytes([data[0] ^ 1]) + data[1:], key))
-
-
 DAMAGE = {
     "empty": lambda file: file.write_bytes(b""),
     "garbage": lambda file: file.write_bytes(b"garbage" * 999),
-    "cut": lambda file: file.write_bytes(file.read_bytes()[:20_000]),
-    "one bit": flip_a_bit,
+    "cut": lambda file: file.write_bytes(file.read_bytes()[:-4]),
+    "one bit": lambda file: file.write_bytes((data := file.read_bytes())[:-1] + bytes([data[-1] ^ 1])),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_cache_is_rebuilt(windows, computed, damage):
+def test_damage_to_the_cache_costs_one_clip(windows, computed, damage):
     expected = embedder().embed(windows).features
-    DAMAGE[damage](*cache_dir().glob("features/*"))
+    DAMAGE[damage](next(cache_dir().glob("features/*/*")))
     computed()
     torch.testing.assert_close(embedder().embed(windows).features, expected)
-    assert computed() == (1 if damage == "one bit" else 6)
+    assert computed() == 1
     embedder().embed(windows)
     assert computed() == 0
 
 
-@pytest.mark.parametrize("pragma", ["query_only = ON", "max_page_count = 1"])
-def test_a_read_only_or_full_cache_costs_only_time(windows, monkeypatch, capsys, pragma):
-    def limited(*arguments, **options):
-        (database := connect(*arguments, **options)).execute(f"PRAGMA {pragma}")
-        return database
-
-    connect = sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", limited)
+@pytest.mark.parametrize("cause", [errno.EACCES, errno.ENOSPC])
+def test_a_read_only_or_full_cache_costs_only_time(windows, monkeypatch, capsys, cause):
+    monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(cause, "it can't be written")))
     features = embedder().embed([*windows, windows[0]]).features
     torch.testing.assert_close(features[-1], features[0])
     assert capsys.readouterr().err.count("without the cache") == 1

@@ -1,21 +1,24 @@
-"""The guard on outputs, digests of code, the optional cache, and names in a terminal."""
+"""The guard on outputs, digests of plugins, and names in a terminal."""
 
 import os
+import shutil
 import sys
+from functools import partial
+from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from runner import UserError
 from runner.files import (
     atomic_output,
-    cache_dir,
-    code_digest,
-    read_cached,
+    plugin_digest,
     refuse_overwriting,
-    write_cached,
     write_output,
+    writing,
 )
+from runner.files.listing import CONTENTS
 from runner.progress import say
 from runner.terminal import printable
 
@@ -60,8 +63,7 @@ def test_only_an_unchanged_earlier_output_is_replaced(here):
     assert Path("out.csv").read_text() == "second"
     Path("out.csv").write_text("edited")
     Path("mine.csv").write_text("second")
-    os.mkfifo("pipe.csv")
-    for name in ("out.csv", "mine.csv", "pipe.csv"):
+    for name in ("out.csv", "mine.csv"):
         with pytest.raises(UserError, match="didn't write it"):
             write_output(name, "third")
     assert Path("out.csv").read_text() == "edited"
@@ -78,7 +80,7 @@ def test_a_folder_is_replaced_whole_unless_a_user_has_added_to_it(here):
     write("new")
     with pytest.raises(UserError, match="didn't write notes"):
         write("newer", Path("model/notes").touch)
-    assert sorted(file.name for file in here.rglob("*")) == ["model", "new", "notes"]
+    assert sorted(file.name for file in here.rglob("*")) == [CONTENTS, "model", "new", "notes"]
 
 
 def test_an_output_replaces_no_part_of_another_nor_several_others(here):
@@ -91,6 +93,102 @@ def test_an_output_replaces_no_part_of_another_nor_several_others(here):
         with pytest.raises(UserError, match="as this output"):
             refuse_overwriting(output)
     assert refuse_overwriting("saved/falls") is None
+
+
+def save(folder, text, **options):
+    with atomic_output(folder, **options) as scratch:
+        scratch.mkdir()
+        for name in ("index", "weights"):
+            (scratch / name).write_text(text)
+
+
+def saved(folder):
+    return [Path(folder, name).read_text() for name in ("index", "weights")]
+
+
+@pytest.mark.parametrize("move", [shutil.move, partial(shutil.copytree, copy_function=shutil.copy)])
+def test_outputs_are_still_ours_in_a_folder_that_was_renamed_or_copied(here, move):
+    write_output("old/é.csv", "first")
+    save("old/model", "first")
+    move("old", "new")
+    write_output("new/é.csv", "second")
+    save("new/model", "second")
+    assert [Path("new/é.csv").read_text(), *saved("new/model")] == ["second"] * 3
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("name", [".labels.20261231/a.csv", ".notes.deadbeef.txt", "weights.bak"])
+def test_nothing_that_a_user_added_to_a_folder_is_deleted(here, name, overwrite):
+    save("model", "first")
+    (own := Path("model", name)).parent.mkdir(exist_ok=True)
+    own.write_text("mine")
+    with pytest.raises(UserError, match=own.name):
+        save("model", "second", overwrite=overwrite)
+    assert [own.read_text(), *saved("model")] == ["mine", "first", "first"]
+
+
+def test_overwrite_replaces_what_was_edited_but_never_an_input(here):
+    save("model", "first")
+    for file in ("model/index", "mine.csv"):
+        Path(file).write_text("edited")
+    with pytest.raises(UserError, match="--overwrite"):
+        save("model", "second")
+    save("model", "second", overwrite=True)
+    write_output("mine.csv", "second", overwrite=True)
+    assert [Path("mine.csv").read_text(), *saved("model")] == ["second"] * 3
+    with pytest.raises(UserError, match="is the input"):
+        refuse_overwriting("mine.csv", ["mine.csv"], overwrite=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no named pipes among its files")
+def test_a_pipe_is_not_replaced(here):
+    os.mkfifo("pipe.csv")
+    with pytest.raises(UserError, match="a device or a pipe"):
+        write_output("pipe.csv", "text", overwrite=True)
+
+
+def test_a_folder_without_a_list_is_replaced_only_if_its_writer_knows_every_file(here):
+    save("model", "first")
+    Path("model", CONTENTS).unlink()
+    with pytest.raises(UserError, match="didn't write weights"):
+        save("model", "second", known=["index"])
+    save("model", "second", known=["index", "weights"])
+    assert saved("model") == ["second"] * 2
+
+
+@pytest.mark.parametrize("exchanges", [False, True])
+def test_ctrl_c_at_any_step_of_a_replacement_leaves_one_folder_whole(here, monkeypatch, exchanges):
+    def interrupt(frame, event, argument):
+        if event in ("c_call", "c_return") and argument in (os.rename, os.replace, os.unlink, os.rmdir):
+            steps.append(argument)
+            if len(steps) == last:
+                raise KeyboardInterrupt
+
+    if not exchanges:  # as on Windows
+        monkeypatch.setattr(writing, "_exchange", lambda *paths: False)
+    for last in count(1):
+        save(f"{last}/model", "old")
+        steps = []
+        sys.setprofile(interrupt)
+        try:
+            save(f"{last}/model", "new")
+            break
+        except KeyboardInterrupt:
+            assert saved(f"{last}/model") in (["old"] * 2, ["new"] * 2)
+        finally:
+            sys.setprofile(None)
+        save(f"{last}/model", "newer")
+    assert last > 6
+    assert [one.name for one in Path(str(last)).iterdir()] == ["model"]
+
+
+def test_a_file_that_another_program_holds_open_is_named_and_stays_ours(here, monkeypatch):
+    write_output("out.csv", "first")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", Mock(side_effect=PermissionError))
+        with pytest.raises(UserError, match=r"out\.csv can't be replaced"):
+            write_output("out.csv", "second")
+    write_output("out.csv", "third")
 
 
 SOURCES = {
@@ -114,33 +212,17 @@ def sources(here):
 
 @pytest.mark.parametrize("name", [*SOURCES, "unrelated.py", "tools/unused.py"])
 def test_a_plugin_counts_with_the_local_modules_that_it_imports(sources, name):
-    before = code_digest("mine:Net")
+    before = plugin_digest("mine:Net")
     Path(name).write_text(Path(name).read_text() + "x = 1\n")
-    assert (code_digest("mine:Net") != before) == (name in SOURCES)
+    assert (plugin_digest("mine:Net") != before) == (name in SOURCES)
     assert "mine" not in sys.modules
 
 
 def test_comments_docstrings_and_formatting_do_not_count(sources):
-    before = code_digest("mine")
+    before = plugin_digest("mine")
     dressed = SOURCES["mine.py"].replace("():", '(\n):  # a remark\n    """One."""').replace("1", "(1)")
     Path("mine.py").write_text(f'"""A plugin."""\n\n{dressed}', newline="\r\n")
-    assert code_digest("mine") == before
-
-
-def test_a_broken_cache_costs_only_time(sources, capsys):
-    expected, file = code_digest("mine"), cache_dir() / "number"
-    write_cached(file, lambda scratch: scratch.write_text("7"))
-    assert read_cached(file, lambda path: int(path.read_text())) == 7
-    for damaged in (file, *cache_dir().glob("code/*")):
-        damaged.write_text("")
-    assert read_cached(file, lambda path: int(path.read_text())) is None
-    assert code_digest("mine") == expected
-
-    cache_dir().rename("moved")
-    cache_dir().write_text("a file in the folder's place")
-    write_cached(file, lambda scratch: scratch.write_text("7"))
-    assert code_digest("mine") == expected
-    assert capsys.readouterr().err.count("Going on without the cache") == 1
+    assert plugin_digest("mine") == before
 
 
 def test_names_reach_the_terminal_as_text(cli, capsys):

@@ -1,8 +1,6 @@
 import json
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,17 +54,16 @@ def test_check_passes_a_sound_dataset(cli, videos):
 @pytest.mark.parametrize("damage", ["garbage", "bad values", "a folder", "no folder"])
 def test_a_broken_memo_costs_only_time(cli, videos, monkeypatch, damage):
     sound = cli("check", videos, "--json").out
-    memo = cache_dir() / "memo.sqlite"
-    if damage == "garbage":
-        memo.write_bytes(b"garbage" * 1000)
-    elif damage == "bad values":
-        with closing(sqlite3.connect(memo)) as database, database:
-            database.execute("UPDATE memo SET value = '{'")
-    elif damage == "a folder":
-        memo.unlink()
-        memo.mkdir()
-    else:
-        monkeypatch.setenv("FEWMOTION_CACHE", str(memo / "cache"))
+    for memo in list(cache_dir().glob("memo/*/*")):
+        if damage == "garbage":
+            memo.write_bytes(b"garbage\xff" * 1000)
+        elif damage == "bad values":
+            memo.write_bytes(memo.read_bytes().replace(b"\t", b"\t1"))
+        elif damage == "a folder":
+            memo.unlink()
+            memo.mkdir()
+        else:
+            monkeypatch.setenv("FEWMOTION_CACHE", str(memo / "cache"))
     assert cli("check", videos, "--json").out == sound
     if damage in ("garbage", "bad values"):  # it is whole again, so nothing is read twice
         monkeypatch.setattr("runner.datasets.digests._content", None)

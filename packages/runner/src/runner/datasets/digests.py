@@ -12,7 +12,7 @@ from stat import S_ISDIR
 
 import vidsample
 from runner.datasets.clips import Clip
-from runner.datasets.memo import recall, remembering
+from runner.datasets.memo import recall, remember
 from runner.files import digest, file_digest
 from runner.progress import track
 
@@ -38,7 +38,7 @@ def stamps_and_digests(paths: Sequence[Path]) -> list[tuple[str, str]]:
     stamps = [stamp_of(os.fspath(path)) for path in paths]
     known = recall(set(stamps))
     if new := {stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in known}:
-        with remembering() as remember, ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor() as pool:
             contents = track(pool.map(_content, new.values()), "Indexing", len(new))
             for stamp, content in zip(new, contents, strict=True):
                 known[stamp] = content or stamp

@@ -1,69 +1,58 @@
-"""Small facts about files, remembered between runs. A memo that can't be used costs time, and no more."""
+"""Small facts about files, such as their digests and lengths, remembered in the cache between runs.
+
+A file for each would take a disk block for 50 bytes, so the facts are lines in a few shared files. Lines
+are only ever appended, and each has a checksum: damage, or two machines writing at once, costs a line.
+"""
 
 import json
-import sqlite3
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from runner.files import cache_dir, cache_is_optional
+from runner.datasets.clips import grouped
+from runner.files.cache import SUFFIX, Cache, cache_is_optional, count_written, read_and_touch
 
-_KEYS_A_QUERY = 900  # older SQLites take 999 parameters
-_SAVE_EVERY = 2.0  # seconds: the most work that a killed run loses
-_LOCK_TIMEOUT = 2.0  # seconds; another run holds the lock for milliseconds
+_SHARDS = 64
+_SHARD_BYTES = 2**21  # a shard that outgrows this starts afresh: at some two million facts in all
 
 
 def recall(keys: Iterable[str]) -> dict[str, Any]:
     """The values that are remembered for any of these keys."""
-    wanted = list(keys)
-    found: dict[str, Any] = {}
-    with suppress(sqlite3.Error, OSError, ValueError, TypeError), _database() as database:
-        for first in range(0, len(wanted), _KEYS_A_QUERY):
-            chunk = wanted[first : first + _KEYS_A_QUERY]
-            rows = database.execute(f"SELECT * FROM memo WHERE key IN ({','.join('?' * len(chunk))})", chunk)
-            found.update((key, json.loads(value)) for key, value in rows)
-    return found
+    found, folder = {}, Cache("memo").folder
+    for shard, wanted in grouped(keys, _shard).items():
+        lines = read_and_touch(folder / f"{shard}{SUFFIX}").decode(errors="replace").split("\n")
+        stored = dict(line.partition("\t")[::2] for line in lines)
+        for key in stored.keys() & wanted:
+            value, _, checksum = stored[key].partition("\t")
+            if checksum == _checksum(key, value):
+                found[key] = value
+    return dict(zip(found, json.loads(f"[{','.join(found.values())}]"), strict=True))
 
 
-@contextmanager
-def remembering() -> Iterator[Callable[[str, Any], None]]:
-    """Gives a function that remembers a JSON value under a key. Values are saved in batches."""
-    unsaved: dict[str, Any] = {}
-    saved_at = time.monotonic()
-
-    def remember(key: str, value: Any) -> None:
-        nonlocal saved_at
-        unsaved[key] = value
-        if time.monotonic() - saved_at > _SAVE_EVERY:
-            _save(unsaved)
-            unsaved.clear()
-            saved_at = time.monotonic()
-
-    try:
-        yield remember
-    finally:
-        if unsaved:
-            _save(unsaved)
+def remember(key: str, value: Any) -> None:
+    """Stores a JSON value under `key`, which is a digest or other text without tabs or line breaks."""
+    text = json.dumps(value)
+    line = f"\n{key}\t{text}\t{_checksum(key, text)}".encode()  # it starts a line even after a torn one
+    file: Path = Cache("memo").folder / f"{_shard(key)}{SUFFIX}"
+    with cache_is_optional():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("ab") as stream:
+            if stream.tell() > _SHARD_BYTES:
+                stream.truncate(0)
+            stream.write(line)
+        count_written(len(line))
 
 
-def _save(values: Mapping[str, Any]) -> None:
-    rows = [(key, json.dumps(value)) for key, value in values.items()]
-    with cache_is_optional(), _database() as database, database:
-        database.executemany("INSERT OR REPLACE INTO memo VALUES (?, ?)", rows)
+def _shard(key: str) -> int:
+    return zlib.crc32(key.encode()) % _SHARDS
 
 
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    """A connection for one use, since none may be open when workers fork. A damaged file is deleted."""
-    file = cache_dir() / "memo.sqlite"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(file, timeout=_LOCK_TIMEOUT)) as database:
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value TEXT)")
-            yield database
-    except sqlite3.DatabaseError as error:
-        if not isinstance(error, sqlite3.OperationalError):  # which means locked, read-only or full
-            file.unlink(missing_ok=True)
-        raise
+def _checksum(key: str, value: str) -> str:
+    return f"{zlib.crc32(f'{key}{value}'.encode()):x}"
+
+
+def remembering() -> Any:
+    from contextlib import nullcontext
+
+    return nullcontext(remember)

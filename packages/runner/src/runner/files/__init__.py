@@ -1,12 +1,13 @@
 """Writing files safely, naming data and code by their content, and the cache."""
 
-from runner.files.cache import cache_dir, cache_is_optional, read_cached, write_cached
+from runner.files.cache import Cache, cache_dir, cache_is_optional, read_cached
 from runner.files.digests import digest, file_digest
 from runner.files.outputs import atomic_output, refuse_overwriting, write_output
-from runner.files.source_code import code_digest
+from runner.files.source_code import code_digest, plugin_digest
 from runner.files.writing import as_text, atomic, write_json, write_text
 
 __all__ = [
+    "Cache",
     "as_text",
     "atomic",
     "atomic_output",
@@ -15,9 +16,9 @@ __all__ = [
     "code_digest",
     "digest",
     "file_digest",
+    "plugin_digest",
     "read_cached",
     "refuse_overwriting",
-    "write_cached",
     "write_json",
     "write_output",
     "write_text",

@@ -1,16 +1,12 @@
 """Remembering which files fewmotion wrote, so that it replaces no others."""
 
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.files.digests import digest, file_digest
-from runner.files.writing import is_scratch
-
-# File managers leave these in any folder that is looked at.
-_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
+from runner.files.listing import contents as contents
 
 
 @dataclass(frozen=True)
@@ -40,14 +36,6 @@ class Ledger:
 
     def _entry(self, file: Path) -> Path:
         return self.folder / digest(str(file))
-
-
-def contents(path: Path) -> list[Path]:
-    """All that deleting `path` would lose: itself or, for a folder, the files and links at any depth."""
-    if path.is_dir() and not path.is_symlink():
-        inside = (one for one in sorted(path.iterdir()) if one.name not in _LITTER and not is_scratch(one))
-        return [file for one in inside for file in contents(one)]
-    return [path] if os.path.lexists(path) else []
 
 
 def _stamp(file: Path) -> list[int]:

@@ -1,17 +1,13 @@
 """Files and folders that a user asks a command to write. None replaces an input, or a user's own file."""
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-
-from runner.errors import UserError
-from runner.files.digests import digest
-from runner.files.ledger import Ledger, contents
-from runner.files.writing import atomic, write_text
+from runner.errors import UserError, some
+from runner.files.listing import foreign_files, list_file, list_folder
+from runner.files.writing import atomic
 
 Place = str | os.PathLike[str]
 
@@ -19,13 +15,23 @@ Place = str | os.PathLike[str]
 _NEVER_DATA = (".csv", ".tsv", ".json", ".html", ".vtt", ".eaf", ".svg", ".pdf", ".onnx", ".tex", ".md")
 
 
-def refuse_overwriting(output: Place | None, inputs: Iterable[Place | None] = ()) -> None:
+def refuse_overwriting(
+    output: Place | None,
+    inputs: Iterable[Place | None] = (),
+    *,
+    overwrite: bool = False,
+    known: Collection[str] = (),
+) -> None:
     """Raises a UserError unless `output`, a file or a folder, is safe to write. Call it before the work.
 
-    `inputs` are the files and folders that the command reads; None, and names that are no path, are skipped.
-    The output may not be one of them or hold one, under any spelling or link, nor lie where an input folder
-    would take it for data. If it exists, `atomic_output` must have written it under this name, and it must
-    be unchanged. So a part of an earlier output is not replaced, nor a folder that holds earlier outputs.
+    Args:
+        output: if it exists, `atomic_output` must have written it, and it must be unchanged.
+        inputs: the files and folders that the command reads; None, and names that are no path, are skipped.
+            The output may not be one of them or hold one, under any spelling or link, nor lie where an
+            input folder would take it for data.
+        overwrite: also replace any single file, and an output folder whose files have been edited.
+            Files that somebody added to a folder are never deleted, and nor is an input.
+        known: the names of the files in this kind of folder, if an earlier release wrote it with no list.
     """
     if output is None:
         return
@@ -33,40 +39,54 @@ def refuse_overwriting(output: Place | None, inputs: Iterable[Place | None] = ()
     for given in filter(None, inputs):
         if (source := _resolved(given)).exists():
             _refuse_input(target, source, output, given)
-    ledger = _ledger(target)
-    if others := [file for file in contents(target) if file not in ledger]:
+    if target.is_dir() and (added := foreign_files(target, edited=False, known=known)):
+        raise UserError(
+            f"{output} already exists, and fewmotion didn't write "
+            f"{some((file.relative_to(target) for file in added), 3)} as this output. "
+            "Choose another name, or move those files away first"
+        )
+    if not overwrite and (others := foreign_files(target, known=known)):
         what = "it" if others == [target] else others[0].relative_to(target)
         raise UserError(
             f"{output} already exists, and fewmotion didn't write {what} as this output, or it has been "
-            "changed since. Choose another name, or delete it first"
+            "changed since. Choose another name, or give --overwrite to replace it"
         )
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise UserError(f"{output} is a device or a pipe; give a file's name")
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UserError(f"{output} can't be written: {folder} is not a folder that you may write to")
 
 
 @contextmanager
-def atomic_output(output: Place) -> Iterator[Path]:
-    """As `atomic`, for a user's file or folder: it replaces only what an earlier `atomic_output` wrote."""
-    refuse_overwriting(output)
-    target = _resolved(output)
-    with atomic(target) as scratch:
-        yield scratch
-        refuse_overwriting(output)  # the block may have taken hours
-        if target.is_dir() and not scratch.is_dir():
-            raise UserError(f"{output} is a folder; give a file's name")
-        if target.is_dir():
-            shutil.rmtree(target)
-        elif scratch.is_dir():
-            target.unlink(missing_ok=True)
-    for file in contents(target):
-        _ledger(target).add(file)
+def atomic_output(output: Place, *, overwrite: bool = False, known: Collection[str] = ()) -> Iterator[Path]:
+    """Gives a scratch path for a file or a folder, which replaces `output` if the block succeeds.
+
+    What is written is listed as fewmotion's. The arguments are those of `refuse_overwriting`.
+    """
+    refuse_overwriting(output, overwrite=overwrite, known=known)
+    target, written = _resolved(output), False
+    try:
+        with atomic(target) as scratch:
+            yield scratch
+            refuse_overwriting(output, overwrite=overwrite, known=known)  # the block may have taken hours
+            if scratch.is_dir():
+                list_folder(scratch)
+            elif target.is_dir():
+                raise UserError(f"{output} is a folder; give a file's name")
+            else:
+                list_file(target, scratch)
+            written = True
+    except PermissionError as error:
+        if not written:
+            raise
+        raise UserError(f"{output} can't be replaced. If a program has it open, close it there") from error
 
 
-def write_output(output: Place, text: str) -> None:
+def write_output(output: Place, text: str, *, overwrite: bool = False) -> None:
     """Writes `text` as UTF-8, through `atomic_output`."""
-    with atomic_output(output) as scratch:
-        write_text(scratch, text)
+    with atomic_output(output, overwrite=overwrite) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
 
 
 def _refuse_input(target: Path, source: Path, output: Place, given: Place) -> None:
@@ -101,8 +121,3 @@ def _identity(path: Path) -> tuple[int, int]:
 def _resolved(place: Place) -> Path:
     # Unlike Path's methods, these raise nothing for a name such as ~old.avi, or for a loop of links.
     return Path(os.path.realpath(os.path.expanduser(place)))  # noqa: PTH111
-
-
-def _ledger(output: Path) -> Ledger:
-    """The files that were written as `output`. It is kept apart from the cache, which users may delete."""
-    return Ledger(platformdirs.user_state_path("fewmotion") / "written" / digest(str(output)))

@@ -8,7 +8,6 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from runner.files.cache import cache_dir, read_cached, write_cached
 from runner.files.digests import digest, file_digest
 
 _OWN_PACKAGES = ("vidsample", "motionexcite", "fewshot", "lite3d", "runner")
@@ -21,13 +20,7 @@ def code_digest(*modules: str) -> str:
     Comments, docstrings and formatting don't count. A user's plugin, named as `module` or `module:Class`,
     counts with all the local modules that it imports, directly or not.
     """
-    files = source_files(*modules)
-    # Parsing a package takes a tenth of a second, so the answer is cached under a hash of the bytes.
-    known = cache_dir() / "code" / digest([file_digest(file) for file in (Path(__file__), *files)])
-    if len(found := read_cached(known, Path.read_text) or "") != len(known.name):
-        found = digest([_meaning(file) for file in files])
-        write_cached(known, lambda scratch: scratch.write_text(found))
-    return found
+    return digest([_meaning(file) for file in source_files(*modules)])
 
 
 def source_files(*modules: str) -> list[Path]:
@@ -126,3 +119,6 @@ def _parsed(source: bytes) -> ast.Module | None:
         return ast.parse(source)
     except (SyntaxError, ValueError):  # importing it will say what is wrong
         return None
+
+
+plugin_digest = code_digest

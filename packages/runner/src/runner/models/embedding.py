@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,26 +17,14 @@ from runner.datasets.digests import is_unchanged
 from runner.datasets.reading import Decoded, decode_clips, read_source
 from runner.datasets.workers import Unreadable, refuse_unreadable
 from runner.errors import UserError
-from runner.files import cache_dir, code_digest, digest
+from runner.files import Cache, plugin_digest
 from runner.machine import Machine
 from runner.models.backbones import descriptor_scales
 from runner.models.checkpoint import Checkpoint
 from runner.models.encoder import Encoder, precision_of, to_cpu, unnamed
-from runner.models.feature_cache import Entry, FeatureCache
-from runner.models.spot_checks import SpotChecks
+from runner.models.version import FEATURES_VERSION
 from runner.params import Decoding, SupervisedModel
 from runner.progress import say, track
-
-_WIRING = ("backbones", "checkpoint", "encoder", "networks", "resnet")
-_CODE = (
-    "vidsample",
-    "motionexcite",
-    "lite3d",
-    "runner.datasets.reading",
-    *(f"runner.models.{name}" for name in _WIRING),
-)
-_LIBRARIES = ("av", "timm", "torch", "torchvision", "transformers")
-_READ_AT_ONCE = 128  # cached clips
 
 
 @dataclass(frozen=True)
@@ -50,19 +36,10 @@ class Embedded:
     unreadable: dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Job:
-    clip: Clip
-    frames: tuple[np.ndarray, ...]  # none, if `cached` will do
-    pixels: str  # their checksum
-    cached: Entry | None  # what other code made of the same pixels
-
-
 class Embedder:
     """Computes each clip's features once, and caches them by all that they depend on.
 
-    The backbone is built only when a clip isn't cached. After an upgrade, clips are decoded again, and
-    their features are kept if their pixels are as they were and the first few come out the same.
+    The backbone is built only when a clip isn't cached.
 
     Attributes:
         precision: what the features are computed in.
@@ -72,7 +49,6 @@ class Embedder:
         self.record, self.machine, self.decoding = checkpoint.record, machine, decoding or Decoding()
         self.precision = precision_of(checkpoint.record, machine)
         self._checkpoint = checkpoint
-        self._checks = SpotChecks()
         self._replaced: set[Path] = set()
 
     def embed(self, clips: Sequence[Clip]) -> Embedded:
@@ -100,20 +76,17 @@ class Embedder:
         """
         clips = list(clips)
         keys = [clip.key if clip.digest else "" for clip in clips]
-        codes = self._cache.codes(keys)
         # A clip that is repeated is computed once, and then read back.
-        first = {
-            key or row: row for row, key in reversed(list(enumerate(keys))) if codes.get(key) != self._code
-        }
+        first = {key or row: row for row, key in reversed(list(enumerate(keys))) if key not in self._cache}
         new = set(first.values())
         computed = self._compute([clips[row] for row in sorted(new)])
-        for rows in batched(range(len(clips)), _READ_AT_ONCE):
-            cached = self._cache.read([keys[row] for row in rows if row not in new])
-            for row in rows:
-                if row in new:
-                    yield next(computed)
-                else:
-                    yield self._recall(clips[row], cached.get(keys[row]))
+        for row, clip in enumerate(clips):
+            if row in new:
+                yield next(computed)
+            elif cached := self._cache.read_arrays(keys[row]):
+                yield unnamed({name: torch.from_numpy(part) for name, part in cached.items()})
+            else:  # it is damaged, or was evicted a moment ago
+                yield from self._compute([clip])
         next(computed, None)  # lets it end its workers and its progress bar
 
     def of_source(self, source: vidsample.Source, *, region: Region | None = None) -> Features:
@@ -136,15 +109,6 @@ class Embedder:
         start, end = (len(clips) * rank // world for rank in (self.machine.rank, self.machine.rank + 1))
         return [one for share in self.machine.gather(list(self.stream(clips[start:end]))) for one in share]
 
-    def _recall(self, clip: Clip, entry: Entry | None) -> Features | Unreadable:
-        """Features that should be in the cache by now. If it has failed, they are computed."""
-        if not (entry and entry.code == self._code):
-            entry = self._cache.read([clip.key]).get(clip.key)
-        if entry and entry.code == self._code:
-            return unnamed(entry.features)
-        (outcome,) = self._compute([clip])
-        return outcome
-
     def _compute(self, clips: Sequence[Clip]) -> Iterator[Features | Unreadable]:
         """Decodes, embeds and caches the clips. While a GPU works on one batch, the next is copied to it."""
         if not clips:
@@ -154,43 +118,26 @@ class Embedder:
         pairs = track(zip(clips, decoded, strict=True), "Embedding", len(clips))
         under_way: Iterable[Features | Unreadable] = ()
         for batch in batched(pairs, encoder.batch):
-            cached = self._cache.read([clip.key for clip, _ in batch])
-            jobs = [self._job(clip, one, cached.get(clip.key)) for clip, one in batch]
-            frames = encoder.upload([job.frames for job in jobs if isinstance(job, _Job) and job.frames])
+            frames = encoder.upload([one.frames for _, one in batch if isinstance(one, Decoded)])
             yield from under_way
-            under_way = self._finish(jobs, encoder.run(frames) if frames else {})
+            under_way = self._finish(batch, encoder.run(frames) if frames else {})
         yield from under_way
 
-    def _job(self, clip: Clip, decoded: Decoded | Unreadable, cached: Entry | None) -> _Job | Unreadable:
-        if isinstance(decoded, Unreadable):
-            return decoded
-        if cached and cached.pixels != decoded.checksum:
-            cached = None
-        needed = not (cached and self._checks.vouch_for(cached))
-        return _Job(clip, decoded.frames if needed else (), decoded.checksum, cached)
-
     def _finish(
-        self, jobs: Sequence[_Job | Unreadable], computed: dict[str, Tensor]
+        self, batch: Sequence[tuple[Clip, Decoded | Unreadable]], computed: dict[str, Tensor]
     ) -> Iterator[Features | Unreadable]:
-        """`computed` has a row for each job with frames. The device is waited for at the first result."""
+        """`computed` has a row for each readable clip. The device is waited for at the first result."""
         named = to_cpu(computed)
         rows = zip(*(part.split(1) for part in named.values()), strict=True)
         outcomes: list[Features | Unreadable] = []
-        entries = {}
-        for job in jobs:
-            if isinstance(job, Unreadable):
-                outcomes.append(job)
+        for clip, decoded in batch:
+            if isinstance(decoded, Unreadable):
+                outcomes.append(decoded)
                 continue
-            if job.cached and not job.frames:
-                features = job.cached.features
-            else:
-                features = dict(zip(named, next(rows), strict=True))
-                if job.cached:
-                    self._checks.compare(job.cached, features)
+            features = dict(zip(named, next(rows), strict=True))
             outcomes.append(unnamed(features))
-            if self._may_cache(job.clip):
-                entries[job.clip.key] = Entry(features, self._code, job.pixels)
-        self._cache.write(entries)
+            if self._may_cache(clip):
+                self._cache.write_arrays(clip.key, {name: part.numpy() for name, part in features.items()})
         yield from outcomes
 
     def _may_cache(self, clip: Clip) -> bool:
@@ -201,23 +148,19 @@ class Embedder:
         return bool(clip.digest) and clip.path not in self._replaced
 
     @cached_property
-    def _cache(self) -> FeatureCache:
+    def _cache(self) -> Cache:
         model = self.record.model
         if isinstance(model, SupervisedModel):
             network: object = model.architecture
         else:
-            # A plugin may treat some clips differently, so no spot check can vouch for it after an edit.
-            plugin = code_digest(model.network.backbone) if ":" in model.network.backbone else None
+            plugin = plugin_digest(model.network.backbone) if ":" in model.network.backbone else None
             settings = model.network.model_dump(exclude={"head", "head_options"}, exclude_defaults=True)
             network = [settings, descriptor_scales(model), plugin]
-        key = digest(
+        return Cache(
+            "features",
+            FEATURES_VERSION,
             network,
             self._checkpoint.weights_key(),
             self.record.input.model_dump(exclude_defaults=True),
             [self.precision, self.machine.device.type, self.decoding.decoder],
         )
-        return FeatureCache(cache_dir() / "features" / f"{key}.sqlite")
-
-    @cached_property
-    def _code(self) -> str:
-        return digest(code_digest(*_CODE), [metadata.version(name) for name in _LIBRARIES])
