@@ -45,7 +45,7 @@ def novelty(head: fewshot.Head, clips: Clips, support: Tensor, query: Tensor, na
         examples = fewshot.SupportSet(
             head, take(clips.features, known), labels, clips.sources[known] if named else None
         )
-        rows.append(examples.classify(take(clips.features, asked)).strangeness)
+        rows.append(examples.classify(take(clips.features, asked)).novelty)
     return torch.stack(rows).numpy()
 
 

@@ -42,7 +42,7 @@ def test_cuts_are_found_in_plain_features_too():
     features, labels = clips([0, 1, 2], 1, 3, seed=0)
     support = fewshot.SupportSet(fewshot.OTAM(), features["motion"][:, None], labels)
     queries = clips([0, 1, 2], 50, 1, seed=99)[0]["motion"][:, None]
-    assert (support.classify(queries).strangeness > 1).float().mean() <= 0.05
+    assert (support.classify(queries).novelty > 1).float().mean() <= 0.05
 
 
 @pytest.mark.parametrize("head", HEADS)

@@ -37,11 +37,6 @@ class Verdicts:
     similarity: Tensor  # (Q, S): a cosine with each support clip
     novelty: Tensor  # (Q,): above 1, a clip is like none of the classes
 
-    @property
-    def strangeness(self) -> Tensor:
-        """Another name for `novelty`."""
-        return self.novelty
-
 
 class SupportSet:
     """Labelled examples, fitted once, that classify new clips.
