@@ -20,7 +20,7 @@ def test_ridge_equals_the_plain_primal_form(labels, settings):
     torch.testing.assert_close(head(support, labels, query), expected, rtol=1e-4, atol=1e-4)
 
 
-def test_the_default_settings_give_the_first_releases_logits():
+def test_the_default_settings_give_the_logits_that_stored_checkpoints_expect():
     support = {"a": torch.tensor([[1.0, 0], [2, 1], [0, 3]]), "b": torch.tensor([[1.0], [2], [-4]])}
     query = {"a": torch.tensor([[1.0, 1]]), "b": torch.tensor([[-2.0]])}
     logits = fewshot.Ridge(doubted=["b"])(support, torch.tensor([0, 0, 1]), query)
@@ -100,6 +100,25 @@ def test_gradients_reach_the_features():
     support = {name: part.requires_grad_() for name, part in descriptors(labels).items()}
     fewshot.Ridge(**SETTINGS)(support, labels, descriptors(labels, seed=1)).log_softmax(1)[0, 0].backward()
     assert all(0 < part.grad.norm() < math.inf for part in support.values())
+
+
+def test_apples_gpu_leaves_solving_to_the_cpu():
+    class OnMPS(torch.Tensor):
+        is_mps = True
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            assert not function.__name__.startswith(("linalg_solve", "linalg_inv"))
+            return super().__torch_function__(function, types, args, kwargs)
+
+    labels, head = torch.arange(3).repeat(2), fewshot.Ridge()
+    support, query = clusters(labels), clusters(labels, seed=1)
+    found = head(support.as_subclass(OnMPS), labels, query)
+    torch.testing.assert_close(found.cpu(), head(support, labels, query))
+    fewshot.WithUnlabelled(head, support.as_subclass(OnMPS))
 
 
 def test_settings_make_the_same_head_again():

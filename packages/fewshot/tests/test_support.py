@@ -132,6 +132,15 @@ def test_a_saved_support_set_answers_as_before_without_fitting(tmp_path, monkeyp
     same_verdicts(fewshot.SupportSet.load(tmp_path / "saved"), support.add(queries, names, groups), queries)
 
 
+def test_a_loaded_support_set_no_longer_depends_on_its_files(tmp_path):
+    support = fewshot.SupportSet(fewshot.Ridge(), clusters(LABELS), LABELS)
+    support.save(tmp_path)
+    loaded, file = fewshot.SupportSet.load(tmp_path), tmp_path / "support.safetensors"
+    with file.open("r+b") as opened:  # in place, which a mapped tensor would show and Windows would refuse
+        opened.write(bytes(file.stat().st_size))
+    same_verdicts(loaded, support, clusters(LABELS, seed=1))
+
+
 def test_a_saved_support_set_keeps_its_settings_and_defaults_those_it_lacks(tmp_path):
     head, file = fewshot.Ridge(**SETTINGS | {"growth": 1}), tmp_path / "support.json"
     support = fewshot.SupportSet(head, descriptors(LABELS), LABELS)

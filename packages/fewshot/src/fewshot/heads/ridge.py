@@ -17,6 +17,7 @@ from fewshot.features import Features, apply, named, parts
 from fewshot.heads.base import Head, class_sizes
 from fewshot.heads.prototypes import pool_frames
 from fewshot.heads.views import View, check_weights, class_match, match
+from fewshot.linalg import solve
 
 _LEAST_TRUST = 0.09  # the share of its scale that a doubted descriptor keeps in any case
 _TINY = 1e-12  # keeps identical clips from dividing by zero
@@ -203,7 +204,7 @@ class Ridge(Head):
         """The support's dot products (..., S, S) -> the coefficients (..., S, N) on a query's."""
         system = gram + self.penalty_for(gram) * torch.eye(len(labels), device=gram.device)
         targets = self.targets(labels, classes).to(gram).expand(*gram.shape[:-1], -1)
-        return torch.linalg.solve_ex(system, targets).result
+        return solve(system, targets)
 
     def _scales(self, names: list[str], spread: Tensor, chance: Tensor | None) -> Tensor:
         """The factor (..., P) on each descriptor, from the variance of its class means, `spread` (..., P).

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 FORMAT = 1
@@ -19,8 +19,7 @@ def write(folder: Path, record: dict[str, Any], groups: dict[str, Tensor | dict[
     for name, group in groups.items():
         flat |= {f"{name}/{key}": x for key, x in group.items()} if isinstance(group, dict) else {name: group}
     folder.mkdir(parents=True, exist_ok=True)
-    # Copied, since safetensors refuses tensors that share memory. Replaced whole, since a loaded set may
-    # still be reading the old file.
+    # The tensors are copied, since safetensors refuses those that share memory.
     scratch = folder / f"{TENSORS}.part"
     scratch.write_bytes(save({key: x.detach().to("cpu", copy=True).contiguous() for key, x in flat.items()}))
     scratch.replace(folder / TENSORS)
@@ -38,11 +37,10 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             raise ValueError(f"it has format {record['format']!r}, and this fewshot reads {FORMAT}")
         path = folder / TENSORS
         groups: dict[str, Any] = {}
-        with safe_open(path, "pt") as file:
-            for key in list(file.keys()):
-                name, nested, inner = key.partition("/")
-                tensor = file.get_tensor(key)
-                groups[name] = groups.get(name, {}) | {inner: tensor} if nested else tensor
+        # Read whole, not mapped: Windows can't replace or delete a file while it is mapped.
+        for key, tensor in sorted(load(path.read_bytes()).items()):
+            name, nested, inner = key.partition("/")
+            groups[name] = groups.get(name, {}) | {inner: tensor} if nested else tensor
     except (OSError, ValueError, SafetensorError) as error:
         raise ValueError(f"{path} can't be read as part of a support set: {error}") from error
     return record, groups

@@ -24,6 +24,7 @@ from fewshot.features import (
 )
 from fewshot.heads.base import Head
 from fewshot.heads.ridge import Ridge
+from fewshot.linalg import inverse
 
 MOST_CLIPS = 10_000  # the walk is solved as one dense system, which then takes 400 MB
 # From tuning/unlabelled.py.
@@ -65,7 +66,7 @@ class WithUnlabelled(Head):
         self._hubness = HUB_DISCOUNT * nearness.topk(self._neighbours).values.mean(dim=1)
         links = self._links(nearness)
         steps = F.normalize(links + links.T, p=1)
-        self._visits = torch.linalg.inv(torch.eye(size).to(steps) - ONWARD * steps)  # (U, U)
+        self._visits = inverse(torch.eye(size).to(steps) - ONWARD * steps)  # (U, U)
 
     def encode(self, features: Features) -> Features:
         encoded = self.head.encode(features)
