@@ -1,4 +1,4 @@
-"""Chooses the constants of the novelty `Rule`, by gradient descent on support sets of the tuning classes.
+"""Chooses the constants of `NoveltyRule`, by gradient descent on support sets of the tuning classes.
 
 python tuning/novelty.py DATA
 
@@ -16,7 +16,7 @@ from torch import Tensor
 
 import fewshot
 from fewshot.features import take
-from fewshot.support.novelty import RULE, Novelty, Rule
+from fewshot.support.novelty import RULE, Novelty, NoveltyRule
 from runner.models.catalog import open_model
 
 SHARES = {"weizmann": 1, "egogestar": 1, "grid-words": 0.5, "ucf30": 2, "jhmdb": 3}
@@ -60,7 +60,7 @@ class Trials:
         if "scene" in clips.features:
             self.setting = torch.cdist(*[clips.features["scene"][support]] * 2).square()
 
-    def novelty(self, rule: Rule, some: Tensor | slice = slice(None)) -> Tensor:
+    def novelty(self, rule: NoveltyRule, some: Tensor | slice = slice(None)) -> Tensor:
         """(episodes, classes + 1), the untaught class last."""
         (within, across), (matched, matching) = (
             table[some].tensor_split([self.size], dim=1) for table in (self.distances, self.matches)
@@ -100,7 +100,7 @@ def cost(novelty: Tensor, shape: tuple[int, int, int], least_caught: float) -> T
     return 1000 * excess.square() + 30 * lack - unknown[:, -1].mean() - 30 * auroc
 
 
-def tune(trials: dict) -> Rule:
+def tune(trials: dict) -> NoveltyRule:
     torch.manual_seed(0)
     logs = {name: torch.zeros((), requires_grad=True) for name in asdict(RULE)}
     optimizer = torch.optim.Adam(logs.values(), 0.04)
@@ -108,19 +108,19 @@ def tune(trials: dict) -> Rule:
     for _ in range(STEPS):
         optimizer.zero_grad()
         for (kind, name, shape), one in trials.items():
-            rule = Rule(**{key: start * logs[key].exp() for key, start in asdict(RULE).items()})
+            rule = NoveltyRule(**{key: start * logs[key].exp() for key, start in asdict(RULE).items()})
             share = SHARES[name] * (0.3 if kind == "plain" else 1)
             least_caught = 0 if kind == "plain" else LEAST_CAUGHT.get(name, 0)
             novelty = one.novelty(rule, torch.randperm(EPISODES)[: 200 if shape == USUAL else 80])
             (share * cost(novelty, shape, least_caught)).backward()
         optimizer.step()
         schedule.step()
-    return Rule(
+    return NoveltyRule(
         **{key: float(f"{start * logs[key].exp().item():.2g}") for key, start in asdict(RULE).items()}
     )
 
 
-def report(trials: dict, rule: Rule) -> None:
+def report(trials: dict, rule: NoveltyRule) -> None:
     print(rule, "\n", *LIMITS)
     for kind, name in sorted({key[:2] for key in trials}):
         found = [trials[kind, name, s].novelty(rule) if (kind, name, s) in trials else None for s in LIMITS]

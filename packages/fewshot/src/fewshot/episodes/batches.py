@@ -48,17 +48,17 @@ class EpisodeBatch:
     A pair function is also its table's key: give a function or a method, not a new lambda each time.
     """
 
-    def __init__(self, source: "_Source", support: Tensor, query: Tensor) -> None:
+    def __init__(self, workspace: "_Workspace", support: Tensor, query: Tensor) -> None:
         _, self.way, self.shot = support.shape
         self.device = support.device
-        self._source, self._support, self._query = source, support.flatten(1), query
+        self._workspace, self._support, self._query = workspace, support.flatten(1), query
 
     def __len__(self) -> int:
         return len(self._query)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         """Each episode's encoded support (S, ...) and queries (Q, ...)."""
-        take = self._source.clips.take
+        take = self._workspace.clips.take
         return zip(map(take, self._support), map(take, self._query), strict=True)
 
     @cached_property
@@ -69,30 +69,30 @@ class EpisodeBatch:
     @cached_property
     def support(self) -> Any:
         """The encoded support, (E, S, ...). The next batch overwrites it."""
-        return self._source.gather("support", self._support)
+        return self._workspace.gather("support", self._support)
 
     @cached_property
     def query(self) -> Any:
         """The encoded queries, (E, Q, ...). The next batch overwrites them."""
-        return self._source.gather("query", self._query)
+        return self._workspace.gather("query", self._query)
 
     def query_to_support(self, function: PairFunction = dot_products) -> Any:
         """`function` of each query and each support clip: (E, Q, S, ...)."""
-        if self._source.tabled:
-            return self._source.table("query", function).look_up(self._query, self._support)
+        if self._workspace.tabled:
+            return self._workspace.table("query", function).look_up(self._query, self._support)
         return function(self.query, self.support)
 
     def within_support(self, function: PairFunction = dot_products) -> Any:
         """`function` of each two support clips: (E, S, S, ...)."""
-        if self._source.tabled:
-            return self._source.table("support", function).look_up(self._support, self._support)
+        if self._workspace.tabled:
+            return self._workspace.table("support", function).look_up(self._support, self._support)
         return function(self.support, self.support)
 
     def within_class(self, function: PairFunction = dot_products) -> Any:
         """`function` of each two support clips of one class: (E N, K, K, ...)."""
-        if self._source.tabled:
+        if self._workspace.tabled:
             classes = self._support.view(-1, self.shot)
-            return self._source.table("support", function).look_up(classes, classes)
+            return self._workspace.table("support", function).look_up(classes, classes)
         clips = apply(lambda part: part.view(-1, self.shot, *part.shape[2:]), self.support)
         return function(clips, clips)
 
@@ -114,20 +114,22 @@ def score_in_batches(
         shares = zip(
             support.flatten(0, 1)[order, None].split(sizes), query[order // way].split(sizes), strict=True
         )
-        sources = [_Source(clips, batching, *share) for share in shares]
-        if all(source.tabled for source in sources):
-            logits = torch.cat([one.score(compare, lambda done: on_progress(done / way)) for one in sources])
+        workspaces = [_Workspace(clips, batching, *share) for share in shares]
+        if all(workspace.tabled for workspace in workspaces):
+            logits = torch.cat(
+                [one.score(compare, lambda done: on_progress(done / way)) for one in workspaces]
+            )
             return logits[order.argsort()].view(len(query), way, -1).mT
-    return _Source(clips, batching, support, query).score(compare, on_progress)
+    return _Workspace(clips, batching, support, query).score(compare, on_progress)
 
 
-class _Source:
+class _Workspace:
     """What the batches of some episodes share: tables of pairs, and the memory that clips are copied to."""
 
     def __init__(self, clips: EncodedClips, batching: Batching, support: Tensor, query: Tensor) -> None:
         self.clips, self._support, self._query = clips, support, query
         self._drawn = {"support": support.unique(), "query": query.unique()}
-        self._tables: dict[tuple[str, PairFunction], _Table] = {}
+        self._tables: dict[tuple[str, PairFunction], _PairTable] = {}
         self._buffers: dict[str, _Buffer] = {}
         supports, queries = support.shape[1] * support.shape[2], query.shape[1]
         columns = len(self._drawn["support"])
@@ -163,11 +165,11 @@ class _Source:
             self._buffers[role] = _Buffer(self.clips, index.shape)
         return self._buffers[role].fill(index)
 
-    def table(self, role: str, function: PairFunction) -> "_Table":
+    def table(self, role: str, function: PairFunction) -> "_PairTable":
         """The table of `function`, between the clips that are drawn in `role` and those drawn as support."""
         if (role, function) not in self._tables:
             rows, columns = self._drawn[role], self._drawn["support"]
-            self._tables[role, function] = _Table(function, self.clips, rows, columns, self._pairs)
+            self._tables[role, function] = _PairTable(function, self.clips, rows, columns, self._pairs)
         return self._tables[role, function]
 
 
@@ -183,7 +185,7 @@ class _Buffer:
         return self._shaped
 
 
-class _Table:
+class _PairTable:
     """`function` of each clip of `rows` with each of `columns`, both sorted, filled `pairs` at a time."""
 
     def __init__(

@@ -53,13 +53,13 @@ class EpisodeSampler:
         if groups is not None and len(groups) != len(labels):
             raise EpisodeError(f"got {len(labels)} labels but {len(groups)} groups; each clip needs both")
         self.way, self.shot, self.queries, self.seed = way, shot, queries, seed
-        self.classes, class_of = number(labels)
+        self.classes, class_of = encode_labels(labels)
         self.num_clips = len(class_of)
         self._by_class = class_of.argsort(kind="stable")
         self._sizes = np.bincount(class_of).tolist()
         self._starts = np.cumsum([0, *self._sizes])
         self._sources = (
-            None if groups is None else np.split(number(groups)[1][self._by_class], self._starts[1:-1])
+            None if groups is None else np.split(encode_labels(groups)[1][self._by_class], self._starts[1:-1])
         )
         self._check_feasible()
 
@@ -128,7 +128,7 @@ class EpisodeSampler:
         return any(self.queries <= total <= len(sources) - self.shot for total in totals)
 
 
-def number(labels: Labels) -> tuple[list, np.ndarray]:
+def encode_labels(labels: Labels) -> tuple[list, np.ndarray]:
     """The sorted distinct labels, and each clip's position among them."""
     names, positions = np.unique(
         np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels), return_inverse=True

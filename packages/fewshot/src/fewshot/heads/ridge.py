@@ -19,13 +19,13 @@ from fewshot.heads.prototypes import pool_frames
 from fewshot.heads.views import View, check_weights, class_match, match
 from fewshot.linalg import solve
 
-_LEAST_TRUST = 0.09  # the share of its scale that a doubted descriptor keeps in any case
+_NUISANCE_FLOOR = 0.09  # the least share of its scale that a nuisance descriptor keeps
 _TINY = 1e-12  # keeps identical clips from dividing by zero
 
 
 @dataclass(frozen=True)
-class Space:
-    """Places each clip as one vector: its descriptors side by side, centred and scaled."""
+class Scaling:
+    """Turns a clip into one vector: its descriptors, concatenated, centred and scaled."""
 
     centre: Tensor  # (D,), where D is the sum of the descriptors' widths
     scale: Tensor  # (D,)
@@ -44,12 +44,11 @@ class Ridge(Head):
     Args:
         penalty: The regression's penalty, relative to the support's mean squared length.
         scale: The factor that turns the regression's output into calibrated logits.
-        doubted: Descriptors that are often beside the point, such as which way the actor faces. They count
-            in full only if each class's clips agree on them.
+        doubted: Nuisance descriptors, such as facing direction. They are down-weighted unless their
+            within-class variance is small.
         weights: Each descriptor's prior weight, 1 by default. It acts as a factor on its squared length.
-        views: `View`s, or dicts of their fields. The query's match with each class's clips, in whichever
-            view fits best, is added to the logits.
-        view_scale: The factor on that match.
+        views: `View`s, or dicts of their fields. They add a nearest-neighbour term to the logits.
+        view_scale: The factor on that term.
         growth: The factor that `scale` gains from one example a class to very many. Above 1, the regression
             grows more confident with more examples, and counts for more beside the views.
     """
@@ -152,8 +151,8 @@ class Ridge(Head):
         logits = cross @ self._solve(gram, labels, way)
         return logits if matches is None else logits + self.view_logits(matches, labels, way)
 
-    def space(self, support: Features, labels: Tensor) -> Space:
-        """The space in which the regression works, for encoded `support` clips of `labels` (S,) in 0..N-1."""
+    def space(self, support: Features, labels: Tensor) -> Scaling:
+        """The scaling of the regression's inputs, for encoded `support` clips of `labels` (S,) in 0..N-1."""
         counts = class_sizes(labels)
         centres, spreads, residuals = [], [], []
         for part in parts(support):
@@ -165,16 +164,16 @@ class Ridge(Head):
         chance = torch.stack(residuals) / freedom * (1 / counts).mean() if freedom else None
         scales = self._scales(sorted(named(support)), torch.stack(spreads), chance)
         widths = [scale.expand_as(centre) for scale, centre in zip(scales, centres, strict=True)]
-        return Space(torch.cat(centres), torch.cat(widths))
+        return Scaling(torch.cat(centres), torch.cat(widths))
 
     def penalty_for(self, gram: Tensor) -> Tensor:
-        """The dot products of the support's points (..., S, S) -> what their diagonal gains (..., 1, 1)."""
+        """The support's Gram matrix (..., S, S) -> the ridge penalty (..., 1, 1) to add to its diagonal."""
         return (
             self.penalty * gram.diagonal(dim1=-2, dim2=-1).mean(dim=-1).clamp(min=0)[..., None, None] + _TINY
         )
 
     def scale_for(self, counts: Tensor) -> Tensor:
-        """Each class's number of examples (..., N), 0 if it is absent -> the grown `scale` (..., 1).
+        """Each class's number of examples (..., N), 0 if it is absent -> the logits' factor (..., 1).
 
         All classes share it, so that it favours none. It follows the harmonic mean of their sizes, so that
         one large class, such as a background, adds little confidence about the small ones.
@@ -209,13 +208,13 @@ class Ridge(Head):
     def _scales(self, names: list[str], spread: Tensor, chance: Tensor | None) -> Tensor:
         """The factor (..., P) on each descriptor, from the variance of its class means, `spread` (..., P).
 
-        `chance` is the variance that noise within classes would give them; single clips don't show it.
+        `chance` is the part of it that within-class noise explains, or None with one example a class.
         """
         weights = torch.stack([spread.new_ones(()) * self.weights.get(name, 1) for name in names])
         doubted = torch.tensor([name in self.doubted for name in names], device=spread.device)
         spread = spread + _TINY
         agreement = torch.zeros_like(spread) if chance is None else (1 - chance / spread).clamp(0, 1) ** 6
-        trust = torch.where(doubted, _LEAST_TRUST + (1 - _LEAST_TRUST) * agreement, 1)
+        trust = torch.where(doubted, _NUISANCE_FLOOR + (1 - _NUISANCE_FLOOR) * agreement, 1)
         scales = weights**1.5 * spread * trust  # a weight scales the variance, and its root the descriptor
         return scales / scales.amax(dim=-1, keepdim=True)
 

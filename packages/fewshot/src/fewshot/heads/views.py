@@ -1,7 +1,7 @@
-"""Matching a query with single support clips in several views, of which any one may be the right one.
+"""The ridge head's nearest-neighbour term: a mixture of similarity kernels, which are called views.
 
-One example a class can't show whether the way an actor faces is the class or a nuisance. A query often
-can: under the right weighting of the descriptors, it lies very close to one support clip.
+With one example a class, the support can't show whether facing direction is the class or a nuisance. So each
+view weighs the descriptors in its own way, and the view in which the query is closest to an example decides.
 """
 
 import math
@@ -14,11 +14,11 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class View:
-    """One way in which two clips can be alike, such as the same look or the same movement.
+    """A similarity kernel: one weighting of the descriptors, such as by appearance or by movement.
 
-    Their match is `bias - sum(weight * (1 - cosine))` over the descriptors named in `weights`. The sign of
-    the cosine is ignored for those in `unsigned`. If mirroring a clip negates such a descriptor, a clip
-    matches the mirror image of another as well as the original.
+    Two clips' match, the kernel's logarithm, is `bias - sum(weight * (1 - cosine))` over the descriptors
+    named in `weights`. The cosine's sign is ignored for descriptors in `unsigned`. Use that for a descriptor
+    that mirroring negates, so that a clip matches the mirror image of another as well as the original.
     """
 
     weights: Mapping[str, float]

@@ -2,7 +2,7 @@
 
 import torch
 
-from fewshot.episodes.sampler import Labels, number
+from fewshot.episodes.sampler import Labels, encode_labels
 from fewshot.features import AnyFeatures, Features, apply, as_features, check_finite, parts
 
 
@@ -40,7 +40,7 @@ def _kind(features: Features) -> object:
 
 def plain_labels(labels: Labels) -> list:
     """Labels or groups as a list of Python's own strings or numbers, which JSON can hold."""
-    names, positions = number(labels)
+    names, positions = encode_labels(labels)
     return [names[position] for position in positions]
 
 

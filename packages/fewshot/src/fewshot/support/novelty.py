@@ -1,4 +1,4 @@
-"""How unlike every class a clip is, and the threshold beyond which it counts as unknown.
+"""Open-set detection: a clip's novelty score, and the threshold beyond which it counts as unknown.
 
 The threshold comes from how far the support's clips lie from the rest of their class. Cuts of one recording
 lie far closer than new recordings will, and their sources are often not given. So near-duplicates are found
@@ -19,8 +19,8 @@ from fewshot.heads.views import class_match
 
 
 @dataclass(frozen=True)
-class Rule:
-    """From tuning/novelty.py. Distances are squared, in units of their mean between two classes' clips."""
+class NoveltyRule:
+    """Constants from tuning/novelty.py. Squared distances are in units of their mean between classes."""
 
     contrast: float = 0.65  # the power of a clip's distance to the other classes that divides its score
     match_weight: float = 0.24  # the log of the discount for each unit of match in the head's views
@@ -34,7 +34,7 @@ class Rule:
     lone: float = 0.6  # the leniency that a class of one example keeps beside classes of many
 
 
-RULE = Rule()
+RULE = NoveltyRule()
 _FAR = 2.0  # lying still further from the other classes says no more: the clip may be far from all
 
 
@@ -55,7 +55,7 @@ class Novelty:
         setting: Tensor,
         labels: Tensor,
         sources: Tensor,
-        rule: Rule = RULE,
+        rule: NoveltyRule = RULE,
     ) -> Self:
         """Takes `labels` (S,), `sources` (..., S), and three tables (..., S, S) of the support's pairs.
 
@@ -87,7 +87,9 @@ class Novelty:
         leniency = leniency + (1 - leniency) * rule.lone * (2 - examples).clamp(0, 1)
         return cls(unit, chance_match, spread, strict + leniency * (rule.lenient - strict).clamp(min=0))
 
-    def __call__(self, distances: Tensor, matches: Tensor, labels: Tensor, rule: Rule = RULE) -> Tensor:
+    def __call__(
+        self, distances: Tensor, matches: Tensor, labels: Tensor, rule: NoveltyRule = RULE
+    ) -> Tensor:
         """Queries' squared distances and matches (..., Q, S) -> novelty (..., Q). Above 1 is unknown."""
         distances, classes = distances / self.unit, self.spread.shape[-1]
         to_classes = distances @ F.normalize(F.one_hot(labels, classes).to(distances), p=1, dim=0)
@@ -98,7 +100,7 @@ class Novelty:
 
 
 def _scores_among_peers(
-    distances: Tensor, matches: Tensor, peers: Tensor, to_others: Tensor, rule: Rule
+    distances: Tensor, matches: Tensor, peers: Tensor, to_others: Tensor, rule: NoveltyRule
 ) -> Tensor:
     """Each support clip's score (..., S), as if its class held only its `peers` (..., S, S)."""
     weights = F.normalize(peers.to(distances), p=1, dim=-1)
@@ -108,7 +110,7 @@ def _scores_among_peers(
     return _score(torch.minimum(to_mean, nearest), to_others, match, rule)
 
 
-def _upper_bound(scores: Tensor, counted: Tensor, rule: Rule) -> Tensor:
+def _upper_bound(scores: Tensor, counted: Tensor, rule: NoveltyRule) -> Tensor:
     """A threshold (..., 1) above nearly all of the `counted` scores (..., S); lenient if none is."""
     count = counted.sum(dim=-1, keepdim=True)
     mean = (scores * counted).sum(dim=-1, keepdim=True) / count.clamp(min=1)
@@ -122,7 +124,7 @@ def _to_others(to_classes: Tensor) -> Tensor:
     return (to_classes.sum(dim=-1, keepdim=True) - to_classes) / (to_classes.shape[-1] - 1)
 
 
-def _score(to_class: Tensor, to_others: Tensor, match: Tensor, rule: Rule) -> Tensor:
+def _score(to_class: Tensor, to_others: Tensor, match: Tensor, rule: NoveltyRule) -> Tensor:
     """High for a clip that doesn't belong to a class.
 
     `to_class` is its squared distance to the class's mean, or to the class's nearest clip where that is less,

@@ -1,4 +1,4 @@
-"""How alike queries and support clips are under the ridge head, in one pass over the support's features.
+"""Similarities between queries and support clips under the ridge head, in one pass over the support.
 
 For thousands of support clips, reading their features is most of a query's time. So each descriptor's dot
 products are taken once, and serve both the regression and the views. Axes: S support clips, Q queries.
@@ -10,26 +10,26 @@ import torch
 from torch import Tensor
 
 from fewshot.features import Features, named, parts
-from fewshot.heads.ridge import Ridge, Space
+from fewshot.heads.ridge import Ridge, Scaling
 from fewshot.heads.views import match
 
 _LEAST_LENGTHS = 1e-4  # of the centre's squared length. Below it, a cosine would be rounding error
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarities:
     """Four measures of each pair of a query and a support clip, (Q, S) each."""
 
-    products: Tensor  # in the head's space
-    distances: Tensor  # there too, squared
-    cosines: Tensor  # there too
+    products: Tensor  # dot products, after the head's scaling
+    distances: Tensor  # squared Euclidean distances, after the same scaling
+    cosines: Tensor  # after the same scaling
     matches: Tensor  # in the head's views; zero if it has none
 
 
 class SupportIndex:
-    """The encoded `support` of a ridge `head` in its `space`. Call it on encoded queries."""
+    """Holds the encoded `support` of a ridge `head`, scaled by `space`. Call it on encoded queries."""
 
-    def __init__(self, head: Ridge, space: Space, support: Features) -> None:
+    def __init__(self, head: Ridge, space: Scaling, support: Features) -> None:
         self._head, names = head, sorted(named(support))
         widths = [part.shape[1] for part in parts(support)]
         self._centres = dict(zip(names, space.centre.split(widths), strict=True))
@@ -39,13 +39,13 @@ class SupportIndex:
         self._norms = {name: named(support)[name].norm(dim=1) for name in head.viewed}
         self._along_centre = {name: self._support[name] @ self._centres[name] for name in head.viewed}
 
-    def __call__(self, queries: Features) -> Likeness:
+    def __call__(self, queries: Features) -> Similarities:
         centred = self._centred(queries)
         dots = {name: part @ self._support[name].T for name, part in centred.items()}
         products = torch.stack([self._squares[name] * dot for name, dot in dots.items()]).sum(dim=0)
         lengths = self._squared_lengths(centred)[:, None]
         cosines = {name: self._cosines(name, named(queries)[name], dots[name]) for name in self._head.viewed}
-        return Likeness(
+        return Similarities(
             products,
             distances=(lengths + self._lengths - 2 * products).clamp(min=0),
             cosines=products / (lengths.sqrt() * self._lengths.sqrt()).clamp(min=1e-24),
@@ -61,7 +61,7 @@ class SupportIndex:
         )
 
     def _cosines(self, name: str, queries: Tensor, centred_dots: Tensor) -> Tensor:
-        """Of one descriptor as it came, from q.s = (q - c).(s - c) + q.c + (s - c).c."""
+        """The cosines of one uncentred descriptor, from q.s = (q - c).(s - c) + q.c + (s - c).c."""
         centre = self._centres[name]
         dots = centred_dots + (queries @ centre)[:, None] + self._along_centre[name]
         lengths = queries.norm(dim=1, keepdim=True) * self._norms[name]

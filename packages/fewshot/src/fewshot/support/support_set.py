@@ -14,18 +14,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewshot.episodes.sampler import Labels, number
+from fewshot.episodes.sampler import Labels, encode_labels
 from fewshot.features import AnyFeatures, Features, apply, count, map_clips, named, parts, stack, take
 from fewshot.heads.base import Head, inference
-from fewshot.heads.ridge import Ridge, Space
+from fewshot.heads.ridge import Ridge, Scaling
 from fewshot.support import files
 from fewshot.support.arguments import checked_features, joined_labels, plain_labels, shapes_of
 from fewshot.support.held_out import compare_in_chunks, held_out_by_folds, solve_and_hold_out
 from fewshot.support.novelty import Novelty
-from fewshot.support.similarities import Likeness, SupportIndex
+from fewshot.support.similarities import Similarities, SupportIndex
 from fewshot.support.unlabelled import WithUnlabelled
 
-_SETTING = "scene"  # a descriptor of this name shows best which clips were cut from one recording
+_SCENE = "scene"  # the descriptor that best shows which clips were cut from one recording
 _CHUNK = 512  # clips at a time, which bounds the memory
 
 
@@ -60,9 +60,9 @@ class SupportSet:
         *,
         unlabelled: AnyFeatures | None = None,
     ) -> None:
-        self._hold(head, features, labels, groups, unlabelled)
+        self._store_arguments(head, features, labels, groups, unlabelled)
         with inference(head):
-            self._place(self._ridge.space(self._described, self._labels))
+            self._build_index(self._ridge.space(self._described, self._labels))
             self._fit()
 
     def __len__(self) -> int:
@@ -73,9 +73,9 @@ class SupportSet:
         rows = []
         with inference(self.head):
             for queries in self._chunks(features):
-                likeness, logits = self._compare(queries)
-                novelty = self._novelty(likeness.distances, likeness.matches, self._labels)
-                rows.append((logits.softmax(dim=1), likeness.cosines, novelty))
+                similarities, logits = self._compare(queries)
+                novelty = self._novelty(similarities.distances, similarities.matches, self._labels)
+                rows.append((logits.softmax(dim=1), similarities.cosines, novelty))
         return Verdicts(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))
 
     def logits(self, features: AnyFeatures) -> Tensor:
@@ -92,7 +92,7 @@ class SupportSet:
 
         A class with one source can't be checked, and has an empty row.
         """
-        logits, truth = self._checkable()
+        logits, truth = self._held_out_examples()
         size = len(self.classes)
         return torch.bincount(truth * size + logits.argmax(dim=1), minlength=size * size).view(size, size)
 
@@ -148,9 +148,11 @@ class SupportSet:
             if head is None or (type(head).__name__, _settings(head)) != (kind, _settings(saved)):
                 raise ValueError(f"it needs the {kind} head that it was saved with")
             on = {name: apply(lambda part: part.to(device), group) for name, group in tensors.items()}
-            self._hold(head, on["features"], record["labels"], record["groups"], on.get("unlabelled"))
+            self._store_arguments(
+                head, on["features"], record["labels"], record["groups"], on.get("unlabelled")
+            )
             with inference(head):
-                self._place(Space(**on["space"]))
+                self._build_index(Scaling(**on["space"]))
             self._coefficients, self._novelty = on["coefficients"], Novelty(**on["novelty"])
             self._held_out, self._temperature = tensors["held_out"], float(record["temperature"])
             if self._held_out.shape != (len(self), len(self.classes)):
@@ -160,7 +162,7 @@ class SupportSet:
             raise ValueError(f"{Path(folder, files.RECORD)} can't be loaded: {cause}") from error
         return self
 
-    def _hold(
+    def _store_arguments(
         self,
         head: Head,
         features: AnyFeatures,
@@ -171,7 +173,7 @@ class SupportSet:
         """Checks and keeps the arguments."""
         self.head, self.features = head, checked_features(features)
         self.unlabelled = None if unlabelled is None else checked_features(unlabelled, like=self.features)
-        self.classes, class_of = number(labels)
+        self.classes, class_of = encode_labels(labels)
         size = count(self.features)
         if len(self.classes) < 2 or len(class_of) != size:
             raise ValueError(
@@ -183,14 +185,16 @@ class SupportSet:
         self.labels, self.groups = plain_labels(labels), None if groups is None else plain_labels(groups)
         device = parts(self.features)[0].device
         self._labels = torch.as_tensor(class_of, device=device)
-        self._sources = torch.as_tensor(range(size) if groups is None else number(groups)[1], device=device)
-        self._ridge = head if isinstance(head, Ridge) else Ridge()  # likeness is judged in its space
+        self._sources = torch.as_tensor(
+            range(size) if groups is None else encode_labels(groups)[1], device=device
+        )
+        self._ridge = head if isinstance(head, Ridge) else Ridge()  # similarities are measured in its space
         self._closed_form = type(head).compare is Ridge.compare
         with inference(head):
             self._described = self._ridge.encode(self.features)
             self._encoded = self._described if self._closed_form else map_clips(head.encode, self.features)
 
-    def _place(self, space: Space) -> None:
+    def _build_index(self, space: Scaling) -> None:
         """Prepares what queries are compared with."""
         self._space, self._index = space, SupportIndex(self._ridge, space, self._described)
         self._pool = None if self.unlabelled is None else WithUnlabelled(self.head, self.unlabelled)
@@ -203,7 +207,7 @@ class SupportSet:
             rows = slice(start, start + _CHUNK)
             found = self._index(take(self._described, rows))
             gram[rows], distances[rows], matches[rows] = found.products, found.distances, found.matches
-        scene = named(self._described).get(_SETTING)
+        scene = named(self._described).get(_SCENE)
         setting = distances if scene is None else torch.cdist(scene, scene).square()
         self._novelty = Novelty.fit(distances, matches, setting, self._labels, self._sources)
 
@@ -220,31 +224,31 @@ class SupportSet:
         if self._pool:
             overlaps = self._neighbourhoods @ self._neighbourhoods.T
             self._held_out += self._pool.gain(overlaps, self._labels, others).cpu()
-        self._temperature = 1.0 if self.head.calibrated else _best_factor(*self._checkable())
+        self._temperature = 1.0 if self.head.calibrated else _fit_temperature(*self._held_out_examples())
 
     def _chunks(self, features: AnyFeatures) -> Iterator[Features]:
         queries = checked_features(features, like=self.features)
         return (take(queries, slice(n, n + _CHUNK)) for n in range(0, max(count(queries), 1), _CHUNK))
 
-    def _compare(self, queries: Features) -> tuple[Likeness, Tensor]:
-        """The queries' likeness to the examples, and their logits (Q, N)."""
+    def _compare(self, queries: Features) -> tuple[Similarities, Tensor]:
+        """The queries' similarities to the examples, and their logits (Q, N)."""
         described = self._ridge.encode(queries)
-        likeness = self._index(described)
+        similarities = self._index(described)
         if not count(queries):
-            return likeness, torch.zeros(0, len(self.classes))
+            return similarities, torch.zeros(0, len(self.classes))
         if self._closed_form:
-            logits = likeness.products @ self._coefficients
+            logits = similarities.products @ self._coefficients
             if self._ridge.views:
-                logits += self._ridge.view_logits(likeness.matches, self._labels, len(self.classes))
+                logits += self._ridge.view_logits(similarities.matches, self._labels, len(self.classes))
         else:
             encoded = map_clips(self.head.encode, queries)
             logits = compare_in_chunks(self.head, self._encoded, self._labels.cpu(), encoded)
         if self._pool:
             overlaps = self._pool.neighbourhoods(described) @ self._neighbourhoods.T
             logits = logits + self._pool.gain(overlaps, self._labels).to(logits)
-        return likeness, self._temperature * logits.cpu()
+        return similarities, self._temperature * logits.cpu()
 
-    def _checkable(self) -> tuple[Tensor, Tensor]:
+    def _held_out_examples(self) -> tuple[Tensor, Tensor]:
         """The held-out logits and the labels of the examples whose class has another source."""
         labels = self._labels.cpu()
         checked = self._held_out.gather(1, labels[:, None]).isfinite().flatten()
@@ -255,7 +259,7 @@ def _settings(head: Head | None) -> dict[str, Any] | None:
     return head.settings if isinstance(head, Ridge) else None
 
 
-def _best_factor(logits: Tensor, truth: Tensor) -> float:
+def _fit_temperature(logits: Tensor, truth: Tensor) -> float:
     """The factor on a head's logits that best predicts the held-out clips, with a log-normal prior."""
     factors = torch.logspace(-3, 3, 121)
     costs = [F.cross_entropy(f * logits, truth, reduction="sum") + f.log().square() / 8 for f in factors]

@@ -1,4 +1,4 @@
-"""Using a pool of unlabelled clips: two clips that lead to the same part of the pool probably share a class.
+"""Label propagation over a pool of unlabelled clips: clips near the same part of it probably share a class.
 
 Each pool clip is linked to its nearest others, and a clip's neighbourhood is where a random walk from it
 spends its time (Zhou et al., 2004). Axes: U pool clips, S support clips, Q queries, N classes.
@@ -61,7 +61,7 @@ class WithUnlabelled(Head):
         self._space = head.space(self._pool, rows)  # each clip a class of its own
         self._directions, self._vectors = F.normalize(self._space(self._pool)), head.unit_vectors(self._pool)
         self._neighbours = round(NEIGHBOURS * size**0.5)
-        nearness = torch.cat([self._nearness(take(self._pool, some)) for some in rows.split(512)])
+        nearness = torch.cat([self._nearness(take(self._pool, chunk)) for chunk in rows.split(512)])
         nearness.fill_diagonal_(-math.inf)
         self._hubness = HUB_DISCOUNT * nearness.topk(self._neighbours).values.mean(dim=1)
         links = self._links(nearness)
