@@ -77,7 +77,8 @@ def test_pairs_are_computed_once_if_their_table_is_cheaper_and_fits():
 
     def run(episodes, **batching):
         head = Counting(Batching(**batching))
-        return Evaluator(head, features).logits(sampler.draw(episodes)), head.pairs
+        evaluator, head.pairs = Evaluator(head, features), []
+        return evaluator.logits(sampler.draw(episodes)), head.pairs
 
     tabled, pairs = run(400, pairs=338, table=26 * 26)
     assert pairs == [338, 338]

@@ -64,12 +64,23 @@ def test_source_disjoint_episodes_are_drawn_exactly_when_they_exist(sources, sho
         ({"groups": np.arange(300) // 7, "queries": 3, "shot": 2, "way": 3, "seed": 2**40}, "55b34a498a75"),
     ],
 )
-def test_a_seed_draws_the_episodes_that_version_0_1_drew(options, digest):
+def test_a_seed_draws_the_episodes_that_stored_results_name(options, digest):
     sampler = EpisodeSampler(np.random.RandomState(0).randint(0, 9, 300), **options)
     drawn = sampler.draw(200)
     text = str([drawn.classes.tolist(), drawn.support.tolist(), drawn.query.tolist()])
     assert hashlib.md5(text.encode()).hexdigest()[:12] == digest
     assert (sampler[123].support == drawn.support[123]).all()
+
+
+def test_queries_are_shuffled_by_seed_and_index_alone():
+    sampler = EpisodeSampler(LABELS, way=3, queries=2)
+    drawn = sampler.draw(600)
+    assert (sampler[17].shuffled_query == drawn.shuffled_query[17]).all()
+    assert (np.sort(drawn.shuffled_query) == np.sort(drawn.query.reshape(600, -1))).all()
+    truth = np.take_along_axis(drawn.classes, drawn.query_labels, axis=1)
+    assert (LABELS[drawn.shuffled_query] == np.array(sampler.classes)[truth]).all()
+    for place in drawn.query_labels.T:
+        assert np.bincount(place).min() > 160  # 200 expected, standard deviation 12
 
 
 def test_infeasible_episodes_name_the_classes():

@@ -50,7 +50,7 @@ def test_a_users_head_with_named_descriptors_encodes_once():
     head = Nearest()
     result = evaluate(head, {"motion": clustered(0.1), "still": torch.zeros(70, 3)}, LABELS, 5, 1, 50)
     assert result.accuracy == 100
-    assert head.encoded <= 71
+    assert head.encoded < 100  # each clip, and a few again in the check for leaks
 
 
 @pytest.mark.parametrize("head", [Prototypes(), OTAM(), BiMHM(), Ridge()])

@@ -6,6 +6,9 @@ from .episodes.distances import clip_distances as clip_distances
 from .episodes.evaluation import Evaluation as Evaluation
 from .episodes.evaluation import Evaluator as Evaluator
 from .episodes.evaluation import evaluate as evaluate
+from .episodes.leaks import LeakError as LeakError
+from .episodes.leaks import check_head as check_head
+from .episodes.leaks import check_independent as check_independent
 from .episodes.sampler import Episode as Episode
 from .episodes.sampler import EpisodeError as EpisodeError
 from .episodes.sampler import EpisodeSampler as EpisodeSampler

@@ -45,12 +45,13 @@ def dot_products(left: Features, right: Features) -> Features:
 class EpisodeBatch:
     """E episodes of `way` classes and `shot` clips a class. The support comes class by class.
 
+    `names` (E, N, D) has the classes' names, where they are given and the head defines `compare_named`.
     A pair function is also its table's key: give a function or a method, not a new lambda each time.
     """
 
-    def __init__(self, workspace: "_Workspace", support: Tensor, query: Tensor) -> None:
+    def __init__(self, workspace: "_Workspace", support: Tensor, query: Tensor, names: Tensor | None) -> None:
         _, self.way, self.shot = support.shape
-        self.device = support.device
+        self.device, self.names = support.device, names
         self._workspace, self._support, self._query = workspace, support.flatten(1), query
 
     def __len__(self) -> int:
@@ -102,13 +103,17 @@ def score_in_batches(
     batching: Batching,
     clips: EncodedClips,
     episodes: tuple[Tensor, Tensor, Tensor],
-    on_progress: Callable[[float], object],
+    on_progress: Callable[[float], object] = lambda _: None,
+    names: Tensor | None = None,
 ) -> Tensor:
-    """The logits (E, Q, N) of `episodes`: their classes (E, N), support (E, N, K) and queries (E, Q)."""
+    """The logits (E, Q, N) of `episodes`: their classes (E, N), support (E, N, K) and queries (E, Q).
+
+    `names` has a row for each class that `episodes` may draw.
+    """
     classes, support, query = episodes
     way = classes.shape[1]
     sizes = [size for size in classes.flatten().bincount().tolist() if size]
-    if batching.by_class and len(query) >= _EPISODES_A_CLASS * len(sizes):
+    if batching.by_class and names is None and len(query) >= _EPISODES_A_CLASS * len(sizes):
         # An N-way episode is N episodes of one class each. Those of one class share a table.
         order = classes.flatten().argsort(stable=True)
         shares = zip(
@@ -120,7 +125,9 @@ def score_in_batches(
                 [one.score(compare, lambda done: on_progress(done / way)) for one in workspaces]
             )
             return logits[order.argsort()].view(len(query), way, -1).mT
-    return _Workspace(clips, batching, support, query).score(compare, on_progress)
+    return _Workspace(clips, batching, support, query).score(
+        compare, on_progress, lambda rows: None if names is None else names[classes[rows]]
+    )
 
 
 class _Workspace:
@@ -143,12 +150,15 @@ class _Workspace:
         )
 
     def score(
-        self, compare: Callable[[EpisodeBatch], Tensor], on_progress: Callable[[float], object]
+        self,
+        compare: Callable[[EpisodeBatch], Tensor],
+        on_progress: Callable[[float], object],
+        names_of: Callable[[slice], Tensor | None] = lambda _: None,
     ) -> Tensor:
         logits = None
         for start in range(0, len(self._query), self._size):
             rows = slice(start, start + self._size)
-            found = compare(EpisodeBatch(self, self._support[rows], self._query[rows]))
+            found = compare(EpisodeBatch(self, self._support[rows], self._query[rows], names_of(rows)))
             # Allocated once: small results kept between large temporaries would fragment the heap.
             logits = found.new_empty(len(self._query), *found.shape[1:]) if logits is None else logits
             logits[rows] = found

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fewshot.episodes.batches import Batching, score_in_batches
 from fewshot.episodes.encoded import EncodedClips
+from fewshot.episodes.leaks import check_head
 from fewshot.episodes.sampler import Episode, EpisodeSampler, Labels
 from fewshot.features import AnyFeatures, as_features, parts
 from fewshot.heads.base import Head, inference
@@ -59,6 +60,8 @@ class Evaluator:
     `features` are (clips, frames, D) or (clips, D), as a tensor or a NumPy array, or a dict of those.
     Encoded clips beyond `memory` bytes, by default 1 GB on a CPU and no limit on an accelerator, wait in
     temporary files in `folder`, by default the system's.
+
+    A head whose result for one clip depends on other clips raises `LeakError`.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class Evaluator:
         if memory is None:
             memory = 1e9 if parts(features)[0].is_cpu else math.inf
         self._head = head
+        check_head(head, features)
         with inference(head):
             self._clips = EncodedClips(head.encode, features, memory, folder)
 
@@ -91,16 +95,20 @@ class Evaluator:
         )
 
     def logits(self, episodes: Episode, on_progress: Callable[[float], object] = lambda _: None) -> Tensor:
-        """The logits (E, N * queries, N) of the episodes that `EpisodeSampler.draw` gave."""
-        classes, support, query = (
+        """The logits (E, N * queries, N) of the episodes that `EpisodeSampler.draw` gave.
+
+        The head gets the queries shuffled. Here they are back in class order, as in `episodes.query`.
+        """
+        classes, support, query, order = (
             torch.from_numpy(np.ascontiguousarray(index)).to(self._clips.device)
-            for index in (episodes.classes, episodes.support, episodes.query)
+            for index in (episodes.classes, episodes.support, episodes.shuffled_query, episodes.order)
         )
-        head, indices = self._head, (classes, support, query.flatten(1))
+        head, indices = self._head, (classes, support, query)
         # A subclass with a `compare` of its own may have inherited a `batching` that isn't true of it.
         batching = Batching() if type(head).compare_episodes is Head.compare_episodes else head.batching
         with inference(head):
-            return score_in_batches(head.compare_episodes, batching, self._clips, indices, on_progress)
+            shuffled = score_in_batches(head.compare_episodes, batching, self._clips, indices, on_progress)
+        return shuffled.take_along_dim(order.argsort(dim=1)[..., None], dim=1)
 
 
 def evaluate(

@@ -21,12 +21,24 @@ class EpisodeError(ValueError):
 class Episode:
     """Row n of `support` and of `query` holds clips of class `classes[n]`.
 
+    Give a head the queries as `shuffled_query`: in class order, their places would tell it their labels.
     `EpisodeSampler.draw` stacks many episodes in one, along a first axis.
     """
 
     classes: np.ndarray  # (N,) positions in the sampler's `classes`
     support: np.ndarray  # (N, shot) clip indices
     query: np.ndarray  # (N, queries) clip indices
+    order: np.ndarray  # (N queries,) a random order of the flattened `query`
+
+    @property
+    def shuffled_query(self) -> np.ndarray:
+        """(N queries,): the queries' clip indices, in random order."""
+        return np.take_along_axis(self.query.reshape(self.order.shape), self.order, axis=-1)
+
+    @property
+    def query_labels(self) -> np.ndarray:
+        """(N queries,): the label in 0..N-1 of each of `shuffled_query`."""
+        return self.order // self.query.shape[-1]
 
 
 class EpisodeSampler:
@@ -65,7 +77,7 @@ class EpisodeSampler:
 
     def __getitem__(self, index: int) -> Episode:
         drawn = self._draw([index])
-        return Episode(drawn.classes[0], drawn.support[0], drawn.query[0])
+        return Episode(drawn.classes[0], drawn.support[0], drawn.query[0], drawn.order[0])
 
     def draw(self, episodes: int) -> Episode:
         """Episodes 0 to `episodes` - 1, stacked along a first axis."""
@@ -79,6 +91,7 @@ class EpisodeSampler:
         classes = np.empty((len(indices), self.way), np.int64)
         # Places within each class: its queries, then its support.
         places = np.empty((len(indices), self.way, size), np.int64)
+        order = np.empty((len(indices), self.way * self.queries), np.int64)
         for row, index in enumerate(indices):
             rng = np.random.Generator(np.random.PCG64((self.seed, index)))
             classes[row] = chosen = rng.choice(len(self.classes), self.way, False)
@@ -86,8 +99,9 @@ class EpisodeSampler:
                 places[row] = [rng.choice(self._sizes[n], size, False) for n in chosen.tolist()]
             else:
                 places[row] = [self._draw_apart(self._sources[n], rng) for n in chosen.tolist()]
+            order[row] = rng.permutation(order.shape[1])
         clips = self._by_class[self._starts[classes, None] + places]
-        return Episode(classes, support=clips[..., self.queries :], query=clips[..., : self.queries])
+        return Episode(classes, clips[..., self.queries :], clips[..., : self.queries], order)
 
     def _draw_apart(self, sources: np.ndarray, rng: np.random.Generator) -> list[int]:
         """Queries and then support from one class, whose clips have these sources."""

@@ -15,8 +15,8 @@ from fewshot.features import Features, to_device
 class Head(nn.Module, ABC):
     """Scores query clips against a labelled support set. A subclass needs only `compare`.
 
-    Three more methods are optional: `encode` for whatever concerns one clip alone, `compare_episodes` to
-    score many episodes at once, and `loss_terms` to add to the training loss.
+    Four more methods are optional: `encode` for whatever concerns one clip alone, `compare_named` to use the
+    classes' names, `compare_episodes` to score many episodes at once, and `loss_terms` to add to the loss.
     """
 
     calibrated = False  # whether the softmax of its logits can be taken for probabilities as it is
@@ -25,7 +25,8 @@ class Head(nn.Module, ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         """A subclass that changes `compare` must not be scored by its parent's batched form."""
         super().__init_subclass__(**options)
-        latest = next(vars(base) for base in cls.__mro__ if {"compare", "compare_episodes"} & set(vars(base)))
+        methods = {"compare", "compare_named", "compare_episodes"}
+        latest = next(vars(base) for base in cls.__mro__ if methods & set(vars(base)))
         if "compare_episodes" not in latest:
             cls.compare_episodes = Head.compare_episodes  # type: ignore[method-assign]
 
@@ -40,10 +41,35 @@ class Head(nn.Module, ABC):
     def compare(self, support: Any, support_labels: Tensor, query: Any) -> Tensor:
         """Encoded support, its labels (S,) in 0..N-1, and encoded queries -> logits (Q, N)."""
 
+    def compare_named(self, support: Any, support_labels: Tensor, query: Any, names: Tensor) -> Tensor:
+        """`compare` where the classes' names are given too, as a vector each (N, D).
+
+        A head that defines it also gets the clips' descriptor `words`, whose vectors are comparable with the
+        names'. For any other head, `Evaluator` and `SupportSet` add the names' evidence to its logits.
+        """
+        return self.compare(support, support_labels, query)
+
+    @property
+    def reads_names(self) -> bool:
+        """Whether it defines `compare_named`."""
+        return type(self).compare_named is not Head.compare_named
+
+    def compare_encoded(
+        self, support: Any, support_labels: Tensor, query: Any, names: Tensor | None
+    ) -> Tensor:
+        """`compare_named` if there are `names`, and else `compare`."""
+        if names is None:
+            return self.compare(support, support_labels, query)
+        return self.compare_named(support, support_labels, query, names)
+
     def compare_episodes(self, episodes: EpisodeBatch) -> Tensor:
-        """The logits (E, Q, N) of a batch of E episodes: by default, `compare` on each in turn."""
+        """The logits (E, Q, N) of a batch of E episodes: by default, each is compared in turn."""
+        names = [None] * len(episodes) if episodes.names is None else episodes.names
         return torch.stack(
-            [self.compare(support, episodes.support_labels, query) for support, query in episodes]
+            [
+                self.compare_encoded(support, episodes.support_labels, query, own_names)
+                for (support, query), own_names in zip(episodes, names, strict=True)
+            ]
         )
 
     def loss_terms(
@@ -55,8 +81,10 @@ class Head(nn.Module, ABC):
         """
         return {}
 
-    def forward(self, support: Features, support_labels: Tensor, query: Features) -> Tensor:
-        return self.compare(self.encode(support), support_labels, self.encode(query))
+    def forward(
+        self, support: Features, support_labels: Tensor, query: Features, names: Tensor | None = None
+    ) -> Tensor:
+        return self.compare_encoded(self.encode(support), support_labels, self.encode(query), names)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fewshot.episodes.leaks import check_head
 from fewshot.episodes.sampler import Labels, encode_labels
 from fewshot.features import AnyFeatures, Features, apply, count, map_clips, named, parts, stack, take
 from fewshot.heads.base import Head, inference
@@ -61,6 +62,8 @@ class SupportSet:
         unlabelled: AnyFeatures | None = None,
     ) -> None:
         self._store_arguments(head, features, labels, groups, unlabelled)
+        if type(head) is not Ridge:
+            check_head(head, self.features)
         with inference(head):
             self._build_index(self._ridge.space(self._described, self._labels))
             self._fit()
