@@ -25,7 +25,7 @@ import transformers
 from runner.models.feature_cache import Entry
 
 import motionexcite
-from motionexcite.backbones.base import has_int8
+from motionexcite import has_int8
 from motionexcite.backbones.presets import VJEPA2
 from runner.datasets.clips import Clip
 from runner.datasets.reading import read_source

@@ -19,10 +19,10 @@ import motionexcite
 from runner.datasets.clips import Clip
 from runner.datasets.digests import with_digests
 from runner.machine import Machine
-from runner.models.backbones import MOTION_WEIGHTS
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
 from runner.params import Hardware
+from runner.params.backbones import MOTION_WEIGHTS
 
 EPISODES, SHOTS = 4000, (1, 5)
 

@@ -9,8 +9,7 @@ from torch import nn
 
 import motionexcite
 import motionexcite_oracle as oracle
-from motionexcite import Frames, Join, NetworkBackbone, load_backbone
-from motionexcite.backbones.base import has_int8
+from motionexcite import Frames, Join, NetworkBackbone, has_int8, load_backbone
 from motionexcite.kernels.blocks import FastBlock
 from motionexcite.kernels.linear import Int8Linear
 

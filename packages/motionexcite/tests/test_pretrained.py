@@ -1,5 +1,7 @@
 import json
 from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -112,7 +114,7 @@ def test_weights_that_cant_be_fetched_give_their_name_their_size_and_how_to_copy
     with pytest.raises(WeightsError) as caught:
         load_backbone(f"hf/{VJEPA2}")
     revision = PINNED[VJEPA2].revision
-    for said in ("1,502 MB", f"`hf download {VJEPA2} --revision {revision}`", "models--facebook--", tmp_path):
+    for said in ("1,502 MB", f"`hf download {VJEPA2} --revision {revision} ", "models--facebook--", tmp_path):
         assert str(said) in str(caught.value)
 
 
@@ -131,3 +133,13 @@ def test_a_timm_name_without_a_tag_is_pinned_to_timms_own_repository(hub):
         pin_weights("timm/nothing")
     with pytest.raises(WeightsError, match=r"timm has no weights resnet18\.nothing"):
         pin_weights("timm/resnet18.nothing")
+
+
+def test_the_advice_for_a_machine_without_a_network_works_with_plain_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(side_effect=OSError))
+    with pytest.raises(WeightsError, match="--local-dir") as caught:
+        find_weights(VJEPA2)
+    (folder := Path(str(caught.value).rpartition(" into ")[2])).mkdir(parents=True)
+    (folder / "model.safetensors").write_text("copied by hand")
+    assert find_weights(VJEPA2).read_text() == "copied by hand"

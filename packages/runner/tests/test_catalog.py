@@ -11,21 +11,20 @@ from safetensors.torch import save_file
 
 import motionexcite
 from fewshot.features import take
-from motionexcite.backbones.base import has_int8
+from motionexcite import has_int8
 from motionexcite_oracle import moving_clips
 from runner import UserError
 from runner.datasets.loading import load_dataset
 from runner.machine import Machine
-from runner.models import catalog, names, networks
-from runner.models.backbones import weights_origin
+from runner.models import names, networks
 from runner.models.catalog import open_model
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
-from runner.models.encoder import precision_of
+from runner.models.encoder import Encoder, precision_of
 from runner.models.gradcam import grad_cam
 from runner.models.networks import FewShotNet
 from runner.models.record import Record
-from runner.params import Data, FewShotModel, Hardware
+from runner.params import Data, FewShotModel, Hardware, Input
 from tiny_project import run
 
 MOTION = json.loads((Path(__file__).parent / "format1/motion.json").read_text())
@@ -50,15 +49,15 @@ def published(here, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(here / "hub"))
     part = {"name": "timm/test_vit.r160_in1k", "frames": 4, "size": 32, "motion_frames": 1}
     monkeypatch.setitem(motionexcite.PRESETS, "default", [part])
-    monkeypatch.setitem(catalog.BUILT_IN, "default", catalog.BUILT_IN["fast"])
+    network = names.BUILT_IN["fast"]["network"] | {"backbone": "default"}
+    monkeypatch.setitem(names.BUILT_IN, "default", {"network": network})
 
 
 def test_the_names_that_are_checked_early_are_those_that_exist():
-    assert set(names.MODEL_NAMES) == catalog.BUILT_IN.keys() == {*motionexcite.PRESETS, names.BASELINE}
     assert set(names.HEAD_NAMES) == networks.HEADS.keys()
 
 
-@pytest.mark.parametrize("name", names.MODEL_NAMES)
+@pytest.mark.parametrize("name", names.BUILT_IN)
 def test_a_built_in_model_opens_without_its_weights_and_names_their_revisions(here, monkeypatch, name):
     monkeypatch.setattr(networks, "build_backbone", None)
     checkpoint = open_model(name)
@@ -89,7 +88,6 @@ def test_a_cached_run_builds_no_backbone_and_imports_no_library_for_one(publishe
 import sys
 from runner.datasets.loading import load_dataset
 from runner.machine import Machine
-from runner.models.backbones import weights_origin
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
 from runner.params import Data, Hardware
@@ -149,7 +147,7 @@ def test_a_plugin_with_the_wrong_output_is_refused_as_it_is_built(here, monkeypa
 @pytest.mark.parametrize(
     ("network", "message"),
     [
-        ({"backbone": "best"}, "list its parts in a join"),
+        ({"backbone": "best"}, "its own frames"),
         ({"backbone": "join", "backbone_options": {"parts": [{"name": "flow"}]}}, "its own frames"),
         ({"backbone": "flow", "backbone_options": {"size": 32}}, "size is set under `input`"),
         ({"backbone": "hf/owner/name", "weights": None}, "takes no random weights"),
@@ -195,18 +193,21 @@ def test_format_1_with_motion_descriptors_gives_the_answers_it_gave(here):
     )
 
 
-def test_descriptors_that_are_scaled_for_a_users_head_are_cached_apart(videos):
-    clips, input = (
-        load_dataset(Data(videos=str(videos))).clips[:1],
-        {"sampling": "pairs", "frames": 2, "size": 32, "crop": 32},
-    )
+def test_only_an_earlier_checkpoint_scales_the_descriptors_for_a_users_head(videos):
+    clips = load_dataset(Data(videos=str(videos))).clips[:1]
+    input = {"sampling": "pairs", "frames": 2, "size": 32, "crop": 32}
     network = {"backbone": "timm/test_vit", "weights": None, "backbone_options": {"motion_frames": 1}}
-    built(input, **network, head="ridge").save(Path("own"))
-    embedders = (
-        Embedder(open_model("own", head), Machine.choose(CPU)) for head in (None, "tiny_project:NearestClip")
-    )
-    lengths = [embedder.embed(clips).features["flow"].square().sum() for embedder in embedders]
-    assert lengths == pytest.approx([1, 5.5], abs=1e-3)
+    built(input, **network, head="tiny_project:NearestClip").save(Path("own"))
+
+    def squared_length(*model):
+        return Embedder(open_model(*model), Machine.choose(CPU)).embed(clips).features["flow"].square().sum()
+
+    assert squared_length("own") == pytest.approx(1, abs=1e-3)
+    record = Path("own/model.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 2}))
+    open_model("own").save(Path("saved again"))
+    lengths = [squared_length(*model) for model in (["own"], ["saved again"], ["own", "ridge"])]
+    assert lengths == pytest.approx([5.5, 5.5, 1], abs=1e-3)
 
 
 def test_a_model_that_saw_a_benchmarks_labels_says_so(here):
@@ -239,6 +240,48 @@ def test_only_built_in_models_take_int8_and_only_where_auto_finds_no_bfloat16(he
     assert precision(names.BASELINE, "auto", torch.float32) == "float32"
 
 
+@pytest.mark.skipif(not has_int8("cpu"), reason="int8 needs an x86 CPU")
+def test_int8_can_be_asked_for_and_repeats_what_auto_chose(published, videos, monkeypatch, capsys):
+    clips = load_dataset(Data(videos=str(videos))).clips[:1]
+    asked = Machine.choose(Hardware(device="cpu", precision="int8", workers=1))
+    monkeypatch.setattr("runner.params.backbones.INT8_SAFE", ["timm/test_vit.r160_in1k"])
+    monkeypatch.setattr(motionexcite, "has_bfloat16", lambda: False)
+    scenes = []
+    for number, machine in enumerate((asked, Machine.choose(Hardware(device="cpu")), Machine.choose(CPU))):
+        monkeypatch.setenv("FEWMOTION_CACHE", f"cache{number}")
+        scenes.append(Embedder(open_model(), machine).embed(clips).features["scene"])
+    assert scenes[0].equal(scenes[1])
+    assert not scenes[0].equal(scenes[2])
+    assert precision_of(open_model(names.BASELINE).record, asked) == "float32"
+    assert "no transformer to run in int8" in capsys.readouterr().err
+    monkeypatch.setattr(motionexcite, "has_int8", lambda device: False)
+    with pytest.raises(UserError, match="int8 needs"):
+        Machine.choose(asked.settings)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="only Linux lists a process's mapped files")
+def test_no_tensor_of_a_checkpoint_stays_mapped_from_its_file(here):
+    built(backbone="tiny_project:Backbone", head_options={"width": 8}).save(Path("trained"))
+    checkpoint = open_model("trained")
+    held = checkpoint.net, checkpoint.head, checkpoint._read("")[0]
+    assert held[2]
+    assert str(here) not in Path("/proc/self/maps").read_text()
+
+
+def test_a_batch_on_an_apple_gpu_holds_under_half_a_gigabyte_of_attention():
+    backbone = motionexcite.NetworkBackbone(torch.nn.Identity(), motionexcite.Frames(16, 256))  # as `best`'s
+    encoder = Encoder(backbone, Input(), Machine(Hardware(), torch.device("mps"), torch.float32))
+    heads, tokens = 16, 8 * 16 * 16
+    assert 4 * encoder.batch * heads * tokens**2 < 5e8
+
+
+def test_a_name_such_as_default_is_a_backbone_in_params_too(published):
+    model = FewShotModel.model_validate({"network": {"backbone": "default"}, "train": {"episodes": 0}})
+    assert FewShotNet(model).shapes.keys() == {"scene", "parts", "flow", "direction"}
+    with pytest.raises(UserError, match="can't be trained"):
+        FewShotNet(FewShotModel(network=model.network))
+
+
 def test_grad_cam_explains_the_winning_class():
     torch.manual_seed(0)
     checkpoint = built({"frames": 4, "size": 72, "crop": 64}, backbone="resnet18", width=8, head="prototypes")
@@ -258,7 +301,7 @@ def test_params_take_a_hugging_face_backbone_by_its_name_alone(here):
     transformers.ViTModel(transformers.ViTConfig(**sizes, patch_size=8)).save_pretrained("vit")
     Path("vit/preprocessor_config.json").write_text("{}")
     network = built(backbone="hf/vit", head="ridge").record.model.network
-    assert weights_origin(network) == "hf/vit"
+    assert network.kind.origin == "hf/vit"
     parts = [{"name": "flow"}, {"name": "hf/vit"}, {"name": "timm/a", "weights": "b.pth"}]
     joined = network.model_copy(update={"backbone": "join", "backbone_options": {"parts": parts}})
-    assert weights_origin(joined) == "hf/vit and b.pth"
+    assert joined.kind.origin == "hf/vit and b.pth"

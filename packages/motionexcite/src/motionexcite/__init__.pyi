@@ -20,6 +20,8 @@ from .descriptors.motion import Motion as Motion
 from .descriptors.motion import flow_histograms as flow_histograms
 from .descriptors.motion import moving_parts as moving_parts
 from .kernels.folding import fold_batchnorm as fold_batchnorm
+from .kernels.probing import has_bfloat16 as has_bfloat16
+from .kernels.probing import has_int8 as has_int8
 from .modules.excitation import IntervalFrameMotionExcitation as IntervalFrameMotionExcitation
 from .modules.excitation import MotionExcitation as MotionExcitation
 from .modules.gradcam import grad_cam as grad_cam

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
+import motionexcite
 from runner.datasets.workers import cores
 from runner.errors import UserError
 from runner.params import Hardware
@@ -39,7 +40,10 @@ class Machine:
         """The device and precision that `settings` ask for, for this process alone. It changes no setting."""
         settings = settings or Hardware()
         device = _device(settings.device)
-        dtype = _fastest_dtype(device) if settings.precision == "auto" else getattr(torch, settings.precision)
+        if settings.precision == "int8" and not motionexcite.has_int8(device):
+            raise UserError(f"precision int8 needs torch's oneDNN on an x86 CPU; this is {_name(device)}")
+        name = "float32" if settings.precision == "int8" else settings.precision  # of all but the products
+        dtype = _fastest_dtype(device) if name == "auto" else getattr(torch, name)
         return cls(settings, device, dtype)
 
     def claim(self) -> "Machine":
@@ -100,12 +104,10 @@ class Machine:
 
     def describe(self) -> dict[str, Any]:
         """What a result records of where it came from."""
-        cuda = self.device.type == "cuda"
-        name = torch.cuda.get_device_name(self.device) if cuda else f"{platform.machine()}, {cores()} cores"
         installed = ((name, next(iter(metadata.distributions(name=name)), None)) for name in _LIBRARIES)
         libraries = {name: found.version for name, found in installed if found}
         return {
-            "hardware": f"{self.device.type}: {name}",
+            "hardware": _name(self.device),
             "precision": self.precision,
             "processes": self.world,
             "versions": {"python": platform.python_version(), **libraries},
@@ -132,6 +134,11 @@ def _device(name: str) -> torch.device:
     return torch.device("cpu")
 
 
+def _name(device: torch.device) -> str:
+    name = f"{platform.machine()}, {cores()} cores"
+    return f"{device.type}: {torch.cuda.get_device_name(device) if device.type == 'cuda' else name}"
+
+
 def _count(kind: str) -> int:
     if kind == "cuda":
         return torch.cuda.device_count()
@@ -154,4 +161,4 @@ def _fastest_dtype(device: torch.device) -> torch.dtype:
         with torch.cuda.device(device):
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if device.type == "cpu" and motionexcite.has_bfloat16() else torch.float32

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from motionexcite.backbones.pixels import Crop
+from motionexcite.kernels.probing import has_int8
 
 Sampling = Literal["tsn", "frame_skip", "linspace", "pairs"]
 Fit = Literal["stretch", "pad", "crop"]
@@ -92,14 +93,14 @@ class Backbone(nn.Module, ABC):
     def for_inference(self, device: torch.device | str = "cpu", precision: Precision = "float32") -> Self:
         """A frozen copy on `device` in its fastest form, which may share weights with this backbone.
 
-        "int8" is for a CPU. It applies to the layers that are known to bear it; the rest stay in float32.
+        "int8" is for a CPU. It applies to the linear layers of transformer blocks; the rest stay in float32.
         """
         if precision not in get_args(Precision):
             raise ValueError(f"precision must be one of {', '.join(get_args(Precision))}, got {precision!r}")
         if self._precision:
             raise ValueError("this is already a copy for inference; make another from the original")
         if precision == "int8" and not has_int8(device):
-            raise ValueError(f"int8 needs an x86 CPU, got {device} on {platform.machine()}")
+            raise ValueError(f"int8 needs torch's oneDNN on an x86 CPU, got {device} on {platform.machine()}")
         shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in self.parameters()}
         copy = deepcopy(self, shared).eval()
         with torch.no_grad():
@@ -120,12 +121,6 @@ class Backbone(nn.Module, ABC):
 def dtype_of(precision: Precision) -> torch.dtype:
     """The type of the activations. Beside int8 weights, that is float32."""
     return torch.float32 if precision == "int8" else getattr(torch, precision)
-
-
-def has_int8(device: torch.device | str) -> bool:
-    """Whether `Backbone.for_inference` can use int8 on this device."""
-    x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return torch.device(device).type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def weights_digest(network: nn.Module) -> str:

@@ -86,12 +86,17 @@ def _repository(weights: str | Path) -> tuple[str, str | None]:
 
 
 def _by_hand(repository: str, revision: str | None, file: str, error: Exception) -> str:
+    """Advice for a machine with no network. The hub's own cache holds links, which a copy would break."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     size = f", {PINNED[repository].megabytes:,} MB," if repository in PINNED else ""
     command = f"hf download {repository}" + (f" --revision {revision}" if revision else "")
+    place = "here, and give that folder's path as the `weights`, or as the model hf/FOLDER"
+    if revision and _COMMIT.fullmatch(revision):
+        folder = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision)
+        place = f"into {folder}"
     return (
         f"can't fetch {file} of {repository}{size} from Hugging Face ({type(error).__name__}). Check the "
-        f"name and the connection. To copy it by hand, run `{command}` on another machine, and copy the "
-        f"folder models--{repository.replace('/', '--')} from its Hugging Face cache into {HF_HUB_CACHE}"
+        f"name and the connection. Without one, run `{command} --local-dir weights` on another machine, "
+        f"and copy the files in its folder `weights` {place}"
     )

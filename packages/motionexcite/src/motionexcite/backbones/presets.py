@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 DINOV2_SMALL, DINOV2_BASE = (f"timm/vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base"))
 VJEPA2 = "facebook/vjepa2-vitl-fpc16-256-ssv2"
+SIGLIP2 = "google/siglip2-base-patch16-224"
 
 
 class Published(NamedTuple):
@@ -19,9 +20,10 @@ PINNED = {
     DINOV2_SMALL: Published("4610ca143709d58a633b6397a74412c2c3842454", 88),
     DINOV2_BASE: Published("4685c99dabffe5affac90bd99dbffd25801ae58d", 346),
     VJEPA2: Published("4aa02df83918538fc21cfaf576382fa20e489a80", 1502),
+    SIGLIP2: Published("75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", 1535),
 }
 
-BEAR_INT8 = (DINOV2_SMALL, DINOV2_BASE, VJEPA2)  # measured to lose no accuracy by it
+INT8_SAFE = (DINOV2_SMALL, DINOV2_BASE, VJEPA2, SIGLIP2)  # measured to lose no accuracy in int8
 
 _PAIRS = {"sampling": "pairs", "frames": 32, "size": 224}
 

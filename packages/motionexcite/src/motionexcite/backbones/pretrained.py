@@ -66,6 +66,8 @@ class Pretrained:
 
 def native_frames(source: str) -> Frames:
     """The frames that the model in a repository or a folder was trained on; for an image model, eight."""
+    if source.startswith("timm/"):  # these take any size
+        return Frames()
     try:
         config = json.loads(find_weights(source, "config.json").read_bytes())
     except ValueError as error:

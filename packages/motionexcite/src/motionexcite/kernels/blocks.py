@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from motionexcite.backbones.base import Precision, dtype_of
 from motionexcite.kernels.linear import attention, linear
+from motionexcite.kernels.onednn import Gelu
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class BlockWeights:
     norm2: nn.LayerNorm
     expand: Affine
     contract: Affine
+    gelu: Gelu = "none"
 
 
 class FastBlock(nn.Module):
@@ -55,10 +57,11 @@ class FastBlock(nn.Module):
         query = weights.query.scaled((len(weights.query.bias) / self.heads) ** -0.5)
         three = (query, weights.key, weights.value)
         qkv = Affine(torch.cat([one.weight for one in three]), torch.cat([one.bias for one in three]))
-        self.qkv, self.output, self.expand, self.contract = (
-            linear(layer.weight, layer.bias, device, precision, gelu=layer is weights.expand)
-            for layer in (qkv, weights.output, weights.expand, weights.contract)
+        self.qkv, self.output, self.contract = (
+            linear(layer.weight, layer.bias, device, precision)
+            for layer in (qkv, weights.output, weights.contract)
         )
+        self.expand = linear(weights.expand.weight, weights.expand.bias, device, precision, weights.gelu)
 
     def forward(self, x: Tensor, rotary: tuple[Tensor, Tensor] | None = None) -> Tensor:
         """`rotary` holds factors (N, 1, 1, head size) for a query or key, and for its swapped halves."""

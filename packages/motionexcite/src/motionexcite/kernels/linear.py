@@ -11,95 +11,71 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from motionexcite.backbones.base import Precision, dtype_of
+from motionexcite.kernels import onednn
+from motionexcite.kernels.onednn import Gelu
+from motionexcite.kernels.probing import uses_onednn
 
 _SCORES_AT_ONCE = 2**22  # attention scores of one clip that stay in a CPU's cache
 _ROTATED_TOGETHER = 32  # channels; more spread an outlier further, but cost more float32 arithmetic
 _WEIGHT_LEVELS = 63  # 7 bits, since CPUs without VNNI add each two products in 16 bits
 
 
-def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
-    """Whether oneDNN has kernels for `dtype` on this device."""
-    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    return dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
-
-
 class Linear(nn.Module):
-    """A frozen linear layer, with GELU after it if `gelu`. It stays on the device that it was made for."""
+    """A frozen linear layer, followed by GELU if `gelu` names its form. It stays on `device`."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, *, gelu: bool = False
+        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, gelu: Gelu | None = None
     ) -> None:
         super().__init__()
         self.weight, self.bias = weight.detach().to(device, dtype), bias.detach().to(device, dtype)
         self.gelu, self.onednn = gelu, uses_onednn(device, dtype)
-        if self.onednn and dtype == torch.bfloat16:  # laid out once as the kernel reads it
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+        if self.onednn:
+            self.weight = onednn.pack(self.weight)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.onednn:
-            after = "gelu" if self.gelu else "none"
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, after, [], "none")
+            return onednn.linear(x, self.weight, self.bias, self.gelu)
         x = F.linear(x, self.weight, self.bias)
-        return F.gelu(x) if self.gelu else x
+        return F.gelu(x, approximate=self.gelu) if self.gelu else x
 
 
 class Int8Linear(nn.Module):
-    """The same on an x86 CPU, with 8-bit integers in the product and float32 around it.
+    """A frozen linear layer for an x86 CPU, with 8-bit integers in the product and float32 around it.
 
     A transformer has a few channels far larger than the rest, which would leave those only a few levels. So
-    inputs and weights are first turned by one orthogonal matrix, which spreads them out and keeps the
+    inputs and weights are first rotated by one orthogonal matrix, which spreads them out and keeps the
     product (as in QuaRot, Ashkboos et al., 2024). Each token and each output then has its own scale.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, gelu: Gelu | None = None) -> None:
         super().__init__()
         self.bias, self.gelu = bias.detach().float(), gelu
         self.rotation = _hadamard(math.gcd(weight.shape[1], _ROTATED_TOGETHER))
-        turned = self._turned(weight.detach().float())
-        self.scales = _largest(turned)[:, 0] / _WEIGHT_LEVELS
+        rotated = self._rotated(weight.detach().float())
+        self.scales = _largest(rotated)[:, 0] / _WEIGHT_LEVELS
         self.zeros = torch.zeros(len(weight), dtype=torch.int64)
-        levels = turned.div_(self.scales[:, None]).round_().to(torch.int8)
-        self.weight = torch.ops.onednn.qlinear_prepack(levels, [512, weight.shape[1]])
+        levels = rotated.div_(self.scales[:, None]).round_().to(torch.int8)
+        self.weight = onednn.pack_int8(levels)
 
     def forward(self, x: Tensor) -> Tensor:
-        turned = self._turned(x.flatten(0, -2))
-        step = _largest(turned) / 127
-        levels = torch.addcdiv(torch.tensor(128.5), turned, step, out=turned).to(torch.uint8)  # 128 is zero
-        product = torch.ops.onednn.qlinear_pointwise(
-            levels,
-            1.0,
-            128,
-            self.weight,
-            self.scales,
-            self.zeros,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
+        rotated = self._rotated(x.flatten(0, -2))
+        step = _largest(rotated) / 127
+        levels = torch.addcdiv(torch.tensor(128.5), rotated, step, out=rotated).to(torch.uint8)  # 128 is zero
+        product = onednn.linear_int8(levels, self.weight, self.scales, self.zeros)
         y = torch.addcmul(self.bias, product, step, out=product).unflatten(0, x.shape[:-1])
-        return torch.ops.aten.gelu_(y) if self.gelu else y
+        return torch.ops.aten.gelu_(y, approximate=self.gelu) if self.gelu else y
 
-    def _turned(self, rows: Tensor) -> Tensor:
-        blocks = rows.reshape(-1, len(self.rotation))
-        return torch.ops.mkldnn._linear_pointwise(blocks, self.rotation, None, "none", [], "").view(
-            rows.shape
-        )
+    def _rotated(self, rows: Tensor) -> Tensor:
+        return onednn.linear(rows.reshape(-1, len(self.rotation)), self.rotation).view(rows.shape)
 
 
 def linear(
-    weight: Tensor, bias: Tensor, device: torch.device, precision: Precision, *, gelu: bool = False
+    weight: Tensor, bias: Tensor, device: torch.device, precision: Precision, gelu: Gelu | None = None
 ) -> nn.Module:
     """The fastest layer for these weights on `device`, in `precision`."""
     if precision == "int8":
-        return Int8Linear(weight, bias, gelu=gelu)
-    return Linear(weight, bias, device, dtype_of(precision), gelu=gelu)
+        return Int8Linear(weight, bias, gelu)
+    return Linear(weight, bias, device, dtype_of(precision), gelu)
 
 
 def attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -15,10 +15,10 @@ import motionexcite
 from runner.datasets.digests import content_digests
 from runner.errors import UserError
 from runner.files import atomic, file_digest, write_json
-from runner.models.backbones import as_backbone, published_weights
+from runner.files.plugins import search_project_of
 from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, build_head
-from runner.models.plugins import search_project_of
 from runner.models.record import FORMAT, Record
+from runner.notes import Note
 from runner.params import FewShotModel, Pretrain, SupervisedModel, read_stored
 from runner.project import RECORD, WEIGHTS
 
@@ -79,7 +79,10 @@ class Checkpoint:
         """The same backbone under another head, which must need no training."""
         _, model = self.head, self.record.model
         assert isinstance(model, FewShotModel)
-        network = model.network.model_copy(update={"head": head, "head_options": {}})
+        # `scales` stands in for weights that the old head lacked, so it goes with that head.
+        options = {key: value for key, value in model.network.backbone_options.items() if key != "scales"}
+        changes = {"head": head, "head_options": {}, "backbone_options": options}
+        network = model.network.model_copy(update=changes)
         model = model.model_copy(update={"network": network})
         record = self.record.model_copy(update={"name": f"{self.record.name}+{head}", "model": model})
         changed = type(self)(record, self._given, file=self._file)
@@ -88,14 +91,14 @@ class Checkpoint:
             self._given.head = self._given.new_head(model).eval()
         if any(weight.requires_grad for weight in changed.head.parameters()):
             raise UserError(f"the head {head} has weights to learn; name it in params.yaml, and train it")
-        if ":" in network.backbone or network.backbone.startswith("hf/"):
+        if not network.kind.output_is_known:
             _ = changed.net  # only a trial shows whether their features suit the head
         return changed
 
     def backbone(self) -> "motionexcite.Backbone":
         """What turns frames into features or, for a classifier, into logits."""
         net = vars(self).get("net") or self._build()  # not kept, so that a faster copy can replace it
-        return as_backbone(net.backbone if isinstance(net, FewShotNet) else net, self.record.input)
+        return self.record.input.as_backbone(net.backbone if isinstance(net, FewShotNet) else net)
 
     def weights_key(self) -> str:
         """Names the backbone's weights, where the settings don't. Only a given `net` is hashed for it."""
@@ -108,17 +111,20 @@ class Checkpoint:
         """The action benchmarks whose labels its published weights were trained on, going by their names."""
         if isinstance(model := self.record.model, SupervisedModel):
             return []
-        names = filter(None, published_weights(model.network))
+        names = filter(None, model.network.kind.published_weights)
         return motionexcite.benchmarks_in(" ".join(Path(name).name.partition("@")[0] for name in names))
 
-    def leak_notes(self, dataset: str, classes: Sequence[str]) -> list[str]:
+    def leak_notes(self, dataset: str, classes: Sequence[str]) -> list[Note]:
         """A warning for each benchmark in `seen_labels` that the dataset's name or classes point to."""
         benchmarks = motionexcite.benchmarks_in(dataset)
         if 2 * sum("something" in label.lower() for label in classes) > len(classes):
             benchmarks.append("Something-Something")  # its classes are like "Pushing something to the left"
         return [
-            f"{self.record.name} has weights that were trained on the labels of {name}, so its figures on "
-            f"{name} leak, and are no few-shot result."
+            Note(
+                "seen-labels",
+                f"{self.record.name} has weights that were trained on the labels of {name}, so its figures "
+                f"on {name} leak, and are no few-shot result.",
+            )
             for name in self.seen_labels
             if name in benchmarks
         ]
@@ -149,12 +155,15 @@ class Checkpoint:
         return net.eval()
 
     def _read(self, prefix: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-        """The stored tensors whose names start with `prefix`, and the file's metadata."""
+        """The stored tensors whose names start with `prefix`, and the file's metadata.
+
+        They are copies: Windows can't replace a file while a tensor is mapped from it.
+        """
         assert self._file
         try:
             with safe_open(self._file, "pt") as stored:
                 names = [name for name in stored.keys() if name.startswith(prefix)]  # noqa: SIM118
-                found = {name: stored.get_tensor(name) for name in names}, stored.metadata() or {}
+                found = {name: stored.get_tensor(name).clone() for name in names}, stored.metadata() or {}
         except (OSError, SafetensorError) as error:
             raise UserError(f"{self._file} can't be read: {error}") from error
         if content_digests([self._file]) != [self.record.weights_digest]:
@@ -168,7 +177,7 @@ def is_published(model: object) -> bool:
         return False
     network = model.network
     random_modules = network.me or network.ifme or network.spatial or network.head in ("hme", "trx")
-    return not random_modules and all(map(motionexcite.is_pinned, published_weights(network)))
+    return not random_modules and all(map(motionexcite.is_pinned, network.kind.published_weights))
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:

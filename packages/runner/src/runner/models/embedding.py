@@ -19,10 +19,10 @@ from runner.datasets.workers import Unreadable, refuse_unreadable
 from runner.errors import UserError
 from runner.files import Cache, plugin_digest
 from runner.machine import Machine
-from runner.models.backbones import descriptor_scales
 from runner.models.checkpoint import Checkpoint
 from runner.models.encoder import Encoder, precision_of, to_cpu, unnamed
 from runner.models.version import FEATURES_VERSION
+from runner.notes import Note
 from runner.params import Decoding, SupervisedModel
 from runner.progress import say, track
 
@@ -144,7 +144,8 @@ class Embedder:
         """Whether the frames that were just decoded are those that `clip.key` names."""
         if clip.path not in self._replaced and not is_unchanged(clip):
             self._replaced.add(clip.path)
-            say(f"{clip.path} changed while it was being read, so its features are not cached")
+            text = f"{clip.path} changed while it was being read, so its features are not cached"
+            say(Note("changed-video", text))
         return bool(clip.digest) and clip.path not in self._replaced
 
     @cached_property
@@ -153,9 +154,8 @@ class Embedder:
         if isinstance(model, SupervisedModel):
             network: object = model.architecture
         else:
-            plugin = plugin_digest(model.network.backbone) if ":" in model.network.backbone else None
             settings = model.network.model_dump(exclude={"head", "head_options"}, exclude_defaults=True)
-            network = [settings, descriptor_scales(model), plugin]
+            network = [settings, *map(plugin_digest, model.network.kind.plugins)]
         return Cache(
             "features",
             FEATURES_VERSION,

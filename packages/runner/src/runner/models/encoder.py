@@ -8,15 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from fewshot import Features
-from motionexcite.backbones.base import Precision, has_int8
-from motionexcite.backbones.presets import BEAR_INT8
+from motionexcite.backbones.base import Precision
+from motionexcite.kernels.probing import has_int8
 from runner.machine import Machine
-from runner.models.backbones import JOIN, as_backbone, published_weights
 from runner.models.record import Record
-from runner.params import Input
+from runner.notes import Note
+from runner.params import Input, SupervisedModel
+from runner.progress import say
 
 # Pixels a batch. A CPU is quickest on what fits its cache, and a GPU on much at once: 32 clips of 8 x 224².
-_CPU_PIXELS, _GPU_PIXELS = 410_000, 13_000_000
+# Apple's GPUs hold a layer's whole attention matrix, in memory that all programs share: 270 MB for one clip
+# of `best`, which has 1,050,000 pixels.
+_CPU_PIXELS, _CUDA_PIXELS, _MPS_PIXELS = 410_000, 13_000_000, 1_700_000
 
 
 class Encoder:
@@ -34,9 +37,9 @@ class Encoder:
     ) -> None:
         precision = precision or cast(Precision, machine.precision)
         self._device = machine.device
-        self._backbone = as_backbone(network, input).for_inference(machine.device, precision)
+        self._backbone = input.as_backbone(network).for_inference(machine.device, precision)
         self.inputs = self._backbone.inputs
-        pixels = _CPU_PIXELS if machine.device.type == "cpu" else _GPU_PIXELS
+        pixels = {"cuda": _CUDA_PIXELS, "mps": _MPS_PIXELS}.get(machine.device.type, _CPU_PIXELS)
         self.batch = max(1, pixels // self._backbone.workload)
 
     def __call__(self, *clips: np.ndarray) -> Features:
@@ -62,12 +65,19 @@ class Encoder:
 
 
 def precision_of(record: Record, machine: Machine) -> Precision:
-    """The machine's precision. Where `auto` finds a CPU without bfloat16, built-in models take int8."""
-    if machine.settings.precision == "auto" and machine.dtype == torch.float32 and has_int8(machine.device):
-        network = getattr(record.model, "network", None)
-        repositories = published_weights(network) if network and network.backbone == JOIN else []
-        if repositories and all(str(name).partition("@")[0] in BEAR_INT8 for name in repositories):
+    """What a model's features are computed in: the machine's precision, or int8.
+
+    int8 is taken if it is asked for and the model has transformers, or if `auto` finds a CPU without
+    bfloat16 and the model is known to lose nothing by it.
+    """
+    asked = machine.settings.precision
+    kind = None if isinstance(record.model, SupervisedModel) else record.model.network.kind
+    if asked == "int8":
+        if kind and kind.has_transformers:
             return "int8"
+        say(Note("unused-setting", f"{record.name} has no transformer to run in int8, so it uses float32."))
+    elif asked == "auto" and machine.dtype == torch.float32 and kind and kind.is_int8_safe:
+        return "int8" if has_int8(machine.device) else "float32"
     return cast(Precision, machine.precision)
 
 

@@ -44,7 +44,7 @@ class Explanation:
 def explainable(checkpoint: Checkpoint) -> bool:
     """Whether `grad_cam` can explain this model: a few-shot one on a ResNet."""
     model = checkpoint.record.model
-    return isinstance(model, FewShotModel) and model.network.is_resnet
+    return isinstance(model, FewShotModel) and model.network.kind.has_resnet_settings
 
 
 def grad_cam(checkpoint: Checkpoint, frames: np.ndarray, support: Features, labels: Tensor) -> Explanation:

@@ -1,13 +1,20 @@
 """The names that `--model` and `--head` take. Checking them needs no torch, so a slip is refused at once."""
 
 from pathlib import Path
+from typing import Any
 
+from motionexcite import PRESETS
 from runner.errors import UserError
+from runner.models.ridge_options import RIDGE_OPTIONS
 from runner.project import MODELS, RECORD, WEIGHTS
 
 RECOGNIZER = "recognizer.json"  # beside the checkpoint in the folder of a saved recogniser
 DEFAULT, BASELINE = "default", "resnet50-prototypes"
-MODEL_NAMES = (DEFAULT, "fast", "best", BASELINE)
+# Each built-in model, as it would be written in params.yaml.
+BUILT_IN: dict[str, dict[str, Any]] = {
+    **{name: {"network": {"backbone": name, "head_options": RIDGE_OPTIONS[name]}} for name in PRESETS},
+    BASELINE: {"network": {"me": False, "ifme": False, "head": "prototypes"}},
+}
 HEAD_NAMES = ("hme", "trx", "prototypes", "ridge", "otam", "bimhm")
 
 
@@ -20,12 +27,12 @@ def find_model(name: str | Path) -> Path | None:
         folder = path.parent if path.name in (RECORD, WEIGHTS) else path
         if (folder / RECORD).exists():
             return folder
-    if str(name) in MODEL_NAMES or str(name).startswith(("timm/", "hf/")):
+    if str(name) in BUILT_IN or str(name).startswith(("timm/", "hf/")):
         return None
     trained = sorted(file.parent.name for file in MODELS.glob(f"*/{RECORD}"))
     raise UserError(
         f"there is no trained model {name}. Train it with `dvc repro`, or give a checkpoint's folder or "
-        f"one of: {', '.join([*trained, *MODEL_NAMES])}, timm/NAME, hf/OWNER/NAME"
+        f"one of: {', '.join([*trained, *BUILT_IN])}, timm/NAME, hf/OWNER/NAME"
     )
 
 

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 import fewshot
 from runner.errors import UserError
-from runner.models.backbones import JOIN, MOTION_WEIGHTS, as_backbone, build_backbone, feature_shapes
+from runner.files.plugins import load_class
+from runner.models.backbones import build_backbone, feature_shapes
 from runner.models.encoder import unnamed
 from runner.models.names import check_head_name
 from runner.models.pixels import View, cropped
-from runner.models.plugins import load_class
 from runner.params import FewShotModel, Pretrain, SupervisedModel
 
 HEADS: dict[str, Callable[..., fewshot.Head]] = {
@@ -35,13 +35,13 @@ class BackboneNet(nn.Module):
     def embed(self, clips: Tensor, views: Sequence[View] | None = None) -> fewshot.Features:
         """uint8 (B, T, size, size, 3) -> the features of each clip's view, or else of its centre."""
         input = self.model.input
-        return unnamed(as_backbone(self.backbone, input)(cropped(clips, input, views)))
+        return unnamed(input.as_backbone(self.backbone)(cropped(clips, input, views)))
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each of one clip's features, by name."""
         network, input = self.model.network, self.model.input
-        if network.is_resnet:
+        if network.kind.has_resnet_settings:  # known without a trial
             return {"frames": (input.frames, self.backbone.dim)}  # type: ignore[dict-item]
         return feature_shapes(self.backbone, input, network.backbone)
 
@@ -69,10 +69,10 @@ class FewShotNet(BackboneNet):
     def new_head(self, model: FewShotModel) -> fewshot.Head:
         """The head that `model` names, once it is clear that it can take this backbone's features."""
         network = model.network
-        if needs_frames(model) and not gives_descriptors(model):
+        if needs_frames(model) and not network.kind.gives_descriptors:
             self.frame_size(f"the head {network.head}")
-        elif ":" in network.backbone:
-            _ = self.shapes  # a plugin that can't run is refused now, and not in a later stage
+        elif not network.kind.output_is_known:
+            _ = self.shapes  # a backbone that can't run is refused now, and not in a later stage
 
         def dim() -> int:
             self.dim = getattr(self.backbone, "dim", None) or next(iter(self.shapes.values()))[-1]
@@ -111,20 +111,14 @@ def needs_frames(model: FewShotModel) -> bool:
     return model.network.head in HEADS.keys() - {"ridge"}
 
 
-def gives_descriptors(model: FewShotModel) -> bool:
-    """Whether the settings alone show that the backbone describes whole clips, not frames."""
-    network = model.network
-    return network.backbone in (JOIN, "flow") or bool(network.backbone_options.get("motion_frames"))
-
-
 def build_head(model: FewShotModel, dim: Callable[[], int]) -> fewshot.Head:
     """A head is told `dim` and `frames` if it asks for them. Only then is `dim` called."""
     network, options = model.network, model.network.head_options
     check_head_name(network.head)
-    if needs_frames(model) and gives_descriptors(model):
+    if needs_frames(model) and network.kind.gives_descriptors:
         raise UserError(f"motion descriptors need the ridge head, got {network.head}; try `timm/NAME` alone")
-    if network.head == "ridge" and network.backbone_options.get("motion_frames"):
-        options = {"weights": MOTION_WEIGHTS} | options
+    if network.head == "ridge":
+        options = network.kind.ridge_options | options
     head = HEADS.get(network.head) or load_class(network.head, fewshot.Head)  # type: ignore[type-abstract]
     accepted = inspect.signature(head).parameters
     sizes = {"dim": dim()} if "dim" in accepted else {}

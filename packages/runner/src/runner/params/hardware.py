@@ -9,8 +9,10 @@ from runner.params.section import Section
 
 
 class Hardware(Section):
+    """The `hardware` section, which docs/params.md explains."""
+
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d{1,3})?)$")
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     workers: int | None = Field(default=None, ge=0, le=1024)
     checkpointing: bool | None = None
     compile: bool | Literal["auto"] = "auto"

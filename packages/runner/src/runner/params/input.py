@@ -1,10 +1,14 @@
 """Settings that say which frames a network sees."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+import motionexcite
 from runner.params.section import Pixels, Section
+
+if TYPE_CHECKING:
+    from torch import nn
 
 # TRX's code takes even steps that leave out the first and last frames, resizes the short side to 256, cuts
 # out 224, and leaves the pixels in [0, 1].
@@ -21,6 +25,16 @@ class Input(Section):
     fit: Literal["stretch", "pad", "crop"] = "stretch"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+    def as_frames(self) -> "motionexcite.Frames":
+        """The frames that these settings ask for."""
+        return motionexcite.Frames(self.frames, self.size, self.sampling, self.fit, self.crop)
+
+    def as_backbone(self, network: "nn.Module") -> "motionexcite.Backbone":
+        """`network` behind the interface that takes uint8 frames. A plain network sees this input."""
+        if isinstance(network, motionexcite.Backbone):
+            return network
+        return motionexcite.NetworkBackbone(network, self.as_frames(), self.mean, self.std)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,9 @@
 """Settings that are valid one by one, but that their model would ignore."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from runner.errors import UserError
-from runner.params.network import Backbone
+from runner.params.network import BackboneSettings
 from runner.params.schema import FewShotModel, Model, Params, Pretrain, SupervisedModel
 
 # Each with the value that asks for nothing.
@@ -39,7 +38,8 @@ def check_unused(params: Params) -> list[str]:
 def _judge(name: str, model: Model | Pretrain, key: str, reason: str) -> str:
     """The note on one unused setting, unless it must be refused."""
     section, setting = key.split(".")
-    foreign = section == "network" and not isinstance(model, SupervisedModel) and not model.network.is_resnet
+    network = getattr(model, "network", None)
+    foreign = section == "network" and network and not network.kind.has_resnet_settings
     if foreign and _value(model, key) != _RESNET_ONLY.get(setting):
         raise UserError(f"{name}: {key} can't be used, since {reason}. Remove it")
     return f"{name}: {key} is unused, since {reason}."
@@ -53,8 +53,8 @@ def _unused(model: Model | Pretrain) -> dict[str, str]:
     return {key: reason for key, reason in found.items() if _given(model, key)}
 
 
-def _idle_in_network(network: Backbone) -> Iterator[tuple[str, str]]:
-    if not network.is_resnet:
+def _idle_in_network(network: BackboneSettings) -> Iterator[tuple[str, str]]:
+    if not network.kind.has_resnet_settings:
         for setting in _RESNET_ONLY:
             if getattr(network, setting):  # `me: false` holds for any backbone
                 yield f"network.{setting}", f"it is for torchvision's ResNets, not for {network.backbone}"
@@ -62,8 +62,7 @@ def _idle_in_network(network: Backbone) -> Iterator[tuple[str, str]]:
         yield "network.excitation", "`me` and `ifme` are false"
         if not network.spatial:
             yield "network.reduction", "there is no motion module"
-    weights = network.weights
-    if ":" in network.backbone and weights and weights != "pretrained" and not Path(weights).is_dir():
+    if not network.kind.loads_weights and network.weights and not network.kind.starts_from_checkpoint:
         yield "network.weights", "a plugin loads its own weights, unless they are a checkpoint's folder"
 
 
@@ -79,7 +78,7 @@ def _idle_in_training(model: Model | Pretrain) -> Iterator[tuple[str, str]]:
         yield "train.scale_lr", "only SGD's rate is scaled"
     if train.freeze_batchnorm and not network.spatial and not (network.me or network.ifme):
         yield "train.separate_batchnorm", "`freeze_batchnorm` is true"
-    if not (network.is_resnet or ":" in network.backbone or network.backbone_options.get("trainable")):
+    if not network.kind.can_learn:
         for setting in ("backbone_lr", "separate_batchnorm"):
             yield f"train.{setting}", "the backbone is frozen; see `trainable` in its options"
     if not train.episodes:  # the seed still draws its weights, and `shot` picks its cell in a table

@@ -20,7 +20,6 @@ from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
 from runner.models.pixels import View
-from runner.models.resnet import motion_modules
 from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps
 from runner.training.samplers import samplers
@@ -30,6 +29,10 @@ from runner.training.validation import encode_prepared
 
 # Validation first runs after this many episodes, if the next is far off: ten of the paper's steps show harm.
 _EARLY_CHECK = 160
+
+
+def motion_modules(backbone: nn.Module) -> list[nn.Module]:
+    return list(backbone.motion_modules().values()) if isinstance(backbone, motionexcite.HMEResNet) else []
 
 
 def check_freezing(net: FewShotNet, settings: EpisodicTraining) -> None:

@@ -14,12 +14,11 @@ from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.files import digest
 from runner.machine import Machine
-from runner.models.backbones import starts_from_checkpoint, weights_origin
 from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet
 from runner.models.record import Record
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
-from runner.params.network import Backbone
+from runner.params.network import BackboneSettings
 from runner.params.schema import trains
 from runner.project import RESUME
 from runner.training.episodic import EpisodicTask
@@ -82,7 +81,7 @@ def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, 
     """The network before training, and the record of the checkpoint that its backbone came from, if any."""
     if isinstance(model, SupervisedModel):
         return Lite3DNet(model, classes), None
-    if not starts_from_checkpoint(model.network):
+    if not model.network.kind.starts_from_checkpoint:
         return _new_network(model, classes), None
     folder = Path(str(model.network.weights))
     earlier = Checkpoint.load(folder)
@@ -100,7 +99,7 @@ def _new_network(model: FewShotModel | Pretrain, classes: int) -> BackboneNet:
     return FewShotNet(model) if isinstance(model, FewShotModel) else PretrainNet(model, classes)
 
 
-def _with_excitation_of(theirs: Backbone, model: FewShotModel | Pretrain) -> FewShotModel | Pretrain:
+def _with_excitation_of(theirs: BackboneSettings, model: FewShotModel | Pretrain) -> FewShotModel | Pretrain:
     """ME and IFME that come from a checkpoint keep the form that they were trained in."""
     ours = model.network
     if ours.excitation == theirs.excitation or not ((ours.me and theirs.me) or (ours.ifme and theirs.ifme)):
@@ -115,7 +114,7 @@ def _with_excitation_of(theirs: Backbone, model: FewShotModel | Pretrain) -> Few
 def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
     """What the record says of the starting weights."""
     if earlier is None:
-        return None if isinstance(model, SupervisedModel) else weights_origin(model.network)
+        return None if isinstance(model, SupervisedModel) else model.network.kind.origin
     told = {
         key: earlier.training.get(key) for key in ("dataset", "test_classes", "data_notes", "started_from")
     }
