@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from vidsample.clips import Size
+from vidsample.arguments import Size
 
 Margins = tuple[int, int, int, int]  # pixels to cut from the left, top, right and bottom
 NO_MARGINS = (0, 0, 0, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from vidsample import hdr
-from vidsample.clips import Pixels, Size
+from vidsample.arguments import Pixels, Size
 from vidsample.errors import Unreadable
 
 # Colour matrices, by their numbers in ITU-T H.273, table 4

@@ -13,7 +13,7 @@ import av
 import numpy as np
 
 from vidsample import hdr
-from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.arguments import WHOLE_PICTURE, Pixels, Region, Size
 from vidsample.display import Display
 from vidsample.errors import Unreadable
 from vidsample.pyav_reader import PyAVReader

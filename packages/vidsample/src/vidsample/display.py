@@ -8,10 +8,9 @@ import av
 from av.sidedata.sidedata import SideDataContainer
 
 from vidsample import limits
-from vidsample.aperture import NO_MARGINS
-from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.aperture import NO_MARGINS, Margins
+from vidsample.arguments import WHOLE_PICTURE, Pixels, Region, Size
 from vidsample.colour import check_matrix
-from vidsample.demuxer import Demuxer
 from vidsample.errors import Unreadable
 
 
@@ -64,14 +63,15 @@ class Display(NamedTuple):
     aperture: Region = WHOLE_PICTURE  # the part of the stored picture that is shown
 
     @classmethod
-    def of(cls, demuxer: Demuxer, first_frame: av.VideoFrame) -> Self:
+    def of(cls, stream: av.VideoStream, first_frame: av.VideoFrame, margins: Margins = NO_MARGINS) -> Self:
+        """`margins` is what the container says to cut off."""
         check_matrix(first_frame)
         rows, columns = first_frame.height, first_frame.width
-        left, top, right, bottom = margins = demuxer.margins((rows, columns))
+        left, top, right, bottom = margins
         if min(margins) < 0 or left + right >= columns or top + bottom >= rows:
             left, top, right, bottom = NO_MARGINS  # FFmpeg too ignores a crop that doesn't fit
         height = rows - top - bottom
-        width = max(round((columns - left - right) * float(demuxer.stream.sample_aspect_ratio or 1)), 1)
+        width = max(round((columns - left - right) * float(stream.sample_aspect_ratio or 1)), 1)
         limits.check_frame(height, width)
         orientation = Orientation.of(first_frame)
         aperture = (left / columns, top / rows, 1 - right / columns, 1 - bottom / rows)

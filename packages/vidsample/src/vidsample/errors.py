@@ -6,27 +6,30 @@ from pathlib import Path
 
 
 class VideoError(Exception):
-    """A video can't be read as asked. `path` names it, and `cause` says why."""
+    """A video can't be read as asked. `path` names it, and `cause` says why.
 
-    def __init__(self, path: Path, cause: str) -> None:
+    A torch `DataLoader` rebuilds a worker's error from its message alone. `path` is then None.
+    """
+
+    def __init__(self, path: Path | str, cause: str | None = None) -> None:
         super().__init__(path, cause)
-        self.path = path
-        self.cause = cause
+        self.path = None if cause is None else path
+        self.cause = str(path) if cause is None else cause
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause}"
+        return self.cause if self.path is None else f"{self.path}: {self.cause}"
 
 
 class Unreadable(Exception):
     """Why a video can't be read, raised by code that doesn't know its name. It becomes a `VideoError`."""
 
 
-class Irregular(Exception):
+class NeedsFullDecode(Exception):
     """The packets don't predict what the decoder shows, so only decoding from the start is exact."""
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def as_video_error(path: Path | str) -> Iterator[None]:
     """Report whatever goes wrong with a file as a `VideoError` that names it."""
     try:
         yield

@@ -5,7 +5,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 
-from vidsample.errors import VideoError, blaming
+from vidsample.errors import VideoError, as_video_error
 
 FilePath = str | os.PathLike[str]
 
@@ -33,7 +33,7 @@ def is_video(path: FilePath) -> bool:
         return False
     path = Path(path)
     try:
-        with blaming(path):
+        with as_video_error(path):
             return _is_stack(path) if suffix in _STACK_SUFFIXES else _has_video_stream(path)
     except VideoError:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vidsample import limits
-from vidsample.clips import Pixels, Region, Size
+from vidsample.arguments import Pixels, Region, Size
 from vidsample.errors import Unreadable
 from vidsample.files import frame_files
 from vidsample.layout import pixel_box
@@ -51,7 +51,7 @@ class ImageReader:
     def of_array(cls, frames: Pixels, fps: float) -> Self:
         if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
             raise ValueError(
-                "a video is a path, a binary file object, or uint8 RGB frames of shape (T, H, W, 3); "
+                "a video is a path, a binary file object, bytes, or uint8 RGB frames of shape (T, H, W, 3); "
                 f"got {frames.dtype} of shape {frames.shape}"
             )
         return cls(lambda indices: (Image.fromarray(frames[index]) for index in indices), len(frames), fps)

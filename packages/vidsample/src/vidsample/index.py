@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidsample.demuxer import RAW_STREAMS, Demuxer, Keyframe
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers import Headers, Picture
 
 # These hold one frame in each packet, with its time. In others the headers have to confirm that.
@@ -36,9 +36,9 @@ class Index:
 
 
 def make_index(demuxer: Demuxer, headers: Headers) -> Index:
-    """Index a newly opened file. Raises `Irregular` if only decoding can tell what it shows."""
+    """Index a newly opened file. Raises `NeedsFullDecode` if only decoding can tell what it shows."""
     if demuxer.decoder.has_b_frames and demuxer.format not in _MAY_REORDER and not headers.has_padding:
-        raise Irregular
+        raise NeedsFullDecode
     if demuxer.format == "mov" and not headers.has_padding and (index := _from_sample_table(demuxer)):
         return index
     return _from_packets(demuxer, headers)
@@ -82,7 +82,7 @@ def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
     for number, (picture, packet) in enumerate(zip(pictures, packets, strict=True)):
         pts = 0 if is_raw else packet.pts
         if pts is None or packet.is_corrupt:
-            raise Irregular
+            raise NeedsFullDecode
         if picture.packet.is_keyframe and packet.pos is not None and packet.pos > key_position:
             key_position = packet.pos
             dts = pts if packet.dts is None else packet.dts
@@ -94,11 +94,11 @@ def _from_packets(demuxer: Demuxer, headers: Headers) -> Index:
         if kept is not None:
             kept.append(picture)
     if not times or not keyframes or keyframes[0] != 0:
-        raise Irregular  # the file is cut at the front
+        raise NeedsFullDecode  # the file is cut at the front
     rows = np.array(keyframes).reshape(-1, len(Keyframe._fields))
     index = Index(np.array(times), packet.duration or 0, rows, has_hidden_frames, kept)
     if has_a_frame_a_packet and _clock_jumps_back(index):
-        raise Irregular
+        raise NeedsFullDecode
     return index
 
 

@@ -4,7 +4,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vidsample.clips import WHOLE_PICTURE, Fit, Pixels, Region, Size, check_choice, check_region, check_size
+from vidsample.arguments import (
+    WHOLE_PICTURE,
+    Fit,
+    Pixels,
+    Region,
+    Size,
+    check_choice,
+    check_region,
+    check_size,
+)
 
 
 class Layout(NamedTuple):

@@ -1,6 +1,6 @@
 """Choose the reader for a source: a video file, a file object, images or an array."""
 
-import math
+import io
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import IO, Any, Protocol, cast
 
 import numpy as np
 
-from vidsample.clips import Decoder, Pixels, Region, Size, Source, check_choice
+from vidsample.arguments import Decoder, Heartbeat, Pixels, Region, Size, Source, check_choice, check_rate
 from vidsample.files import is_frame
 from vidsample.timeline import Timeline
 from vidsample.windows import Indices
@@ -38,33 +38,46 @@ def name_of(source: Source) -> Path:
     if hasattr(source, "read"):
         name = getattr(source, "name", None)
         return Path(name if isinstance(name, str) else "<file object>")
-    return Path("<array>")
+    return Path("<bytes>" if isinstance(source, bytes | bytearray | memoryview) else "<array>")
 
 
-def open_reader(source: Source, decoder: Decoder, fps: float | None) -> Reader:
+def video_file(source: Source) -> Path | IO[bytes] | None:
+    """The source as an absolute path or a file object, if it is for FFmpeg; None for images and arrays."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    if hasattr(source, "read"):
+        return cast(IO[bytes], source)
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source).absolute()
+    return None if path.is_dir() or (is_frame(path) and path.is_file()) else path
+
+
+def open_reader(
+    source: Source, decoder: Decoder, fps: float | None, heartbeat: Heartbeat | None = None
+) -> Reader:
     """Index `source`. Each kind of reader is imported here, with the library that it needs."""
     check_choice("decoder", decoder, Decoder)
-    if fps is not None and not 0 < fps < math.inf:
-        raise ValueError(f"fps must be above 0, got {fps}")
-    if hasattr(source, "read"):
-        return _open_video(cast(IO[bytes], source), decoder, fps)
-    path = Path(source).absolute() if isinstance(source, str | os.PathLike) else None
-    if path and not path.is_dir() and not (is_frame(path) and path.is_file()):
-        return _open_video(path, decoder, fps)
+    check_rate("fps", fps)
+    if (file := video_file(source)) is not None:
+        return _open_video(file, decoder, fps, heartbeat)
 
     from vidsample.images import ImageReader
 
-    if path is None:
+    if not isinstance(source, str | os.PathLike):
         return ImageReader.of_array(np.asarray(source), fps or _IMAGE_FPS)
+    path = Path(source).absolute()
     return (ImageReader.of_folder if path.is_dir() else ImageReader.of_stack)(path, fps or _IMAGE_FPS)
 
 
-def _open_video(file: Path | IO[bytes], decoder: Decoder, fps: float | None) -> Reader:
+def _open_video(
+    file: Path | IO[bytes], decoder: Decoder, fps: float | None, heartbeat: Heartbeat | None
+) -> Reader:
     from vidsample.decord_reader import DecordReader
     from vidsample.demuxer import Demuxer
     from vidsample.pyav_reader import PyAVReader
 
-    demuxer = Demuxer(file)
+    demuxer = Demuxer(file, heartbeat=heartbeat)
     try:
         reader = PyAVReader(demuxer)
         if fps is not None:

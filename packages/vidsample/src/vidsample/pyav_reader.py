@@ -8,10 +8,9 @@ from itertools import chain
 import av
 import numpy as np
 
-from vidsample.clips import Region, Size
+from vidsample.arguments import Region, Size
 from vidsample.demuxer import Demuxer
-from vidsample.display import Display
-from vidsample.errors import Irregular, Unreadable
+from vidsample.errors import NeedsFullDecode, Unreadable
 from vidsample.render import Renderer
 from vidsample.seeking import SeekingDecoder
 from vidsample.timeline import Timeline
@@ -34,17 +33,17 @@ class PyAVReader:
             pts = np.sort(seeker.index.pts)  # in decoding order, a pause would look like a clock's restart
             self.timeline = Timeline.of(demuxer.stream, pts, seeker.index.last_duration)
             self.seeker = seeker
-        except (Irregular, av.FFmpegError):
+        except (NeedsFullDecode, av.FFmpegError):
             self.timeline = self._timeline_by_decoding()
             self.first_frame = next(self._decode_all())
-        self.display = Display.of(demuxer, self.first_frame)
+        self.display = demuxer.display(self.first_frame)
         self.size = self.display.size
 
     def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
         """One frame for each of `indices`, which must be sorted and distinct."""
         done = 0
         if self.seeker:
-            with suppress(Irregular, av.FFmpegError):
+            with suppress(NeedsFullDecode, av.FFmpegError):
                 for frame in self.seeker.frames(indices):
                     done += 1
                     yield frame

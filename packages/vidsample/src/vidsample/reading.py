@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidsample.clips import (
-    Clip,
+from vidsample.arguments import (
     Decoder,
     Fit,
     Pixels,
@@ -28,6 +28,23 @@ from vidsample.timeline import VideoInfo
 from vidsample.video import Rng, Video
 
 Result = tuple[Pixels, ...] | VideoError
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A stretch of a video: by default, all of it. `read_clips` checks and reads it.
+
+    Attributes:
+        source: Anything that `Video` opens, or an open `Video`, which is not indexed again and is left open.
+        start: Seconds from the first frame.
+        end: Seconds from the first frame; a frame that appears at `end` is left out.
+        region: The part of the picture to keep: (left, top, right, bottom), each from 0 to 1.
+    """
+
+    source: Source | Video
+    start: float | None = None
+    end: float | None = None
+    region: Region | None = None
 
 
 def probe(path: Source) -> VideoInfo:

@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 from av.filter import Graph
 
-from vidsample.clips import WHOLE_PICTURE, Pixels, Region, Size
+from vidsample.arguments import WHOLE_PICTURE, Pixels, Region, Size
 from vidsample.colour import RgbScaler
 from vidsample.display import Display
 from vidsample.layout import pixel_box, within

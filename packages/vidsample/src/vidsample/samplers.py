@@ -64,6 +64,28 @@ class Linspace:
 
 
 @dataclass(frozen=True)
+class Strided:
+    """`length` frames, `stride` apart, as SlowFast and VideoMAE take them: their "16x4" is Strided(16, 4)."""
+
+    length: int = 16
+    stride: int = 4
+
+    def __post_init__(self) -> None:
+        _check_clip_length("length", self.length)
+        _check_clip_length("stride", self.stride)
+
+    def indices(self, num_frames: int, rng: np.random.Generator | None = None) -> list[int]:
+        """From a random start, or without `rng` the middle: 3 of 10, with stride 2 -> [2, 4, 6].
+
+        A video that is too short repeats its last frame, so that its motion keeps its speed.
+        """
+        last = _checked_count(num_frames) - 1
+        room = max(last - (self.length - 1) * self.stride, 0)
+        start = room // 2 if rng is None else int(rng.integers(room + 1))
+        return [min(start + i * self.stride, last) for i in range(self.length)]
+
+
+@dataclass(frozen=True)
 class Pairs:
     """`count` evenly spaced frames, each followed by the one `gap` frames later, for optical flow."""
 

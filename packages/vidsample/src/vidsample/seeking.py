@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from vidsample.demuxer import Demuxer, Keyframe
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers import Picture, headers_for, in_numbered_frames
 from vidsample.index import make_index
 from vidsample.windows import Indices
@@ -30,7 +30,7 @@ class _Run:
 
 
 class SeekingDecoder:
-    """Yields frames whose `pts` is their index. Anything unforeseen raises `Irregular` or FFmpeg's error."""
+    """Yields frames whose `pts` is their index. A surprise raises `NeedsFullDecode` or FFmpeg's error."""
 
     def __init__(self, demuxer: Demuxer) -> None:
         self._demuxer = demuxer
@@ -49,7 +49,7 @@ class SeekingDecoder:
         """
         run, key_frame = self._start(self._keyframe(0))
         if key_frame:
-            raise Irregular  # the first frames depend on some that were cut off
+            raise NeedsFullDecode  # the first frames depend on some that were cut off
         for picture in run.pictures:
             run.decoded += self._feed(run, picture, is_wanted=True)
             if run.decoded:
@@ -57,7 +57,7 @@ class SeekingDecoder:
                 break
         frames = run.decoded or self._decode(None)
         if not frames or frames[0].pts != 0:
-            raise Irregular
+            raise NeedsFullDecode
         return frames[0]
 
     def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
@@ -68,7 +68,7 @@ class SeekingDecoder:
         for index in map(int, indices):
             frame = next((frame for frame in decoded if cast(int, frame.pts) >= index), None)
             if frame is None or frame.pts != index:
-                raise Irregular
+                raise NeedsFullDecode
             yield frame
 
     def _decode_runs(self, indices: Indices, wanted: bytearray) -> Iterator[av.VideoFrame]:
@@ -82,7 +82,7 @@ class SeekingDecoder:
                 while target not in run.fed:
                     picture = next(run.pictures, None)
                     if picture is None:
-                        raise Irregular
+                        raise NeedsFullDecode
                     yield from self._feed(run, picture, picture.is_shown and wanted[picture.frame] == 1)
                 run.fed.remove(target)
                 target = next(targets, None)
@@ -109,7 +109,7 @@ class SeekingDecoder:
         numbered = in_numbered_frames(pictures, key.frames_before, self._depth)
         first = next(numbered, None)
         if first is None or not first.packet.is_keyframe:
-            raise Irregular
+            raise NeedsFullDecode
         return _Run(chain([first], numbered), key.number), first.frame
 
     def _key_for(self, frame: int) -> int:
@@ -133,7 +133,7 @@ class SeekingDecoder:
         frames = []
         for frame in self._demuxer.decoder.decode(packet):
             if frame.is_corrupt or frame.pts is None:
-                raise Irregular  # how damage is concealed depends on what was decoded before
+                raise NeedsFullDecode  # how damage is concealed depends on what was decoded before
             if frame.pts != _NOT_SHOWN:
                 frames.append(frame)
         return frames

@@ -12,8 +12,8 @@ from vidsample.errors import Unreadable
 if TYPE_CHECKING:
     import av
 
-_DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
-_MAX_REORDERING = 16  # frames; AVI timestamps come in decoding order
+DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
+MAX_REORDERING = 16  # frames; AVI timestamps come in decoding order
 _TOLERANCE = 1e-6  # seconds; 0.3 and 3 * 0.1 are the same instant
 
 
@@ -44,10 +44,10 @@ class Timeline:
     @classmethod
     def of(cls, stream: "av.VideoStream", pts: Sequence[int] | NDArray[np.int64], last_duration: int) -> Self:
         """From each frame's timestamp, or from the stated rate if the clock stands still or restarts."""
-        stated_fps = float(stream.guessed_rate or _DEFAULT_FPS)
+        stated_fps = float(stream.guessed_rate or DEFAULT_FPS)
         tick = float(stream.time_base or 0)
         times = (np.sort(pts) - np.min(pts)) * tick
-        if times[-1] == 0 or -np.diff(pts).min() * tick * stated_fps > _MAX_REORDERING:
+        if times[-1] == 0 or -np.diff(pts).min() * tick * stated_fps > MAX_REORDERING:
             return cls.constant(len(pts), stated_fps)
         duration = float(times[-1]) + (max(last_duration, 0) * tick or 1 / stated_fps)
         # Rounded timestamps and a single placeholder packet don't make a rate variable.
@@ -57,12 +57,17 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def end(self) -> float:
+        """The seconds at which the last frame leaves the screen."""
+        return len(self) / self.fps
+
     def between(self, start: float | None, end: float | None) -> range:
         """The frames that are on screen at any time from `start` up to, but not including, `end`."""
         start = start or 0.0
         if not start >= 0 or not (end is None or end > start):
             raise ValueError(f"start and end must satisfy 0 <= start < end, got {start} and {end}")
-        duration = len(self) / self.fps
+        duration = self.end
         if start >= duration:
             raise Unreadable(f"start is {start:g} s, but the video lasts {duration:g} s")
         first = int(np.searchsorted(self.times, start + _TOLERANCE)) - 1

@@ -9,8 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidsample import limits
-from vidsample.clips import WHOLE_PICTURE, Decoder, Fit, Pixels, Region, Size, Source, Span, View
-from vidsample.errors import blaming
+from vidsample.arguments import (
+    WHOLE_PICTURE,
+    Decoder,
+    Fit,
+    Heartbeat,
+    Pixels,
+    Region,
+    Size,
+    Source,
+    Span,
+    View,
+)
+from vidsample.errors import as_video_error
 from vidsample.layout import Layout
 from vidsample.opening import name_of, open_reader
 from vidsample.samplers import FrameSkip, Sampler
@@ -27,10 +38,11 @@ class Video:
     """A video, indexed once and read many times. Use it from one thread at a time.
 
     Args:
-        path: A video file, a folder of frames, a binary file object, or uint8 RGB frames (T, H, W, 3).
-            A file object is read from its start, and is left open.
+        path: A video file, a folder of frames, a binary file object, a video file's bytes, or uint8 RGB
+            frames (T, H, W, 3). A file object is read from its start, and is left open.
         decoder: "pyav" or "decord". It applies to video files.
         fps: A constant frame rate to use instead of the file's own. Images and arrays have 30 by default.
+        heartbeat: Called after every few packets, so that a watchdog can tell a long file from a hang.
 
     Attributes:
         info: The frame count, the displayed size, the frame rate and the duration.
@@ -40,14 +52,26 @@ class Video:
         VideoError: If the source can't be read.
     """
 
-    def __init__(self, path: Source, decoder: Decoder = "pyav", *, fps: float | None = None) -> None:
+    def __init__(
+        self,
+        path: Source,
+        decoder: Decoder = "pyav",
+        *,
+        fps: float | None = None,
+        heartbeat: Heartbeat | None = None,
+    ) -> None:
         self.path = name_of(path)
-        with blaming(self.path):
-            self._reader = open_reader(path, decoder, fps)
+        with as_video_error(self.path):
+            self._reader = open_reader(path, decoder, fps, heartbeat)
         height, width = self._reader.size
         self.info = VideoInfo(len(self._reader.timeline), width, height, self._reader.timeline.fps)
         self._is_closed = False
         self._passes_begun = 0
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """The seconds at which each frame appears, counted from the first: (num_frames,)."""
+        return self._reader.timeline.times.copy()
 
     def read_frames(
         self,
@@ -107,14 +131,14 @@ class Video:
 
     def between(self, start: float | None = None, end: float | None = None) -> range:
         """Return the indices of the frames that are on screen from `start` up to `end`, in seconds."""
-        with blaming(self.path):
+        with as_video_error(self.path):
             return self._reader.timeline.between(start, end)
 
     def verify(self) -> None:
         """Decode the frames (a sample, if there are over 3,000), and raise `VideoError` if any is lost."""
         count = self.info.num_frames
         indices = FrameSkip(count if count <= _MAX_VERIFIED_FRAMES else _VERIFIED_SAMPLE).indices(count)
-        with blaming(self.path):
+        with as_video_error(self.path):
             last = deque(self._decode(np.array(indices)), maxlen=1).pop()
             self._reader.scaler(WHOLE_PICTURE, (2, 2))(last)  # shows that the pixel format can be converted
 
@@ -133,7 +157,7 @@ class Video:
         self, indices: Sequence[int] | NDArray[np.integer], frames: range, layout: Layout
     ) -> Indices:
         """`indices` count within `frames`; the result counts from the video's first frame."""
-        with blaming(self.path):
+        with as_video_error(self.path):
             limits.check_read(len(indices), *layout.size)
         numbers = list(map(operator.index, indices))
         for index in (min(numbers, default=0), max(numbers, default=0)):
@@ -142,7 +166,7 @@ class Video:
         return frames.start + np.array(numbers, np.intp)
 
     def _read(self, windows: Sequence[Window], layouts: Sequence[Layout]) -> Iterator[tuple[Pixels, ...]]:
-        with blaming(self.path):
+        with as_video_error(self.path):
             scalers = {layout: self._reader.scaler(layout.region, layout.scaled) for layout in layouts}
             for run in split_into_passes(windows, layouts):
                 assembler = Assembler(run, layouts, scalers)

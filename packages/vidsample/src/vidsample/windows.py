@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vidsample.clips import Pixels
+from vidsample.arguments import Pixels
 from vidsample.layout import Layout
 
 Frame = TypeVar("Frame")  # a decoded frame, in its reader's own form

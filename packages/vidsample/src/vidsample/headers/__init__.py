@@ -5,7 +5,7 @@ Timestamps can't be trusted for this: AVI and raw streams have none, and some ca
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers.h264 import H264Headers
 from vidsample.headers.hevc import HevcHeaders
 from vidsample.headers.mpeg2 import Mpeg2Headers
@@ -27,11 +27,11 @@ _BY_CODEC: dict[str, type[Headers]] = {
 
 
 def headers_for(decoder: av.VideoCodecContext) -> Headers:
-    """The header reader for a stream. Raises `Irregular` if only decoding can tell what its packets show."""
+    """The header reader for a stream. Raises `NeedsFullDecode` if only decoding can tell what is shown."""
     if decoder.pix_fmt == "pal8":
-        raise Irregular  # a palette is delivered once, and not again after a seek
+        raise NeedsFullDecode  # a palette is delivered once, and not again after a seek
     if decoder.codec.canonical_name in _BY_CODEC:
         return _BY_CODEC[decoder.codec.canonical_name](decoder)
     if decoder.codec.intra_only:
         return Headers(decoder)
-    raise Irregular
+    raise NeedsFullDecode

@@ -1,10 +1,10 @@
 """Read the fields of a bitstream."""
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 
 
 class Bits:
-    """Bits from the first of `data` on. Reading past the last raises `Irregular`."""
+    """Bits from the first of `data` on. Reading past the last raises `NeedsFullDecode`."""
 
     __slots__ = ("_value", "left")
 
@@ -15,7 +15,7 @@ class Bits:
         """The next `count` bits, as an unsigned number."""
         left = self.left = self.left - count
         if left < 0:
-            raise Irregular
+            raise NeedsFullDecode
         field = self._value >> left
         self._value ^= field << left
         return field

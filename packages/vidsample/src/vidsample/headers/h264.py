@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers import nal
 from vidsample.headers.bits import Bits
 from vidsample.headers.pictures import Headers, Picture
@@ -35,8 +35,7 @@ class _SliceLayout(NamedTuple):
 
 class H264Headers(Headers):
     def __init__(self, decoder: av.VideoCodecContext) -> None:
-        if decoder.field_order >= _INTERLACED:
-            raise Irregular  # each field may have a packet of its own
+        self.has_padding = decoder.field_order >= _INTERLACED  # each field may have a packet of its own
         self._has_b_frames = decoder.has_b_frames
         self._sequences: dict[int, _Sequence] = {}
         self._sequence_ids: dict[int, int] = {}  # by picture parameter set
@@ -64,7 +63,7 @@ class H264Headers(Headers):
             word = int.from_bytes(nal.unescaped(head)[:_WORD_BYTES].ljust(_WORD_BYTES, b"\0"))
             layout = self._layouts.get(word >> _AFTER_PREFIX) or self._slice_layout(word)
             if word & layout.field_flag:
-                raise Irregular  # a single field
+                raise NeedsFullDecode  # a single field
             order = previous
             if layout.order_bits:
                 order = nal.nearest_order(previous, word >> layout.bits_after_order, layout.order_bits)
@@ -81,7 +80,7 @@ class H264Headers(Headers):
             if unit[0] & 31 in (_SEQUENCE_SET, _PICTURE_SET):
                 has_parameters = True
                 self._read_parameters(unit)
-        raise Irregular
+        raise NeedsFullDecode
 
     def _slice_layout(self, word: int) -> _SliceLayout:
         header = Bits(word.to_bytes(_WORD_BYTES))
@@ -89,7 +88,7 @@ class H264Headers(Headers):
         header.skip_golombs(2)  # first macroblock, slice type
         sequence = self._sequences.get(self._sequence_ids.get(header.golomb(), -1))
         if sequence is None:
-            raise Irregular
+            raise NeedsFullDecode
         follows_from_prefix = header.left >= _AFTER_PREFIX and not is_idr
         header.take(sequence.frame_number_bits + sequence.may_have_fields)
         field_flag = sequence.may_have_fields << header.left
@@ -118,7 +117,7 @@ class H264Headers(Headers):
         order_bits = nal.order_bits(bits) if order_type == 0 else 0
         if order_type == 1:  # the order follows from a table; some cameras use it, without reordering
             if self._has_b_frames:
-                raise Irregular
+                raise NeedsFullDecode
             bits.take(1)
             bits.skip_golombs(2)
             bits.skip_golombs(bits.golomb())
@@ -132,7 +131,7 @@ def _skip_sample_format(bits: Bits) -> None:
     """Pass over the chroma format, the bit depths and the scaling lists."""
     is_444 = bits.golomb() == 3
     if is_444 and bits.take(1):
-        raise Irregular  # colour planes that are coded apart
+        raise NeedsFullDecode  # colour planes that are coded apart
     bits.skip_golombs(2)
     bits.take(1)
     for number in range((12 if is_444 else 8) if bits.take(1) else 0):

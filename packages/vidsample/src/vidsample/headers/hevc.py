@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers import nal
 from vidsample.headers.bits import Bits
 from vidsample.headers.pictures import Headers, Picture
@@ -72,18 +72,18 @@ class HevcHeaders(Headers):
                 return unit, has_parameters
             has_parameters |= unit[0] >> 1 in (_SEQUENCE_SET, _PICTURE_SET)
             self._read_parameters(unit)
-        raise Irregular
+        raise NeedsFullDecode
 
     def _skip_to_order(self, header: Bits, kind: int) -> _Sequence:
         is_first_slice = header.take(1)
         header.take(kind in _RANDOM_ACCESS)
         picture_set = self._picture_sets.get(header.golomb())
         if not is_first_slice or picture_set is None or picture_set.sequence_id not in self._sequences:
-            raise Irregular
+            raise NeedsFullDecode
         header.take(picture_set.reserved_bits)
         header.golomb()  # slice type
         if picture_set.has_output_flag and not header.take(1):
-            raise Irregular  # a picture that is never shown
+            raise NeedsFullDecode  # a picture that is never shown
         return self._sequences[picture_set.sequence_id]
 
     def _read_parameters(self, unit: memoryview) -> None:
@@ -105,7 +105,7 @@ class HevcHeaders(Headers):
             bits.take(sum(sizes[:top_layer]))
         sequence_id = bits.golomb()
         if bits.golomb() == 3 and bits.take(1):
-            raise Irregular  # colour planes that are coded apart
+            raise NeedsFullDecode  # colour planes that are coded apart
         bits.skip_golombs(2)  # width, height
         bits.skip_golombs(4 * bits.take(1))  # cropping
         bits.skip_golombs(2)  # bit depths

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers.pictures import Headers, Picture
 
 _PICTURE = re.compile(b"\x00\x00\x01\x00.(.)", re.DOTALL)  # ISO/IEC 13818-2, 6.2.3
@@ -19,7 +19,7 @@ class Mpeg2Headers(Headers):
         for packet in packets:
             header = _PICTURE.search(memoryview(packet))
             if header is None:
-                raise Irregular
+                raise NeedsFullDecode
             is_b = header[1][0] >> 3 & 7 == _B
             references += not is_b
             is_skippable = is_b and not _NEW_MATRICES.search(memoryview(packet))

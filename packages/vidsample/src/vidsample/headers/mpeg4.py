@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers.bits import Bits
 from vidsample.headers.pictures import Headers, Picture
 
@@ -44,7 +44,7 @@ class Mpeg4Headers(Headers):
             kind = self._coded_kind(picture)
             if picture is not data:
                 if not self._may_pack:
-                    raise Irregular
+                    raise NeedsFullDecode
                 packet = av.Packet(len(picture))
                 packet.update(picture)
             packet.is_keyframe = kind == _I  # AVI's own marks are off by one where pictures are packed
@@ -54,7 +54,7 @@ class Mpeg4Headers(Headers):
                 references += kind != _B
                 yield Picture(packet, references - (kind == _B) / 2, not is_hidden, kind == _B)
         if kind is None:
-            raise Irregular  # FFmpeg repeats a frame if the last packet shows nothing
+            raise NeedsFullDecode  # FFmpeg repeats a frame if the last packet shows nothing
 
     def _coded_kind(self, picture: bytes) -> int | None:
         """None for a packet that shows nothing."""
@@ -64,12 +64,12 @@ class Mpeg4Headers(Headers):
         if start > 0:
             self._read_stream_headers(picture[:start])
         if start < 0 or not self._time_bits:
-            raise Irregular
+            raise NeedsFullDecode
         # The kind; whole seconds, as ones up to a zero; a marker; the fraction; a marker; "is coded".
         word = int.from_bytes(picture[start + 4 : start + 12].ljust(8, b"\0"))
         spare_bits = (~word & _AFTER_KIND).bit_length() - self._time_bits - 4
         if spare_bits < 0 or not word >> spare_bits & 2:
-            raise Irregular
+            raise NeedsFullDecode
         return word >> 62 if word >> spare_bits & 1 else None
 
     def _read_stream_headers(self, headers: bytes) -> None:
@@ -86,7 +86,7 @@ def _unpack(data: bytes, held: bytes) -> tuple[bytes, bytes]:
     else:
         picture, held = _split(data)
     if held and (not _is_b(held) or len(held) < _MIN_HELD_BYTES or _split(held)[1]):
-        raise Irregular
+        raise NeedsFullDecode
     return picture, held
 
 

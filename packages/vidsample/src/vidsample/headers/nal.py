@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 from vidsample.headers.bits import Bits
 
 SLICE_HEADER_BYTES = 16  # enough to reach the picture order count
@@ -31,7 +31,7 @@ def listed_units(record: bytes, at: int, count: int) -> tuple[list[memoryview], 
     for _ in range(count):
         end = at + 2 + int.from_bytes(record[at : at + 2])
         if not at + 4 <= end <= len(record):
-            raise Irregular
+            raise NeedsFullDecode
         found.append(memoryview(record)[at + 2 : end])
         at = end
     return found, at
@@ -50,7 +50,7 @@ def order_bits(bits: Bits) -> int:
     """The width of a counter in slice headers, which parameter sets give less 4."""
     width = bits.golomb() + 4
     if width > 16:
-        raise Irregular
+        raise NeedsFullDecode
     return width
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 
 import av
 
-from vidsample.errors import Irregular
+from vidsample.errors import NeedsFullDecode
 
 _UNKNOWN = -1
 _VP8_SHOW_FRAME = 0x10
@@ -29,13 +29,13 @@ class Picture:
 class Headers:
     """Reads the packets of a codec that shows one frame for each, in the order in which they come."""
 
-    has_padding = False  # packets that show nothing, so that the container's frame count is too high
+    has_padding = False  # some packets may add no frame, so the container's frame count may be too high
 
     def __init__(self, decoder: av.VideoCodecContext) -> None:
         pass
 
     def read(self, packets: Iterable[av.Packet]) -> Iterator[Picture]:
-        """One picture for each of `packets`, which begin with a keyframe. May raise `Irregular`."""
+        """One picture for each of `packets`, which begin with a keyframe. May raise `NeedsFullDecode`."""
         return (Picture(packet, 0, not packet.is_discard) for packet in packets)
 
 
@@ -66,7 +66,7 @@ def in_numbered_frames(pictures: Iterable[Picture], first_frame: int, depth: int
             continue
         order, _, earliest = heappop(waiting)
         if order < latest:
-            raise Irregular  # it comes too late for its place
+            raise NeedsFullDecode  # it comes too late for its place
         latest, earliest.frame = order, frame
         frame += earliest.is_shown
         while unnumbered and unnumbered[0].frame != _UNKNOWN:

@@ -1,47 +1,28 @@
-"""What a caller asks for: a stretch of a video (`Clip`), and which of its frames at what size (`View`)."""
+"""The types of the arguments that all readers share, and their checks."""
 
 import math
 import operator
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Literal, get_args
+from typing import IO, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidsample.samplers import Sampler
 
-if TYPE_CHECKING:
-    from vidsample.video import Video
-
 Pixels = NDArray[np.uint8]
-Source = str | os.PathLike[str] | IO[bytes] | Pixels  # a file, a folder of frames, a file object or frames
+Source = str | os.PathLike[str] | IO[bytes] | bytes | Pixels  # a path, a file object, its content, or frames
 Span = tuple[float | None, float | None]  # start and end, in seconds from the first frame
 Size = tuple[int, int]  # height, width
 Region = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the displayed picture
 Fit = Literal["stretch", "pad", "crop"]
+Heartbeat = Callable[[], object]  # called again and again during long work, to show that it goes on
 Decoder = Literal["pyav", "decord"]
 
 WHOLE_PICTURE: Region = (0, 0, 1, 1)
 _MAX_OVERRUN = 1.0  # seconds; annotators round times up, and sound tracks outlast the picture
-
-
-@dataclass(frozen=True)
-class Clip:
-    """A stretch of a video: by default, all of it. `read_clips` checks and reads it.
-
-    Attributes:
-        source: A video file, a folder of frames, a binary file object, or uint8 RGB frames (T, H, W, 3).
-            Or an open `Video`, which is then not indexed again, and is left open.
-        start: Seconds from the first frame.
-        end: Seconds from the first frame; a frame that appears at `end` is left out.
-        region: The part of the picture to keep: (left, top, right, bottom), each from 0 to 1.
-    """
-
-    source: "Source | Video"
-    start: float | None = None
-    end: float | None = None
-    region: Region | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +88,11 @@ def check_size(size: Size | int | None) -> None:
         np.shape(size) not in ((), (2,)) or min(map(operator.index, np.ravel(size))) < 1
     ):
         raise ValueError(f"size must be (height, width) or the shorter side, and at least 1, got {size!r}")
+
+
+def check_rate(name: str, fps: float | None) -> None:
+    if fps is not None and not 0 < fps < math.inf:
+        raise ValueError(f"{name} must be above 0, got {fps}")
 
 
 def check_choice(name: str, value: str, choices: object) -> None:

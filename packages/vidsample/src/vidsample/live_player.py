@@ -1,0 +1,150 @@
+"""Play a pipe or an address. An address that drops is opened again, and the time between is a gap."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import av
+
+from vidsample.arguments import Region, Size
+from vidsample.demuxer import CONTAINERS, DECODER_OPTIONS, LENIENT_TAGS, choose_stream
+from vidsample.display import Display
+from vidsample.errors import Unreadable
+from vidsample.live import PROTOCOLS, Live
+from vidsample.playback import Gap, Grid, Shown
+from vidsample.render import Renderer
+from vidsample.salvage import Clock, Salvager
+
+# As for files, playlists are not among the formats: they would open addresses that nobody gave.
+_OPTIONS = {
+    "format_whitelist": f"{CONTAINERS},live_flv,mpjpeg,rtsp",
+    "analyzeduration": "500000",  # microseconds; FFmpeg would look at 5 s before it gives a frame
+    "rtsp_transport": "tcp",  # UDP loses packets under load, and firewalls block it
+    "max_redirects": "0",
+    **DECODER_OPTIONS,
+}
+_ENDLESS = ("rtsp", "rtmp")  # a camera never ends these on purpose
+_RETRY_SECONDS = 0.5
+
+
+class _Connection:
+    """One opening of a live source."""
+
+    def __init__(self, live: Live, threads: int) -> None:
+        self.error: str | None = None  # why the packets ended, unless the sender ended them
+        self._resources = ExitStack()
+        try:
+            self._container = self._resources.enter_context(self._open(live))
+            self.stream = choose_stream(self._container, threads)
+            self.format = self._container.format.name.split(",")[0]
+            self._packets = self._read()
+            self._first = next(self._packets, None)
+            if self._first is None:
+                raise Unreadable(self.error or "the stream ended before its first frame")
+        except BaseException:
+            self.close()
+            raise
+        self.beginning = (self._first.pts, bytes(self._first))
+
+    def packets(self) -> Iterator[av.Packet]:
+        return chain([self._first] if self._first else [], self._packets)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _open(self, live: Live) -> av.container.InputContainer:
+        source: Any = live.source
+        if isinstance(source, str):
+            protocols, timeout = PROTOCOLS[source.partition(":")[0]], live.timeout
+        else:
+            if isinstance(source, os.PathLike):
+                source = self._resources.enter_context(Path(source).open("rb"))  # noqa: SIM115
+            # `read` would wait until it has filled FFmpeg's buffer, which delays a slow stream by seconds.
+            source, protocols, timeout = SimpleNamespace(read=getattr(source, "read1", source.read)), "", None
+        options = _OPTIONS | {"protocol_whitelist": protocols or "none"}
+        try:
+            return av.open(source, "r", None, options, timeout=timeout, **LENIENT_TAGS)
+        except (av.InvalidDataError, av.ArgumentError, av.EOFError):
+            raise Unreadable(
+                "not a video stream. MPEG-TS and Matroska can be streamed; playlists and most MP4 files can't"
+            ) from None
+        except av.FFmpegError as error:  # its own message would show the address's password
+            raise Unreadable(_reason(error)) from None
+
+    def _read(self) -> Iterator[av.Packet]:
+        try:
+            for packet in self._container.demux(self.stream):
+                self.heard_at = time.monotonic()
+                if packet.size:
+                    yield packet
+        except av.FFmpegError as error:
+            self.error = _reason(error)
+
+
+class LivePlayer:
+    """Times count from the first frame that arrives. `fps` is a rate to use instead of the stream's times."""
+
+    def __init__(self, live: Live, fps: float | None = None, threads: int = 1) -> None:
+        self.duration: float | None = None
+        self._live, self._threads = live, threads
+        self._connection = _Connection(live, threads)
+        self._clock = Clock(self._connection.stream, self._connection.format, fps)
+        self._items = self._play()
+        try:
+            first = next(self._items, None)
+            if not isinstance(first, Shown):
+                raise Unreadable("no frame of the video stream can be decoded")
+            self._display = Display.of(self._connection.stream, first.picture)
+        except BaseException:
+            self.close()
+            raise
+        self._items, self.size = chain([first], self._items), self._display.size
+
+    def play(self, grid: Grid) -> Iterator[Shown | Gap]:
+        return self._items
+
+    def scaler(self, region: Region, size: Size) -> Renderer:
+        return Renderer(self._display, region, size)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _play(self) -> Iterator[Shown | Gap]:
+        salvager = Salvager(self._clock)
+        while True:
+            old = self._connection
+            yield from salvager.feed(old.stream.codec_context, self._clock.restamp(old.packets()))
+            old.close()
+            address = self._live.source if isinstance(self._live.source, str) else ""
+            error = old.error or ("the sender ended it" if address.startswith(_ENDLESS) else None)
+            new = self._reconnect(self._live.patience if error else 0) if address else None
+            if new or error:
+                salvager.interrupt(f"the stream dropped: {error or 'the sender ended it'}")
+            silence = time.monotonic() - old.heard_at
+            if not new:
+                yield from salvager.finish(at_least=max(silence, 1))
+                return
+            self._connection, self._clock.pause = new, silence
+
+    def _reconnect(self, patience: float) -> _Connection | None:
+        """None if the address doesn't answer in time, or plays the same recording again."""
+        deadline = time.monotonic() + patience
+        while True:
+            with suppress(Unreadable):
+                new = _Connection(self._live, self._threads)
+                if new.beginning != self._connection.beginning:
+                    return new
+                new.close()
+                return None
+            if time.monotonic() + _RETRY_SECONDS > deadline:
+                return None
+            time.sleep(_RETRY_SECONDS)
+
+
+def _reason(error: av.FFmpegError) -> str:
+    return "no data came in time" if isinstance(error, av.ExitError) else error.strerror
