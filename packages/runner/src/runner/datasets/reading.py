@@ -12,6 +12,7 @@ import numpy as np
 
 import vidsample
 from runner.datasets.clips import Clip, Region
+from runner.datasets.worker_process import still_working
 from runner.datasets.workers import Unreadable, decode_each, kept_between_jobs
 
 if TYPE_CHECKING:  # workers import this module, and start sooner without pydantic
@@ -117,7 +118,7 @@ def _read_job(
 @kept_between_jobs
 def _opened(path: Path, decoder: vidsample.Decoder) -> vidsample.Video:
     """A worker indexes a long recording once, not for each job."""
-    return vidsample.Video(path, decoder)
+    return vidsample.Video(path, decoder, heartbeat=still_working)
 
 
 def _stretch(clip: Clip, source: Path | vidsample.Video) -> vidsample.Clip:
