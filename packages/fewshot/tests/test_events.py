@@ -1,15 +1,14 @@
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from fewshot.events import lessons, naming
+from fewshot.events import naming
 from fewshot.events.checking import cross_validate
-from fewshot.events.decoding import Event, best_path, transition_matrix
+from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector, events_from_logits
-from fewshot.events.lessons import Recording
+from fewshot.events.recordings import Recording
 from fewshot.events.scores import score_events
 from fewshot.events.windows import Windows
 
@@ -80,19 +79,6 @@ def test_windows_by_hand():
         Windows(float("nan"))
 
 
-def test_the_best_path_beats_every_other():
-    rng, transitions = np.random.default_rng(0), transition_matrix([5, 3])
-    assert transitions.sum(axis=1) == pytest.approx(1)
-    for evidence in rng.normal(0, 2, (10, 5, 4)):
-
-        def chance(path, evidence=evidence):
-            return np.exp(evidence[range(5), path].sum()) * transitions[path[:-1], path[1:]].prod()
-
-        assert tuple(best_path(evidence, transitions)) == max(
-            itertools.product(range(4), repeat=5), key=chance
-        )
-
-
 def test_events_are_found_with_fine_boundaries_and_repeats_are_counted_apart():
     taught, new = [script(0), script(1)], script(2, count=36, pauses=0.4)
     assert any(a[1:] == (b[0], b[2]) for a, b in itertools.pairwise(new.events))
@@ -101,12 +87,6 @@ def test_events_are_found_with_fine_boundaries_and_repeats_are_counted_apart():
     errors = np.abs(np.array([event[:2] for event in events]) - [mark[:2] for mark in new.events])
     assert errors.mean() < WINDOWS.step / 3
     assert len({round(event.start % WINDOWS.step, 2) for event in events}) > 10
-
-
-def test_what_always_follows_in_the_examples_settles_a_doubt():
-    after_a = transition_matrix([3, 3, 3, 0], [(0, 2)] * 5)[2]
-    assert after_a[6] > 10 * after_a[3] > 0
-    assert after_a[-1] == 0
 
 
 def test_one_action_of_interest_is_found_among_others():
@@ -120,31 +100,6 @@ def test_occurrences_that_were_left_unmarked_are_not_learned_as_background():
     shown, new = script(0, count=60, pauses=1), script(1)
     marked = Recording(shown.duration, shown.events[::3])
     assert f1(watch(EventDetector.fit([marked], embedder(shown), WINDOWS), new), new, 0.5) > 90
-
-
-def labelled(recording):
-    found = lessons.from_recordings([recording], ["a"], Windows(3))
-    middles = [np.mean(found.windows[row][1]) for row in found.rows[:, 1]]
-    return dict(zip(middles, found.targets.argmax(axis=1).tolist(), strict=True))
-
-
-def test_background_is_what_was_watched_and_left_unmarked_or_was_deleted():
-    states = labelled(Recording(1000, [(100, 106, "a")], background=[(200, 204)], guesses=[(150, 154, "a")]))
-    assert [states[t + 0.5] for t in range(99, 107)] == [3, 0, 0, 1, 1, 2, 2, 3]
-    assert (min(states), max(states), states[201.5]) == (70.5, 233.5, 3)
-    assert 151.5 not in states
-
-
-def test_gaps_in_a_recording_that_is_labelled_throughout_are_not_background():
-    marks = [(start, start + 10, "a") for start in (0, 10, 20, 35, 45)]
-    assert 3 not in labelled(Recording(70, marks)).values()
-    assert labelled(Recording(70, marks, background=[(60, 63)]))[61.5] == 3
-
-
-def test_long_stretches_are_thinned_and_brief_events_are_kept():
-    states = list(labelled(Recording(36_000, [(t, t + 3, "a") for t in range(50, 36_000, 1000)])).values())
-    assert 0.95 * lessons.MOST_WINDOWS < len(states) <= lessons.MOST_WINDOWS
-    assert [states.count(state) for state in range(3)] == [36, 36, 36]
 
 
 def test_trimmed_clips_teach_events_and_pauses():
@@ -196,7 +151,7 @@ def test_a_saved_detector_finds_the_same_events(tmp_path):
     detector.save(tmp_path)
     assert watch(EventDetector.load(tmp_path), script(1)) == watch(detector, script(1))
     settings = tmp_path / "events.json"
-    settings.write_text(settings.read_text().replace('"format": 1', '"format": 9'))
+    settings.write_text(settings.read_text().replace('"format": 2', '"format": 9'))
     with pytest.raises(ValueError, match="format 9"):
         EventDetector.load(tmp_path)
 
@@ -228,10 +183,3 @@ def test_a_descriptor_that_says_nothing_of_the_labels_gets_little_weight():
     weights = EventDetector.fit(taught, embedder(*taught), WINDOWS).weights
     noise = embedder(*taught)([(0, span) for span in WINDOWS.spans(100)])["scene"]
     assert (noise @ weights[0, 8:]).std(dim=0).max() < 0.015
-
-
-def test_events_from_trimmed_clips_are_pulled_in_from_the_pauses_by_a_step():
-    clips = [Recording(length, [(0, length, label)]) for label in LABELS for length in (3, 4, 5)]
-    detector, new = EventDetector.fit(clips, embedder(*clips), WINDOWS), Recording(20, [(8, 13, "a")])
-    (pulled,), (loose,) = watch(detector, new), watch(replace(detector, overshoot=0), new)
-    assert (pulled.start - loose.start, loose.end - pulled.end) == pytest.approx((WINDOWS.step,) * 2)

@@ -15,7 +15,7 @@ from .episodes.sampler import EpisodeSampler as EpisodeSampler
 from .events.checking import cross_validate as cross_validate
 from .events.decoding import Event as Event
 from .events.detector import EventDetector as EventDetector
-from .events.lessons import Recording as Recording
+from .events.recordings import Recording as Recording
 from .events.scores import EventScores as EventScores
 from .events.scores import Score as Score
 from .events.scores import labels_every_second as labels_every_second

@@ -1,5 +1,7 @@
-"""Finding events in long recordings, from the features of overlapping windows.
+"""Finding events in long recordings, from features at a fixed step. EVENTS.md describes the method.
 
-`windows` cuts a recording up, `lessons` and `trimmed` turn examples into training targets, `regression`
-scores each window, `decoding` turns the scores into events, and `detector` puts these together.
+To learn, `fitting` puts these together: `lanes` groups the labels, `excerpts` reads a sample of the
+`recordings`, `reduction` and `context` make the inputs, and `learning` fits each lane's `regression` to its
+`targets`, with `transitions`, `trust` and `calibration`. To find events, `detector` scores each step, and
+`finder` feeds the scores to `decoding` and `viterbi`.
 """

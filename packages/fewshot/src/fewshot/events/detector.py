@@ -1,149 +1,163 @@
 """Learning events from examples, and finding them in long recordings."""
 
-import json
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor
 
-from fewshot.events import regression, trimmed
-from fewshot.events.decoding import PHASES, Event, Floats, decode, forbidding, transition_matrix
-from fewshot.events.lessons import CONTEXT, Recording, from_recordings
-from fewshot.events.windows import Span, Windows
-from fewshot.features import Features
+from fewshot.events import saving
+from fewshot.events.context import summed_taps
+from fewshot.events.decoding import Event, Lane
+from fewshot.events.excerpts import Embed, vectors
+from fewshot.events.finder import Finder
+from fewshot.events.fitting import NoContrast as NoContrast
+from fewshot.events.fitting import fit_fields
+from fewshot.events.lanes import Pair
+from fewshot.events.recordings import Recording
+from fewshot.events.trust import Trust
+from fewshot.events.viterbi import Floats
+from fewshot.events.windows import SHORTEST, Span, Windows
+from fewshot.features import AnyFeatures
 
-# Gives the features of some windows. Each is a recording's number and a span of it, and they come in order.
-Embed = Callable[[Sequence[tuple[int, Span]]], Features]
-
-FORMAT = 1
-_SETTINGS, _TENSORS = "events.json", "events.safetensors"
-_USUAL_STEPS = 10  # of an event, where no example tells
-
-
-class NoContrast(ValueError):
-    """The examples show one class, and nothing to tell it from."""
+_SCORED_AT_ONCE = 512  # steps whose features stay in a CPU's cache
+# For a classifier, where no examples tell: the windows that an event lasts, and two settings of its `Lane`.
+_USUAL_STEPS, _EVIDENCE, _SHARPNESS = 10, 8.0, 7.0
 
 
 @dataclass(frozen=True)
 class EventDetector:
-    """Finds and counts events, in features that any backbone made of a recording's `windows`.
+    """Finds and counts events in a recording's features, which any backbone may have made.
 
-    `fit` makes one. `score` then takes the windows' features, in batches of any size, and `events` all the
-    scores of a recording. So only a few numbers a window are ever held.
+    `fit` makes one. `find` gives the events in a run of steps, and `start` takes the steps in batches.
     """
 
-    classes: list[str]
-    windows: Windows
-    weights: Tensor  # (2, D, states): of a window's features, and of their change around it
-    bias: Tensor  # (states,)
-    transitions: Floats  # (states, states)
-    overshoot: float  # the seconds by which an event would spill over into the background beside it
-    from_clips: bool  # whether it learned from trimmed clips alone, and so has seen no transition
+    windows: Windows  # the steps that its features describe
+    lanes: list[Lane]
+    filters: Tensor  # (taps, neighbours): what each step sees of those around it
+    weights: Tensor  # (taps, D, columns), with the lanes' columns side by side
+    bias: Tensor  # (columns,)
+    points: frozenset[str] = frozenset()  # the classes whose events have no length
+    clashes: frozenset[Pair] = frozenset()  # classes of different lanes that exclude each other
+    from_clips: bool = False  # whether it learned from trimmed clips alone, and so has seen no transition
+    trust: Trust | None = None  # how well it found events that were held out; None if that can't be estimated
+    examples: list[Recording] = field(default_factory=list, repr=False)  # to `fit` again, with more
 
     @classmethod
-    def fit(cls, recordings: Sequence[Recording], embed: Embed, windows: Windows | None = None) -> Self:
+    def fit(
+        cls,
+        recordings: Sequence[Recording],
+        embed: Embed | None = None,
+        windows: Windows | None = None,
+        *,
+        fps: float | None = None,
+    ) -> Self:
         """Learns from marked recordings, trimmed clips or both.
 
         Args:
-            recordings: a trimmed clip is one whose only event lasts from 0 to its duration.
-            embed: is called once, for the few thousand windows at most that are needed.
-            windows: by default, those that suit the events' lengths.
+            recordings: with their `features`, unless `embed` is given.
+            embed: gives the features of windows, a few thousand at most.
+            windows: those that `embed` is asked for. By default they suit the events' lengths.
+            fps: instead, the steps a second of the recordings' `features`.
+
+        Raises:
+            NoContrast: if the examples show one class, and nothing to tell it from.
         """
         if not (marks := [mark for recording in recordings for mark in recording.events]):
             raise ValueError("the recordings have no events to learn from")
-        classes, windows = sorted({label for *_, label in marks}), windows or Windows.suited_to(marks)
-        from_clips = all(recording.is_trimmed for recording in recordings)
-        lessons = (trimmed.from_clips if from_clips else from_recordings)(recordings, classes, windows)
-        features = embed(lessons.windows)
-        if from_clips:
-            lessons = trimmed.without_stills_if_alike(lessons, features)
-        if len(classes) == 1 and not lessons.targets[:, -1].any():
-            raise NoContrast(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
-        weights, bias, has_phases, overshoot = regression.fit(features, lessons)
-        # Noise would cut an action that goes on evenly, such as walking or lying, into repeats.
-        transitions = forbidding(lessons.transitions, ((n, n) for n, has in enumerate(has_phases) if not has))
-        # Still frames are still throughout, so a window with a moment of an action is taken for that action.
-        overshoot = windows.step * (1 if from_clips else overshoot)
-        return cls(classes, windows, weights, bias, transitions, overshoot, from_clips)
+        if fps is not None and windows is not None:
+            raise ValueError("give either fps or windows, not both")
+        if fps is None and windows is None and embed is None:
+            raise ValueError("give fps, the number of rows that the recordings' features have each second")
+        windows = windows or (Windows.suited_to(marks) if fps is None else Windows.at_rate(fps))
+        return cls(**fit_fields(recordings, embed, windows))
 
-    def score(self, features: Features) -> Tensor:
-        """The features of B windows -> (B, 2, states), which is all that `events` needs of them."""
-        joined = torch.cat(regression.vectors(features), dim=1)
-        if joined.shape[1] != self.weights.shape[1]:
-            raise ValueError(f"a window must have {self.weights.shape[1]} features, got {joined.shape[1]}")
-        return (joined @ self.weights).transpose(0, 1)
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted(label for lane in self.lanes for label in lane.classes)
+
+    def score(self, features: AnyFeatures) -> Tensor:
+        """The features of B steps -> (B, taps, columns), which is all that decoding needs of them."""
+        described, (taps, width, columns) = list(vectors(features).values()), self.weights.shape
+        if (got := sum(part.shape[1] for part in described)) != width:
+            raise ValueError(f"a step must have {width} features, got {got}")
+        scores = torch.empty(len(described[0]), taps * columns)
+        for first in range(0, len(scores), _SCORED_AT_ONCE):
+            rows = slice(first, first + _SCORED_AT_ONCE)
+            torch.mm(
+                torch.cat([part[rows] for part in described], dim=1).float(), self._flat, out=scores[rows]
+            )
+        if not scores[:, 0].isfinite().all():
+            raise ValueError("features must be finite, got NaN or infinity")
+        return scores.view(-1, taps, columns)
+
+    def start(self, first_step: int = 0, lag: float | None = None) -> Finder:
+        """A pass through steps with no gap among them, from step `first_step` of a recording.
+
+        With a `lag`, for live use, each event is given as soon as its end lies that many seconds back.
+        """
+        return Finder(self, first_step * self.windows.step, lag)
+
+    def find(self, features: AnyFeatures, first_step: int = 0, end: float | None = None) -> list[Event]:
+        """The events in consecutive steps, in order. Background gives none. `end` is when the steps end."""
+        finder = self.start(first_step)
+        return sorted(finder.push(features) + finder.finish(end))
 
     def events(self, scores: Tensor, spans: Sequence[Span]) -> list[Event]:
-        """The events in consecutive windows, from their `score` and their spans. Background gives none."""
+        """`find` for consecutive windows, from their `score` and their spans."""
         if len(scores) != len(spans):
             raise ValueError(f"got the scores of {len(scores)} windows, and {len(spans)} spans")
-        own, change = scores.unbind(dim=1)
-        steps = torch.arange(len(own))
-        before, after = ((steps + shift).clamp(0, len(own) - 1) for shift in (-CONTEXT, CONTEXT))
-        by_state = (own + change[after] - change[before] + self.bias).double().numpy()
-        events = decode(by_state, np.array(spans), self.transitions, self.classes)
-        return _tightened(events, spans, self.overshoot)
+        if not len(spans):
+            return []
+        finder = Finder(self, spans[0][0], None)
+        return sorted(finder.push_scores(scores) + finder.finish(spans[-1][1]))
+
+    def probabilities(self, features: AnyFeatures) -> Floats:
+        """(steps, classes): the chance that each of some consecutive steps shows each of `classes`."""
+        return self.probabilities_from(self.score(features))
+
+    def probabilities_from(self, scores: Tensor) -> Floats:
+        """`probabilities`, from the steps' `score`."""
+        if not len(scores):
+            return np.zeros((0, len(self.classes)))
+        by_lane = zip(self.lanes, self.lane_scores(scores), strict=True)
+        chances = np.concatenate([lane.chances(own)[:, :-1] for lane, own in by_lane], axis=1)
+        return chances[:, np.argsort([label for lane in self.lanes for label in lane.classes])]
+
+    def lane_scores(self, scores: Tensor) -> list[Floats]:
+        """`score` of consecutive steps -> for each lane, (steps, its columns), with each step's context."""
+        summed = (summed_taps(scores, self.filters) + self.bias).double().numpy()
+        return np.split(summed, np.cumsum([lane.width for lane in self.lanes[:-1]], dtype=int), axis=1)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes events.json and events.safetensors into `folder`."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        tensors = {"weights": self.weights, "bias": self.bias, "transitions": torch.tensor(self.transitions)}
-        Path(folder, _TENSORS).write_bytes(
-            save({name: value.contiguous() for name, value in tensors.items()})
-        )
-        settings = {"classes": self.classes, "window": self.windows.length, "from_clips": self.from_clips}
-        settings |= {"overshoot": self.overshoot}
-        Path(folder, _SETTINGS).write_text(json.dumps({"format": FORMAT, **settings}, indent=1))
+        saving.write(self, folder)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """What `save` wrote. Files that are missing, damaged or of a later format raise ValueError."""
-        try:
-            settings = json.loads(Path(folder, _SETTINGS).read_bytes())
-            if settings["format"] != FORMAT:
-                raise ValueError(f"it has format {settings['format']}, and this version reads {FORMAT}")
-            tensors = load(Path(folder, _TENSORS).read_bytes())
-            if len(tensors["bias"]) != PHASES * len(settings["classes"]) + 1:
-                raise ValueError("the two files don't belong together")
-            fit = tensors["weights"], tensors["bias"], tensors["transitions"].numpy()
-            return cls(
-                settings["classes"],
-                Windows(settings["window"]),
-                *fit,
-                settings["overshoot"],
-                settings["from_clips"],
-            )
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise ValueError(f"{_SETTINGS} and {_TENSORS} in {folder} can't be read: {error}") from error
+        return cls(**saving.read(folder))
+
+    @cached_property
+    def _flat(self) -> Tensor:
+        return self.weights.transpose(0, 1).flatten(1).contiguous()
 
 
 def events_from_logits(logits: Tensor, spans: Sequence[Span], classes: Sequence[str]) -> list[Event]:
     """The events in consecutive windows, for a classifier's `logits` (windows, classes).
 
-    Repeats are one event.
+    Flicker is smoothed away, and repeats are one event.
     """
-    by_state = logits.double().softmax(dim=1).repeat_interleave(PHASES, dim=1) / PHASES
-    transitions = transition_matrix([_USUAL_STEPS] * len(classes) + [0])
-    return decode(np.pad(by_state.numpy(), ((0, 0), (0, 1))), np.array(spans), transitions, classes)
-
-
-def _tightened(events: list[Event], spans: Sequence[Span], overshoot: float) -> list[Event]:
-    """The events, with each end that borders on the background moved in."""
-    starts = {spans[0][0], *(event.end for event in events)}
-    ends = {spans[-1][1], *(event.start for event in events)}
-    tightened = []
-    for event in events:
-        margin = min(overshoot, (event.end - event.start) / 3)
-        start, end = (
-            event.start + margin * (event.start not in starts),
-            event.end - margin * (event.end not in ends),
-        )
-        tightened.append(event._replace(start=start, end=end))
-    return tightened
+    count = len(classes)
+    transitions = np.zeros((count + 1, count + 1))  # the last state is the background, which is never reached
+    transitions[:, :count] = 1 / _USUAL_STEPS / count
+    transitions[:count, :count] += (1 - 1 / _USUAL_STEPS) * np.eye(count)
+    lane = Lane(list(classes), np.arange(count + 1), transitions, np.zeros(count + 1), _EVIDENCE, _SHARPNESS)
+    windows = Windows(max(spans[0][1] - spans[0][0], SHORTEST))
+    as_it_is = torch.ones(1, 1), torch.eye(count, count + 1)[None], torch.zeros(count + 1)
+    detector = EventDetector(windows, [lane], *as_it_is)
+    return detector.events(detector.score(logits.detach().cpu().float().softmax(dim=1)), spans)

@@ -1,76 +1,78 @@
-"""What to learn from trimmed clips, which show no pauses and no transitions.
+"""Pauses for trimmed clips, which show none: a clip's own frames, held still, before and after it."""
 
-The windows at a clip's start, middle and end stand for the phases. One frame of it, held still, stands for a
-pause.
-"""
-
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fewshot.events.decoding import PHASES, forbidding, transition_matrix
-from fewshot.events.lessons import Lessons, Recording
-from fewshot.events.regression import vectors
-from fewshot.events.windows import Span, Windows
-from fewshot.features import Features
+from fewshot.events.excerpts import Embed, Excerpt, vectors
+from fewshot.events.recordings import StepMark
 
-# Each window costs as much to embed as a clip, and more than these add little.
-_CLIPS_A_CLASS, _MOST_STILLS = 3, 20
+MOTION = "motion"  # a descriptor whose name starts so is zero where nothing moves
 _ONE_FRAME = 0.001  # seconds
 # A class is taken to be still if its distance to the still frames is under this share of the furthest
 # class's, or of the features' own length.
-_OF_FURTHEST, _OF_LENGTH = 0.5, 0.25
+_OF_FURTHEST, _OF_LENGTH = 0.3, 0.15
+
+Described = dict[str, Tensor]
 
 
-def from_clips(clips: Sequence[Recording], classes: Sequence[str], windows: Windows) -> Lessons:
-    """Three windows of a few clips of each class, and still frames of some."""
-    members = defaultdict(list)
-    for number, clip in enumerate(clips):
-        members[clip.events[0][2]].append(number)
-    chosen = [number for label in classes for number in _spread(members[label], _CLIPS_A_CLASS)]
-    examples: list[tuple[int, Span, int]] = []  # a clip's number, a span of it, and its state
-    for number in chosen:
-        duration, first_state = clips[number].duration, PHASES * classes.index(clips[number].events[0][2])
-        length = min(windows.length, 0.75 * duration)  # in a brief clip, the phases must still differ
-        for phase, start in enumerate(np.linspace(0, duration - length, PHASES).round(3).tolist()):
-            examples.append((number, (start, min(round(start + length, 3), duration)), first_state + phase))
-    for number in _spread(chosen, _MOST_STILLS):
-        middle = round(clips[number].duration / 2, 3)
-        examples.append((number, (middle, middle + _ONE_FRAME), PHASES * len(classes)))
-    examples.sort()
-    steps = [np.mean([clips[n].duration for n in members[label]]) / windows.step for label in classes]
-    return Lessons(
-        windows=[(number, span) for number, span, _ in examples],
-        rows=np.arange(len(examples))[:, None].repeat(3, axis=1),  # a clip has nothing around it
-        targets=np.eye(PHASES * len(classes) + 1)[[state for *_, state in examples]],
-        assumed=np.zeros(len(examples), bool),
-        transitions=transition_matrix([*steps, np.mean(steps)]),
-    )
+def with_pauses(clips: Sequence[Excerpt], steps: int, embed: Embed | None) -> Sequence[Excerpt]:
+    """The clips with `steps` of background at either end.
+
+    They come back as they are if a class is itself still, such as a posture or the user's own "pause", or if
+    it isn't known how a still frame would be described.
+    """
+    if embed is not None and all(clip.origin.recording.features is None for clip in clips):
+        stills = _embedded_stills(clips, embed)
+    elif any(name.startswith(MOTION) for name in clips[0].features):
+        stills = [
+            {name: part[[0, -1]] * (not name.startswith(MOTION)) for name, part in clip.features.items()}
+            for clip in clips
+        ]
+    else:
+        return clips
+    if _has_still_class(clips, stills, everything=embed is not None):
+        return clips
+    return [_padded(clip, still, steps) for clip, still in zip(clips, stills, strict=True)]
 
 
-def without_stills_if_alike(lessons: Lessons, features: Features) -> Lessons:
-    """Drops the still frames where a class is itself still, such as a posture or the user's own "pause"."""
-    points = torch.cat(vectors(features), dim=1)
-    owner = torch.from_numpy(lessons.targets.argmax(axis=1) // PHASES)
-    is_still = owner == owner.max()
-    distances = torch.cdist(points[~is_still], points[is_still]).amin(dim=1)
-    by_class = torch.stack([distances[owner[~is_still] == n].median() for n in range(int(owner.max()))])
-    if by_class.min() > max(_OF_FURTHEST * by_class.max(), _OF_LENGTH * points.norm(dim=1).mean()):
-        return lessons
-    kept, background = ~is_still.numpy(), int(owner.max())
+def _embedded_stills(clips: Sequence[Excerpt], embed: Embed) -> list[Described]:
+    """The middle frame of each clip, twice."""
+    middles = {clip.origin.number: round(clip.origin.recording.duration / 2, 3) for clip in clips}
+    numbers = sorted(middles)
+    described = vectors(embed([(n, (middles[n], middles[n] + _ONE_FRAME)) for n in numbers]))
+    rows = (numbers.index(clip.origin.number) for clip in clips)
+    return [{name: part[[row, row]] for name, part in described.items()} for row in rows]
+
+
+def _has_still_class(clips: Sequence[Excerpt], stills: Sequence[Described], *, everything: bool) -> bool:
+    """Compares `everything`, or only the descriptors of motion."""
+    names = [name for name in stills[0] if everything or name.startswith(MOTION)]
+    distances: dict[str, list[float]] = {}
+    lengths = []
+    for clip, still in zip(clips, stills, strict=True):
+        own, held = (
+            torch.cat([one[name] for name in names], dim=1).float() for one in (clip.features, still)
+        )
+        distances.setdefault(clip.marks[0].label, []).append(float((own - held[0]).norm(dim=1).mean()))
+        lengths.append(float(own.norm(dim=1).mean()))
+    by_class = [float(np.median(own)) for own in distances.values()]
+    return min(by_class) <= max(_OF_FURTHEST * max(by_class), _OF_LENGTH * float(np.mean(lengths)))
+
+
+def _padded(clip: Excerpt, still: Described, steps: int) -> Excerpt:
+    features = {
+        name: torch.cat([still[name][:1].expand(steps, -1), part, still[name][1:].expand(steps, -1)])
+        for name, part in clip.features.items()
+    }
+    ends = ((max(start, 0) + steps, min(end, len(clip)) + steps, label) for start, end, label in clip.marks)
     return replace(
-        lessons,
-        rows=lessons.rows[kept],
-        targets=lessons.targets[kept],
-        assumed=lessons.assumed[kept],
-        transitions=forbidding(lessons.transitions, ((n, background) for n in range(background))),
+        clip,
+        features=features,
+        marks=[StepMark(*mark) for mark in ends],
+        stands_for=np.pad(clip.stands_for, steps, mode="edge"),
+        checked=np.pad(clip.checked, steps, constant_values=True),
     )
-
-
-def _spread(items: Sequence[int], most: int) -> list[int]:
-    """At most `most` of the items, evenly spaced: 2 of [4, 5, 6, 7] -> [4, 6]."""
-    count = min(len(items), most)
-    return [items[index * len(items) // count] for index in range(count)]

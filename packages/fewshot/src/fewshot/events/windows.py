@@ -1,4 +1,4 @@
-"""The overlapping windows through which a long recording is watched."""
+"""The steps in which a recording is described: a stream's frames, or a clip backbone's windows."""
 
 import math
 from collections import defaultdict
@@ -7,24 +7,39 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 Span = tuple[float, float]  # start and end, in seconds
 Mark = tuple[float, float, str]  # a span, and the action that it shows
 
 STEPS_A_WINDOW = 3
 SHORTEST, LONGEST = 0.2, 600.0  # seconds
+_FASTEST = 120  # steps a second
 # So few lengths that more examples seldom change the choice, and the windows' cached features stay useful.
 _LENGTHS = (0.75, 1.5, 3.0)
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Windows of `length` seconds, of which a new one starts every third of that."""
+    """Windows of `length` seconds, of which a new one starts every third of that.
+
+    Those of a stream, which `at_rate` makes, follow each other without overlap.
+    """
 
     length: float
+    is_stream: bool = False
 
     def __post_init__(self) -> None:
-        if not SHORTEST <= self.length <= LONGEST:
+        if not self.is_stream and not SHORTEST <= self.length <= LONGEST:
             raise ValueError(f"a window must last from {SHORTEST} to {LONGEST:g} seconds, got {self.length}")
+
+    @classmethod
+    def at_rate(cls, fps: float) -> Self:
+        """The steps of a stream with `fps` rows of features a second."""
+        if not 1 / LONGEST <= fps <= _FASTEST:
+            raise ValueError(f"a stream must have from 1/{LONGEST:g} to {_FASTEST} steps a second, got {fps}")
+        return cls(1 / fps, is_stream=True)
 
     @classmethod
     def suited_to(cls, marks: Iterable[Mark]) -> Self:
@@ -38,13 +53,18 @@ class Windows:
 
     @property
     def step(self) -> float:
-        return self.length / STEPS_A_WINDOW
+        """The seconds from one window's start to the next."""
+        return self.length if self.is_stream else self.length / STEPS_A_WINDOW
 
-    def spans(self, duration: float) -> list[Span]:
-        """Every window of a recording: with length 3, 5.5 s -> (0, 3), (1, 4), (2, 5).
+    def count(self, duration: float) -> int:
+        """How many windows a recording has. A short one gets one."""
+        return max(math.floor((duration - self.length) / self.step + 1e-6) + 1, 1)
 
-        A short one gets one.
-        """
-        count = math.floor((duration - self.length) / self.step + 1e-6) + 1
-        starts = (index * self.step for index in range(max(count, 1)))
+    def spans(self, duration: float, steps: Iterable[int] | None = None) -> list[Span]:
+        """Every window of a recording, or those numbered `steps`: 3 s in 5.5 s -> (0, 3), (1, 4), (2, 5)."""
+        starts = (index * self.step for index in (range(self.count(duration)) if steps is None else steps))
         return [(round(start, 6), round(min(start + self.length, duration), 6)) for start in starts]
+
+    def in_steps(self, seconds: ArrayLike) -> NDArray[np.float64]:
+        """Times on a scale where window k answers for k to k + 1, the time nearest to its middle."""
+        return ((np.asarray(seconds, float) - self.length / 2) / self.step + 0.5).round(6)

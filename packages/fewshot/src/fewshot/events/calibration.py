@@ -1,0 +1,23 @@
+"""From how well an event fits to the chance that it is right, by logistic regression on held-out events."""
+
+import numpy as np
+from scipy.special import expit
+
+from fewshot.events.trust import HeldOut
+from fewshot.events.viterbi import Floats
+
+# The weights of an event's cues, and the constant, where held-out events say nothing.
+PRIOR = (0.0, 8.0, 0.0, -3.0)
+FREEDOM = 0.7  # the standard deviation of the log-odds by which one detector differs from that
+
+
+def calibrated(found: HeldOut, classes: int) -> Floats:
+    """The `calibration` of a lane."""
+    taught = ~found.untaught
+    odds = found.cues[taught] @ PRIOR[:-1] + PRIOR[-1]
+    right = ((found.overlaps[taught] >= 0.25) + 1.0 * (found.overlaps[taught] >= 0.5)) / 2
+    shift = 0.0
+    for _ in range(20):
+        chances = expit(odds + shift)
+        shift += ((right - chances).sum() - shift / FREEDOM**2) / (len(odds) / 4 + 1 / FREEDOM**2)
+    return np.tile([*PRIOR[:-1], PRIOR[-1] + shift], (classes, 1))

@@ -1,0 +1,112 @@
+"""Learning one lane: its regression, and from held-out scores, the settings of its decoding."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewshot.events.calibration import calibrated
+from fewshot.events.decoding import Lane
+from fewshot.events.recordings import Flags, covered
+from fewshot.events.reduction import descriptor_weights
+from fewshot.events.regression import Regression
+from fewshot.events.targets import Targets
+from fewshot.events.transitions import PHASES, Habits, chain_states
+from fewshot.events.trust import HeldOut, held_out_events
+from fewshot.events.viterbi import Floats
+
+EVIDENCE = 300.0  # the log-likelihood that a score of 1 is worth, over the usual event's length
+SHARPNESS = 7.0
+ORDERED = (
+    0.3  # the least correlation of held-out with true phases, in a class whose repeats are counted apart
+)
+SUSPECT = (
+    0.25  # unmarked time that scores above this quantile of the marked events may be one that was overlooked
+)
+_CLEAR = 0.5  # the same as a score, where no marked event could be held out
+_LONGEST_REPEAT = (
+    8.0  # seconds. A longer class with a single example is taken for a state, which has no repeats
+)
+
+
+class Inputs(NamedTuple):
+    """What all lanes learn from."""
+
+    tapped: Tensor  # (steps, taps, components)
+    widths: list[int]  # the components of each descriptor
+    step: float  # seconds
+    usual: float  # the steps of the usual event
+
+
+class Learned(NamedTuple):
+    lane: Lane
+    weights: Tensor  # (taps, components, columns)
+    bias: Tensor  # (columns,)
+    held_out: HeldOut
+
+
+def learn_lane(inputs: Inputs, classes: list[str], targets: Targets, habits: Habits) -> Learned:
+    rows, importance = (torch.from_numpy(part) for part in targets.fitted_rows())
+    importance, folds = importance.float(), torch.from_numpy(targets.folds)[rows]
+    fitted, phases = inputs.tapped[rows], torch.from_numpy(targets.phases)[rows].float()
+    owners = torch.nn.functional.one_hot(torch.from_numpy(targets.owners)[rows]).float()
+    earned = descriptor_weights(fitted, inputs.widths, owners, importance, folds)
+    scales = earned.sqrt().repeat_interleave(torch.tensor(inputs.widths))[:, None]
+    regression = Regression((fitted * scales.T).flatten(1), phases, importance, folds)
+
+    def solve(without: int | None = None) -> tuple[Tensor, Tensor]:
+        weights, bias = regression.solve(without)
+        return weights.unflatten(0, fitted.shape[1:]) * scales, bias
+
+    def check() -> tuple[Lane, HeldOut]:
+        scores = np.empty(targets.phases.shape)
+        for fold in np.unique(targets.folds).tolist():
+            own, (weights, bias) = np.flatnonzero(targets.folds == fold), solve(fold)
+            scores[own] = torch.addmm(bias, inputs.tapped[own].flatten(1), weights.flatten(0, 1)).numpy()
+        repeats = _repeats(scores, targets, habits, inputs.step)
+        states = chain_states(habits, repeats, targets.has_background, inputs.step)
+        lane = Lane(classes, *states, EVIDENCE / inputs.usual, SHARPNESS)
+        return lane, held_out_events(lane, scores, targets)
+
+    lane, found = check()
+    if (overlooked := torch.from_numpy(_overlooked(found, targets))[rows]).any():
+        regression.drop(overlooked)
+        lane, found = check()
+    return Learned(replace(lane, calibration=calibrated(found, len(classes))), *solve(), found)
+
+
+def _repeats(scores: Floats, targets: Targets, habits: Habits, step: float) -> list[bool]:
+    """For each class, whether its beginning can be told from its end.
+
+    Noise would cut an action that goes on evenly, such as walking or lying, into repeats.
+    """
+    testable, repeats = set(targets.events[targets.testable, 2].tolist()), []
+    for owner, usual in enumerate(habits.usual):
+        own = (targets.owners == owner) & (targets.stands_for > 0)
+        if owner in testable:
+            guessed, true = (
+                part[own, PHASES * owner : PHASES * (owner + 1)] @ np.linspace(-1, 1, PHASES)
+                for part in (scores, targets.phases)
+            )
+            guessed, true = guessed - guessed.mean(), true - true.mean()
+            repeats.append(bool(guessed @ true > ORDERED * np.linalg.norm(guessed) * np.linalg.norm(true)))
+        else:
+            repeats.append(usual * step < _LONGEST_REPEAT)
+    return repeats
+
+
+def _overlooked(found: HeldOut, targets: Targets) -> Flags:
+    """The unmarked steps that look so like an action that they may be one that nobody marked."""
+    is_unmarked = (targets.owners == targets.background) & ~targets.checked
+    scores = found.cues[:, 1]
+    least = np.quantile(matched, SUSPECT) if len(matched := scores[found.overlaps > 0]) else _CLEAR
+    suspects = [
+        (first, stop)
+        for (first, stop, _), score in zip(found.events.tolist(), scores, strict=True)
+        if score >= least and is_unmarked[first:stop].mean() > 0.9
+    ]
+    dropped = covered(suspects, len(is_unmarked)) & is_unmarked
+    # A poor fit, which finds events everywhere, must not leave itself without background.
+    return dropped & (dropped.sum() < 0.75 * (targets.owners == targets.background).sum())

@@ -1,0 +1,106 @@
+"""What a lane's regression learns from: each step's target, which steps are fitted, and their folds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from fewshot.events.decoding import Integers
+from fewshot.events.excerpts import Excerpt, spread
+from fewshot.events.recordings import Flags
+from fewshot.events.transitions import PHASES
+from fewshot.events.viterbi import Floats
+
+FOLDS = 5
+MOST_ROWS = 2_400  # that are fitted. Neighbouring steps are so alike that more add little
+BACKGROUND_WEIGHT = 1.0  # where each class has 1
+_BLEND = 0.5  # the width, in phases, over which one phase's target gives way to the next
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A lane's view of all excerpts, laid end to end."""
+
+    phases: Floats  # (steps, columns): each step's shares of the phases and the background
+    owners: Integers  # (steps,): its class, where the background is the last
+    stands_for: Floats  # (steps,): as in `Excerpt`, so 0 where nothing is learned
+    checked: Flags  # (steps,)
+    bounds: list[slice]  # the steps of each excerpt
+    events: Integers  # (events, 3): the first step, the stop and the class of each marked event
+    folds: Integers  # (steps,)
+
+    @classmethod
+    def of(cls, excerpts: Sequence[Excerpt], classes: Sequence[str]) -> Self:
+        stops = np.cumsum([len(excerpt) for excerpt in excerpts]).tolist()
+        bounds = [slice(stop - len(own), stop) for own, stop in zip(excerpts, stops, strict=True)]
+        stands_for = np.concatenate([excerpt.stands_for for excerpt in excerpts])
+        phases, owners = np.zeros((stops[-1], PHASES * len(classes) + 1)), np.full(stops[-1], len(classes))
+        phases[:, -1] = 1
+        events = []
+        for excerpt, bound in zip(excerpts, bounds, strict=True):
+            for mark in (mark for mark in excerpt.marks if mark.label in classes):
+                steps = np.arange(max(mark.steps.start, 0), min(mark.steps.stop, len(excerpt)))
+                progress = PHASES * (steps + 0.5 - mark.start) / (mark.end - mark.start)
+                shares = softmax(-(((progress[:, None] - np.arange(PHASES) - 0.5) / _BLEND) ** 2) / 2, axis=1)
+                owner, steps = classes.index(mark.label), steps + bound.start
+                phases[steps], owners[steps] = 0, owner
+                phases[steps, PHASES * owner : PHASES * (owner + 1)] = shares
+                if len(learned := steps[stands_for[steps] > 0]):
+                    events.append((learned[0], learned[-1] + 1, owner))
+        table = np.array(events, np.intp).reshape(-1, 3)
+        checked = np.concatenate([excerpt.checked for excerpt in excerpts])
+        return cls(phases, owners, stands_for, checked, bounds, table, _folds(excerpts, bounds, table))
+
+    @property
+    def background(self) -> int:
+        """The number that stands for the background in `owners`."""
+        return self.phases.shape[1] // PHASES
+
+    @property
+    def has_background(self) -> bool:
+        return bool(self.stands_for[self.owners == self.background].any())
+
+    @property
+    def testable(self) -> Flags:
+        """(events,): whether an event's class has an example outside the event's fold."""
+        return _testable(self.events, self.folds)
+
+    def fitted_rows(self) -> tuple[Integers, Floats]:
+        """An even spread of each class's steps, and importances by which the classes count equally."""
+        most = max(MOST_ROWS // (self.background + 2), 40)
+        rows, importance = [], []
+        for owner in range(self.background + 1):
+            is_background = owner == self.background
+            members = np.flatnonzero((self.owners == owner) & (self.stands_for > 0)).tolist()
+            rows += (taken := spread(members, most * (2 if is_background else 1)))
+            # A class with only a few steps would otherwise make each of them count for very much.
+            importance += [(BACKGROUND_WEIGHT if is_background else 1) / (len(taken) + 5)] * len(taken)
+        order = np.argsort(rows)
+        return np.array(rows)[order], np.array(importance)[order]
+
+
+def _folds(excerpts: Sequence[Excerpt], bounds: Sequence[slice], events: Integers) -> Integers:
+    """Whole sources, if most events then have their class in another fold; else stretches of a few events."""
+    shown: dict[Hashable, set[str]] = defaultdict(set)
+    for excerpt in excerpts:
+        shown[excerpt.origin.source] |= {mark.label for mark in excerpt.marks}
+    # Sources with the same labels are dealt out in turn, so that each label is in many folds.
+    dealt = {source: n % FOLDS for n, source in enumerate(sorted(shown, key=lambda one: sorted(shown[one])))}
+    folds = np.repeat([dealt[excerpt.origin.source] for excerpt in excerpts], list(map(len, excerpts)))
+    if _testable(events, folds).sum() >= len(events) / 2 or len(events) < 2:
+        return folds
+    openers = np.array(spread(range(1, len(events)), 2 * FOLDS - 1))
+    stops, starts = events[openers - 1, 1], events[openers, 0]
+    excerpt_starts = np.array([bound.start for bound in bounds])
+    own_start = excerpt_starts[excerpt_starts.searchsorted(starts, side="right") - 1]
+    cuts = np.sort(np.where(own_start >= stops, own_start, (stops + starts) // 2))
+    return cuts.searchsorted(np.arange(len(folds)), side="right") % FOLDS
+
+
+def _testable(events: Integers, folds: Integers) -> Flags:
+    own_folds = folds[(events[:, 0] + events[:, 1]) // 2].tolist()
+    spread_over = Counter(owner for owner, _ in set(zip(events[:, 2].tolist(), own_folds, strict=True)))
+    return np.array([spread_over[owner] > 1 for owner in events[:, 2].tolist()], bool)

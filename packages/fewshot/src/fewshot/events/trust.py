@@ -1,0 +1,125 @@
+"""How far a detector can be trusted: the events that it finds in held-out time, against the marked ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from fewshot.events.decoding import Integers, Lane
+from fewshot.events.recordings import Flags
+from fewshot.events.targets import Targets
+from fewshot.events.viterbi import Floats
+
+OVERLAP = 0.25  # the intersection over union from which a found event matches a marked one
+_LEAST_EVENTS = 4  # fewer held-out events say next to nothing
+_TAILS = (0.025, 0.975)
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Scores in percent, of fits that each lacked the recordings or stretches that they were scored on.
+
+    Attributes:
+        f1: of the events, at an overlap of 0.25.
+        low, high: its 95% interval.
+        frame_accuracy: the share of the steps that got the right label, or rightly none.
+        events: the marked events that were scored.
+        by_class: each class's F1, or None if no fit could have learned it without the example at hand.
+    """
+
+    f1: float
+    low: float
+    high: float
+    frame_accuracy: float
+    events: int
+    by_class: dict[str, float | None]
+
+
+class HeldOut(NamedTuple):
+    """The events that a lane finds in held-out scores. The first arrays have a row for each."""
+
+    events: Integers  # (found, 3): the first step, the stop and the class
+    cues: Floats  # (found, cues)
+    overlaps: Floats  # with the marked event that it matches, or 0
+    untaught: Flags  # it lies mostly in an event whose class the fit lacked
+    owners: Integers  # (steps,): the class that each step got
+
+
+def held_out_events(lane: Lane, scores: Floats, targets: Targets) -> HeldOut:
+    """Decodes `scores` (steps, columns). Events that lie mostly in unknown time are left out."""
+    decoded = [lane.decode(scores[bound]) for bound in targets.bounds]
+    firsts = np.concatenate(
+        [one.firsts + bound.start for one, bound in zip(decoded, targets.bounds, strict=True)]
+    )
+    owners, lengths = np.concatenate([one.owners for one in decoded]), np.diff(firsts, append=len(scores))
+
+    def mean(values: Floats | Flags) -> Floats:
+        return (np.add.reduceat(values.astype(float), firsts).T / lengths).T
+
+    marked, lacking = np.full(len(scores), -1), np.zeros(len(scores), bool)
+    for number, ((first, stop, _), testable) in enumerate(zip(targets.events, targets.testable, strict=True)):
+        marked[first:stop], lacking[first:stop] = number, not testable
+    is_known = targets.stands_for > 0
+    kept = (owners < targets.background) & (mean(is_known) >= 0.5)
+    events = np.stack([firsts, firsts + lengths, owners], axis=1)[kept]
+    cues = mean(np.concatenate([one.cues for one in decoded]))[kept]
+    overlaps = _overlaps(events, targets.events, marked, is_known)
+    return HeldOut(events, cues, overlaps, mean(lacking)[kept] >= 0.5, np.repeat(owners, lengths))
+
+
+def trust_of(lanes: Sequence[tuple[Lane, Targets, HeldOut]]) -> Trust | None:
+    """None if too few classes have a second example, against which the first could be tested."""
+    by_class: dict[str, float | None] = {}
+    totals, cases, scored, marks, right, steps = np.zeros(3), 0, 0, 0, 0.0, 0.0
+    for lane, targets, found in lanes:
+        true, is_matched = targets.events[targets.testable], found.overlaps >= OVERLAP
+        kinds = true, found.events[~found.untaught], found.events[is_matched & ~found.untaught]
+        counts = np.array([_counted(events, targets) for events in kinds])
+        by_class |= {
+            label: _f1(*own) if own[0] else None for label, own in zip(lane.classes, counts.T, strict=True)
+        }
+        totals += counts.sum(axis=1)
+        cases += len(true) + int((~is_matched & ~found.untaught).sum())
+        scored, marks = scored + len(true), marks + len(targets.events)
+        weights = targets.stands_for * np.isin(targets.owners, [*true[:, 2], targets.background])
+        right, steps = right + weights @ (found.owners == targets.owners), steps + weights.sum()
+    if scored < max(_LEAST_EVENTS, marks / 2):
+        return None
+    # Each case is a match, a miss or a false event. With J the matches' share, F1 is 2 J / (1 + J).
+    f1 = _f1(*totals)
+    matches = cases * f1 / (200 - f1)
+    low, high = (200 * j / (1 + j) for j in betaincinv(matches + 0.5, cases - matches + 0.5, _TAILS).tolist())
+    return Trust(
+        f1, min(low, f1), max(high, f1), float(100 * right / steps), scored, dict(sorted(by_class.items()))
+    )
+
+
+def _counted(events: Integers, targets: Targets) -> Floats:
+    """The events of each class. Where the recordings were sampled, one stands for several."""
+    weights = targets.stands_for[(events[:, 0] + events[:, 1]) // 2].clip(min=1)
+    return np.bincount(events[:, 2], weights, targets.background).astype(float)
+
+
+def _f1(true: float, found: float, matched: float) -> float:
+    return min(float(200 * matched / (true + found)), 100.0)
+
+
+def _overlaps(found: Integers, true: Integers, marked: Integers, is_known: Flags) -> Floats:
+    """Each marked event goes to the best found one of its class. `marked` has each step's event."""
+    best: dict[int, tuple[float, int]] = {}
+    for index, (first, stop, owner) in enumerate(found.tolist()):
+        fits = []
+        for number in set(marked[first:stop].tolist()) - {-1}:
+            start, end, true_owner = true[number].tolist()
+            shared = min(stop, end) - max(first, start)
+            if true_owner == owner:
+                fits.append((shared / (int(is_known[first:stop].sum()) + end - start - shared), number))
+        if fits:
+            overlap, number = max(fits)
+            best[number] = max(best.get(number, (0, 0)), (overlap, index))
+    overlaps = np.zeros(len(found))
+    for overlap, index in best.values():
+        overlaps[index] = overlap
+    return overlaps
