@@ -70,11 +70,13 @@ def small_default(monkeypatch):
     import torch
 
     import motionexcite
+    from motionexcite.streams.presets import STREAMS
     from runner.models import catalog
 
     tiny = {"name": "timm/test_vit", "weights": None, "size": 64, "motion_frames": 4}
     for name in motionexcite.PRESETS:
         monkeypatch.setitem(motionexcite.PRESETS, name, [tiny])
+        monkeypatch.setitem(STREAMS, name, STREAMS["motion"])
         monkeypatch.setitem(catalog.BUILT_IN, name, catalog.BUILT_IN["fast"])
     network = catalog.BUILT_IN[catalog.BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
     monkeypatch.setitem(

@@ -60,11 +60,11 @@ def load_support(data: Data | FilePath) -> Dataset:
     return without_duplicates(_identify(dataset), ranges_too=False)
 
 
-def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
+def load_unlabelled(places: Iterable[FilePath], *, digests: bool = True) -> Dataset:
     """Clips with no label, named by their paths: these files, and the videos below these folders.
 
     A file that is reached twice, as through a link, counts once. A place that holds no video is kept as a
-    clip, so that reading it gives the cause.
+    clip, so that reading it gives the cause. Without `digests`, no file is read.
     """
     contents = Contents()
     for place in places:
@@ -78,7 +78,7 @@ def load_unlabelled(places: Iterable[FilePath]) -> Dataset:
     same_files = [sorted(names, key=os.path.islink) for names in by_file.values()]
     clips = [Clip(Path(names[0]), valid_text(names[0]), "") for names in same_files]
     repeats = [valid_text(name) for names in same_files for name in names[1:]]
-    dataset = contents.noted_in(Dataset("videos", with_digests(clips)))
+    dataset = contents.noted_in(Dataset("videos", with_digests(clips) if digests else tuple(clips)))
     return dataset.naming(Note("same-file", "Other names of a video that is used, so left out"), repeats)
 
 
