@@ -16,7 +16,7 @@ METRICS = Path("metrics.json")
 WORK = Path("work")  # all of it can be rebuilt
 PLAN = WORK / "plan"
 FRAMES = WORK / "frames"
-VETTED = WORK / "vetted"
+CHECKED_DEVICE = WORK / "checked-device"
 SKIPPED = WORK / "skipped.json"
 ACTIVATIONS = WORK / "activations"
 RESUME = WORK / "resume"
@@ -24,7 +24,7 @@ LIVE = WORK / "live"  # DVCLive's curves, in a folder for each model and seed
 RUNS = WORK / "runs"  # finished checkpoints, which outlive DVC's deleting of a stage's outputs
 REHEARSALS = WORK / "rehearsals"
 WRITTEN = WORK / "written"  # the ledger of the files that stages wrote
-SCRATCH = (PLAN, FRAMES, VETTED, SKIPPED, ACTIVATIONS, RESUME, LIVE, RUNS, REHEARSALS, WRITTEN)
+SCRATCH = (PLAN, FRAMES, CHECKED_DEVICE, SKIPPED, ACTIVATIONS, RESUME, LIVE, RUNS, REHEARSALS, WRITTEN)
 
 
 def seed_folders(root: Path, name: str, params: Params) -> dict[int, Path]:

@@ -21,14 +21,14 @@ from runner.datasets.clips import Clip, grouped
 from runner.datasets.digests import is_unchanged
 from runner.datasets.workers import Unreadable, decode_each
 from runner.errors import UserError, listing
-from runner.files import atomic, code_digest, digest, read_cached
+from runner.files import atomic, digest, read_cached
 from runner.params import Decoding, Input
 from runner.progress import say, track
 
 CHOICES = 4  # frames kept of each segment
 MOST_BYTES = 1_000_000
 _RANGES_A_JOB = 16  # enough to repay indexing a long video, and few enough to finish within the timeout
-DECODING_CODE = ("vidsample", "runner.datasets.reading")
+FRAMES_VERSION = 1  # raise it if the same video gives other files; tests/test_golden_training.py insists
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class FrameStore:
     def under(cls, root: Path, input: Input, decoder: Literal["pyav", "decord"]) -> "FrameStore":
         """The store for `input` below `root`. Inputs that differ only after decoding share one."""
         decoding = input.model_dump(exclude={"crop", "mean", "std"})
-        return cls(root / digest(decoding, decoder, code_digest(*DECODING_CODE, __name__)), input, decoder)
+        return cls(root / digest(decoding, decoder, FRAMES_VERSION), input, decoder)
 
     @property
     def choices(self) -> int:

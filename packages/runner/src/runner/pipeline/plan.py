@@ -9,21 +9,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from runner import __version__
 from runner.datasets.clips import Clip, fingerprint
-from runner.files import code_digest, digest, write_json
+from runner.files import digest, write_json
+from runner.models.version import FEATURES_VERSION
 from runner.params import FewShotModel, Params, SupervisedModel
 from runner.params.schema import trains
 from runner.params.unused import check_unused
+from runner.pipeline.checks import check_project
 from runner.pipeline.launch import check_launcher
 from runner.pipeline.ownership import outputs, refuse_foreign
-from runner.pipeline.provenance import (
-    planned_inputs,
-    settings_of,
-    starting_weights,
-    training_code,
-)
+from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights, versions_of
 from runner.pipeline.runs import keep_output
-from runner.pipeline.vetting import vet
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
 from runner.project import MODELS, PLAN, PRETRAINED
@@ -39,7 +36,7 @@ def write_plan(workspace: Workspace) -> None:
     plan = _plan(workspace)
     for output in (PRETRAINED, *(MODELS / name for name in params.models)):
         keep_output(output)
-    vet(workspace)
+    check_project(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)
 
@@ -58,7 +55,7 @@ def _plan(workspace: Workspace) -> dict[Path, Any]:
         PLAN / "pretrain.json": workspace.pretraining and _training(workspace.pretraining, params),
         PLAN / "report.json": {
             "models": [(name, model.tables, params.seeds_of(name)) for name, model in params.models.items()],
-            "code": code_digest("runner.report", "runner.evaluation", "fewshot"),
+            "release": __version__,
         },
     }
     for job in workspace.jobs():
@@ -70,14 +67,17 @@ def _plan(workspace: Workspace) -> dict[Path, Any]:
             "notes": [*job.dataset.notes, *job.split.notes],
             "decoder": job.data.decoder,
             "precision": params.hardware.precision,
-            "code": [code_digest("runner.evaluation"), training["code"], training["plugins"]],
+            "plugins": training["plugins"],
+            "versions": {"release": __version__, "features": FEATURES_VERSION},
         }
     return plan
 
 
 def _training(job: Job, params: Params) -> dict[str, Any]:
     inputs = planned_inputs(job, params.hardware.precision)
-    return {"settings": settings_of(job.model), **inputs, "code": training_code(job.model)}
+    # What a built-in model stands for may change with any release. Saving an untrained one again is quick.
+    versions = versions_of(job.model) if trains(job.model) else __version__
+    return {"settings": settings_of(job.model), **inputs, "versions": versions}
 
 
 def _listed(clips: Sequence[Clip]) -> str:

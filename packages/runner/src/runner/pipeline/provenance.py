@@ -1,88 +1,80 @@
-"""What a training run depends on, and whether a finished run can stand in for a new one."""
+"""What a training run depends on, and whether a finished run can be used in place of a new one."""
 
 import json
-import math
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from runner.datasets.clips import fingerprint, user_path
 from runner.datasets.digests import content_digests
-from runner.datasets.prepared import DECODING_CODE
-from runner.files import code_digest, digest, write_json
-from runner.files.source_code import source_files
+from runner.files import digest, plugin_digest, write_json
 from runner.models.record import FORMAT, Record
+from runner.models.version import FEATURES_VERSION
 from runner.params import Model, Pretrain, SupervisedModel, read_stored
 from runner.params.schema import trains
 from runner.pipeline.workspace import Job
-from runner.project import PRETRAINED, PROVENANCE, RECORD, REHEARSALS, WEIGHTS
-
-# Float32 arithmetic in another order moves a rehearsal's numbers by up to 3e-4 of their size.
-_TOLERANCE = 1e-3
+from runner.project import PRETRAINED, PROVENANCE, RECORD, WEIGHTS
+from runner.training.version import TRAINING_VERSION
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """All that decides a run's weights.
+    """Everything that decides a run's weights. It is stored beside them, as provenance.json.
 
-    `code` is a digest of fewmotion's own source. Where that differs, a rehearsal's `numbers` tell whether the
-    change matters. `inputs` are digests of the clips, the starting weights and the user's plugins.
+    Attributes:
+        inputs: the precision, and digests of the clips, the starting weights and the user's plugins.
+        versions: what `versions_of` gave when the run started.
+        settings: the settings as they were asked for. The checkpoint's record has them as they were used.
     """
 
     inputs: dict[str, Any]
-    code: str
-    numbers: dict[str, list[float]] | None = None
-    inherited: bool = False  # the run was made by a release that noted none of this
-    # As they were asked for. A record has them as they were used.
+    versions: dict[str, int]
     settings: dict[str, Any] = field(default_factory=dict)
+    format: int = 2
 
     @classmethod
     def of(cls, job: Job, precision: str) -> Self:
-        """That of a run that starts now."""
-        planned = planned_inputs(job, precision)
-        inputs = planned | {"clips": _clips(job.readable())}
+        """The provenance that `job` would have if it were trained with the current code and data."""
+        inputs = planned_inputs(job, precision) | {"clips": _clips(job.readable())}
         if starting_weights(job.model) == str(PRETRAINED):
             inputs["weights"] = _weights_digest(PRETRAINED)
-        rehearsal = rehearsal_file(job, precision)
-        numbers = json.loads(rehearsal.read_bytes()) if rehearsal.exists() else None
-        return cls(inputs, training_code(job.model), numbers)
+        return cls(inputs, versions_of(job.model))
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """What `write` put in `folder`, if anything."""
+        """The provenance in `folder`, or None if it is missing or damaged."""
         try:
-            return cls(**json.loads((folder / PROVENANCE).read_bytes()))
-        except (OSError, ValueError, TypeError):
+            stored = json.loads((folder / PROVENANCE).read_bytes())
+            return cls(stored["inputs"], stored.get("versions", {}), stored["settings"])
+        except (OSError, ValueError, TypeError, KeyError):
             return None
 
     def write(self, folder: Path) -> None:
         """Writes provenance.json in `folder`."""
         write_json(folder / PROVENANCE, asdict(self))
 
-    def equals(self, other: "Provenance") -> bool:
-        """Whether runs of the same settings would give the same weights, rounding aside."""
-        if self.inputs != other.inputs or self.code == other.code:
-            return self.inputs == other.inputs
-        ours, theirs = self.numbers, other.numbers
-        return bool(ours and theirs and all(_close(ours[name], theirs.get(name, [])) for name in ours))
+    def satisfies(self, wanted: "Provenance") -> bool:
+        """Whether its inputs and versions are the `wanted` ones. Format 1 noted no versions: all were 1."""
+        return self.inputs == wanted.inputs and all(
+            self.versions.get(name, 1) == number for name, number in wanted.versions.items()
+        )
 
 
-def stands_in(folder: Path, model: Model | Pretrain, wanted: Provenance) -> Provenance | None:
-    """The provenance of the checkpoint in `folder`, if it is what training `model` as `wanted` asks for."""
-    record = read_stored(Record, folder / RECORD, FORMAT)
-    stored = json.loads((folder / RECORD).read_bytes())
-    # A setting that is newer than the checkpoint counts only if the user has given it.
-    asked = _flat(stored["model"]).keys() | _flat(model.model_dump(exclude_unset=True)).keys()
-    ours, used = settings_of(model), _flat(record.model.model_dump(mode="json"))
-    found = Provenance.read(folder)
-    earlier = used | (found.settings if found else {})
-    if any(ours[key] not in (used.get(key), earlier.get(key)) for key in ours.keys() & asked):
-        return None
-    if found:
-        return found if found.equals(wanted) else None
-    inherits = stored["format"] == 1 and _same_inputs(record, folder, model, wanted)
-    return replace(wanted, inherited=True) if inherits else None
+def is_result_of(folder: Path, model: Model | Pretrain, wanted: Provenance, *, exact: bool) -> bool:
+    """Whether the checkpoint in `folder` is what training `model` with the provenance `wanted` gives.
+
+    Unless `exact`, a setting that is newer than the checkpoint counts only if the user has given it.
+    """
+    if not (found := Provenance.read(folder)) or not found.satisfies(wanted):
+        return False
+    used = _flat(read_stored(Record, folder / RECORD, FORMAT).model.model_dump(mode="json"))
+    stored = _flat(json.loads((folder / RECORD).read_bytes())["model"])
+    given = _flat(model.model_dump(exclude_unset=True))
+    return all(
+        value in (used.get(key), found.settings.get(key, used.get(key)))
+        for key, value in settings_of(model).items()
+        if exact or key in stored or key in given
+    )
 
 
 def settings_of(model: Model | Pretrain) -> dict[str, Any]:
@@ -98,27 +90,20 @@ def planned_inputs(job: Job, precision: str) -> dict[str, Any]:
     local = _local_weights(job.model)
     inputs = {
         "weights": _weights_digest(*local) if local else None,
-        "plugins": [code_digest(name) for name in plugins_of(job.model)],
+        "plugins": [plugin_digest(name) for name in plugins_of(job.model)],
     }
     return inputs | ({"clips": _clips(job), "precision": precision} if trains(job.model) else {})
 
 
-def training_code(model: Model | Pretrain) -> str:
-    """A digest of the source that training `model` may run."""
-    return _code_with(*(["lite3d"] if isinstance(model, SupervisedModel) else ["motionexcite", "fewshot"]))
+def versions_of(model: Model | Pretrain) -> dict[str, int]:
+    """The versions of fewmotion's numbers that `model` depends on.
 
-
-@cache
-def _code_with(*libraries: str) -> str:
-    return code_digest(
-        "runner.training", "runner.models", "runner.datasets.prepared", *DECODING_CODE, *libraries
+    A Lite-3DCNN, a ResNet and a plugin learn from pixels, which the training version covers.
+    """
+    from_pixels = (
+        isinstance(model, SupervisedModel) or model.network.is_resnet or ":" in model.network.backbone
     )
-
-
-def rehearsal_file(job: Job, precision: str) -> Path:
-    """Where the numbers of a job's rehearsal are kept. All of a model's seeds share one."""
-    settings = settings_of(job.model) | {"train.seed": None}
-    return REHEARSALS / f"{digest(settings, planned_inputs(job, precision), training_code(job.model))}.json"
+    return {"training": TRAINING_VERSION} | ({} if from_pixels else {"features": FEATURES_VERSION})
 
 
 def plugins_of(model: Model | Pretrain) -> list[str]:
@@ -130,25 +115,6 @@ def plugins_of(model: Model | Pretrain) -> list[str]:
 def starting_weights(model: Model | Pretrain) -> str | None:
     """The `weights` setting, where there is one."""
     return None if isinstance(model, SupervisedModel) else model.network.weights
-
-
-def _close(ours: list[float], theirs: list[float]) -> bool:
-    return len(ours) == len(theirs) and math.dist(ours, theirs) <= _TOLERANCE * math.hypot(*ours)
-
-
-def _same_inputs(record: Record, folder: Path, model: Model | Pretrain, wanted: Provenance) -> bool:
-    """Format 1 noted the clips and the precision. Of plugins and starting weights, only times can tell."""
-    files = source_files(*plugins_of(model))
-    for weights in _local_weights(model):
-        files += _weights_files(weights)
-    pretrained = Provenance.read(PRETRAINED)
-    if starting_weights(model) == str(PRETRAINED) and pretrained and not pretrained.inherited:
-        return False
-    return (
-        record.training.get("fingerprints") == wanted.inputs["clips"]
-        and wanted.inputs["precision"] in ("auto", record.training.get("precision"))
-        and all(file.stat().st_mtime <= (folder / RECORD).stat().st_mtime for file in files)
-    )
 
 
 def _clips(job: Job) -> dict[str, str]:

@@ -1,12 +1,7 @@
-"""A few steps of a model's real training, on a few of its real clips.
-
-A rehearsal finds what would stop the run. Its numbers also stand for what the code computes: if they stay
-the same when fewmotion's source changes, trained models are kept. So a change to this file retrains them all.
-"""
+"""A smoke test for `plan`: two steps of a model's real training, on a few of its real clips."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +9,6 @@ from typing import Any, TypeVar, cast
 
 import torch
 from pydantic import BaseModel
-from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 import fewshot
 from runner.datasets.clips import Clip
@@ -22,7 +16,6 @@ from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.machine import Machine
-from runner.models.checkpoint import Checkpoint
 from runner.models.encoder import unnamed
 from runner.models.networks import FewShotNet
 from runner.models.plugins import describe_failure
@@ -36,43 +29,34 @@ from runner.training.run import starting_network, train_model
 
 S = TypeVar("S", bound=BaseModel)
 
-_STEPS = 3  # enough for momentum and a schedule to show
+_STEPS = 2  # the second runs on updated weights
 _SIZE, _CROP = 44, 40  # the smallest pictures that leave a ResNet a 2x2 map
 
 
-def rehearse(job: Job, params: Params) -> dict[str, list[float]] | None:
-    """Returns the sizes of each step's weights, gradients and update, and the validation accuracies.
-
-    Gives None for a model that doesn't train. Raises a UserError for whatever fails.
-    """
-    model = _in_small(job.model)
-    # A CPU repeats its numbers most exactly, but is too slow for a backbone at full size.
+def rehearse(job: Job, params: Params) -> None:
+    """Builds the job's network and trains it briefly. Raises a UserError for whatever would stop the run."""
+    model = _shrunk(job.model)
+    # A CPU spares starting the GPU, but is too slow for a backbone at full size.
     full_size = not isinstance(model, SupervisedModel) and not model.network.is_resnet
     device = params.hardware.device if full_size and not params.hardware.launcher else "cpu"
     REHEARSALS.mkdir(parents=True, exist_ok=True)
     if not isinstance(model, SupervisedModel):
         net, _ = starting_network(model, 2)  # a download shows its progress here
     try:
-        with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch, _watching_steps() as numbers:
+        with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch:
             machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
             if isinstance(model, FewShotModel) and (not full_size or plugins_of(model)):
                 _score_episodes(cast(FewShotNet, net), params.evaluate, machine.device)
-            checkpoint = _train(replace(job, model=model), machine, Path(scratch)) if trains(model) else None
+            if trains(model):
+                _train(replace(job, model=model), machine, Path(scratch))
     except (UserError, OSError):
         raise
     except Exception as error:
         raise UserError(f"a short trial failed: {describe_failure(error)}") from error
-    if checkpoint is None:
-        return None
-    log = checkpoint.record.training
-    return numbers | {
-        "accuracy": [point["accuracy"] for point in log["curve"]],
-        "kept": [log["kept"]["position"]],
-    }
 
 
-def _in_small(model: Model | Pretrain) -> Model | Pretrain:
-    """A ResNet takes any size of picture, and a built-in head any episode. Others keep theirs."""
+def _shrunk(model: Model | Pretrain) -> Model | Pretrain:
+    """The model with a very short run, and with small pictures and episodes where its network allows."""
     train: dict[str, Any] = {"seed": 0, "epochs": _STEPS, "batch_size": 4}
     if isinstance(model, FewShotModel):
         train = {"seed": 0, "episodes": min(model.train.episodes, 1) * _STEPS, "episodes_per_step": 1}
@@ -92,8 +76,8 @@ def _in_small(model: Model | Pretrain) -> Model | Pretrain:
     )
 
 
-def _train(job: Job, machine: Machine, scratch: Path) -> Checkpoint | None:
-    """None if too few clips can be read, which preprocessing will report."""
+def _train(job: Job, machine: Machine, scratch: Path) -> None:
+    """Trains nothing if too few clips can be read, which preprocessing will report."""
     settings, store = job.model.train, FrameStore(scratch / "frames", job.model.input)
     classes, each = getattr(settings, "way", 2), getattr(settings, "shot", 1) + 1
     train, val = (_few(part, classes, each + 1) for part in (job.split.train, job.split.val))
@@ -102,11 +86,8 @@ def _train(job: Job, machine: Machine, scratch: Path) -> Checkpoint | None:
     unreadable = store.prepare([*train, *val], job.data, workers=1)
     split = Split(train, val, [], job.split.method).without(unreadable)
     split = replace(split, train=_few(split.train, classes, each), val=_few(split.val, classes, each))
-    if unreadable and min(len(split.train), len(split.val)) < classes * each:
-        return None
-    return train_model(
-        job.name, job.model, split, store, machine, scratch / "model", resume=scratch / "resume"
-    )
+    if not unreadable or min(len(split.train), len(split.val)) >= classes * each:
+        train_model(job.name, job.model, split, store, machine, scratch / "model", resume=scratch / "resume")
 
 
 def _score_episodes(net: FewShotNet, settings: Evaluate, device: torch.device) -> None:
@@ -116,40 +97,6 @@ def _score_episodes(net: FewShotNet, settings: Evaluate, device: torch.device) -
     features = {name: torch.randn(len(labels), *shape, device=device) for name, shape in net.shapes.items()}
     evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features))
     evaluator.run(fewshot.EpisodeSampler(labels, way=settings.way, shot=shot), 2)
-
-
-@contextmanager
-def _watching_steps() -> Iterator[dict[str, list[float]]]:
-    """Gives lists that each optimiser step adds to.
-
-    Each update is undone once it is measured. Otherwise rounding errors would grow to 10% within three steps.
-    """
-    numbers: dict[str, list[float]] = {"weights": [], "gradients": [], "updates": []}
-    before: list[torch.Tensor] = []
-
-    def weights(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
-        return [one for group in optimizer.param_groups for one in group["params"] if one.grad is not None]
-
-    def note_gradients(optimizer: torch.optim.Optimizer, *_: object) -> None:
-        before[:] = [weight.detach().clone() for weight in weights(optimizer)]
-        numbers["weights"].append(_norm(before))
-        numbers["gradients"].append(_norm([weight.grad for weight in weights(optimizer)]))
-
-    def note_and_undo_update(optimizer: torch.optim.Optimizer, *_: object) -> None:
-        pairs = [(new.detach(), old) for new, old in zip(weights(optimizer), before, strict=True)]
-        numbers["updates"].append(_norm([new - old for new, old in pairs]))
-        for new, old in pairs:
-            new.copy_(old)
-
-    with (
-        register_optimizer_step_pre_hook(note_gradients),
-        register_optimizer_step_post_hook(note_and_undo_update),
-    ):
-        yield numbers
-
-
-def _norm(tensors: list[Any]) -> float:
-    return float(torch.nn.utils.get_total_norm(tensors))
 
 
 def _few(clips: Sequence[Clip], classes: int, each: int) -> list[Clip]:

@@ -14,11 +14,12 @@ from typing import Self
 from runner.datasets.digests import content_digests
 from runner.errors import UserError
 from runner.files import atomic, digest, file_digest, write_text
+from runner.notes import Note
 from runner.params import Params
 from runner.params.schema import trains
 from runner.pipeline.dvc_records import is_forced
 from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, rewriting
-from runner.pipeline.provenance import Provenance, settings_of, stands_in
+from runner.pipeline.provenance import Provenance, is_result_of, settings_of
 from runner.pipeline.workspace import Job
 from runner.progress import say
 from runner.project import (
@@ -62,24 +63,21 @@ class Run:
         return LIVE / (self.folder if self.folder == PRETRAINED else self.folder.relative_to(MODELS))
 
     def is_interrupted(self) -> bool:
-        """Whether it was begun, with the same inputs and code, and not finished."""
+        """Whether it was begun, with the same inputs and versions, and not finished."""
         started = Provenance.read(self.resume)
-        return started is not None and started.equals(self.provenance)
+        return started is not None and started.satisfies(self.provenance)
 
-    def found_in(self, folder: Path) -> Provenance | None:
-        """The provenance of the checkpoint in `folder`, if that is this run, and is undamaged."""
+    def is_in(self, folder: Path) -> bool:
+        """Whether the checkpoint in `folder` is this run, and is undamaged."""
+        exact = not self.alone  # a spread over seeds means nothing if one of them had other settings
         try:
-            found = stands_in(folder, self.job.model, self.provenance)
+            return is_result_of(folder, self.job.model, self.provenance, exact=exact) and _is_whole(folder)
         except UserError:
-            return None
-        # A spread over seeds means nothing if one of them was trained by other code.
-        return found if found and (self.alone or not found.inherited) and _is_whole(folder) else None
+            return False
 
-    def finished(self) -> tuple[Path, Provenance] | None:
-        """The newest stored checkpoint that is this run, with its provenance."""
-        return next(
-            ((one, found) for one in _newest_first(self.store) if (found := self.found_in(one))), None
-        )
+    def finished(self) -> Path | None:
+        """The folder of the newest stored checkpoint that is this run, if there is one."""
+        return next(filter(self.is_in, _newest_first(self.store)), None)
 
     def finish(self) -> None:
         """Stores what training saved in `scratch`."""
@@ -120,10 +118,10 @@ class Training:
         again = not trains(self.runs[0].job.model) or (others == self.runs and self._is_asked_again())
         for run in others:
             shutil.rmtree(run.resume, ignore_errors=True)
-            if again or not (found := run.finished()):
+            if again or not run.finished():
                 run.provenance.write(run.resume)
             else:
-                say(f"Keeping {run.folder}: {_why_kept(found[1], run.provenance)}")
+                say(Note("already-trained", f"Keeping {run.folder}: it is already trained."))
 
     def unfinished(self) -> list[Run]:
         """The runs that have yet to be trained."""
@@ -131,13 +129,11 @@ class Training:
 
     def publish(self) -> None:
         """Replaces the output by the finished runs, and lets go of the oldest superseded ones."""
-        if not all(found := [run.finished() for run in self.runs]):
+        finished = [folder for run in self.runs if (folder := run.finished())]
+        if len(finished) < len(self.runs):
             raise UserError(f"{self.runs[0].store} was changed while {self.output} trained; run it again")
-        finished = dict(filter(None, found))
         with rewriting(self.output):
-            for run, (source, provenance) in zip(self.runs, finished.items(), strict=True):
-                if not (source / PROVENANCE).exists():
-                    provenance.write(source)
+            for run, source in zip(self.runs, finished, strict=True):
                 _link(source, run.folder)
             if self.output == PRETRAINED:
                 write_text(PRETRAINED_README, PRETRAINED_TEXT)
@@ -149,7 +145,7 @@ class Training:
         """Whether the stage is run though its output is up to date: by `dvc repro --force`, or by hand."""
         if stage := os.environ.get("DVC_STAGE"):
             return is_forced(stage)
-        return all(run.found_in(run.folder) for run in self.runs)
+        return all(run.is_in(run.folder) for run in self.runs)
 
 
 def keep_output(output: Path) -> None:
@@ -157,15 +153,6 @@ def keep_output(output: Path) -> None:
     for folder in (output, *output.glob("seed-*")):
         if (folder / RECORD).is_file():
             _store(folder, RUNS / output)
-
-
-def _why_kept(found: Provenance, wanted: Provenance) -> str:
-    again = "`dvc repro --force` trains it again"
-    if found.inherited:
-        return f"an earlier fewmotion trained it, with the same settings and data. {again}."
-    if found.code != wanted.code:
-        return f"fewmotion's code has changed, but a short rehearsal gives the same numbers. {again}."
-    return "it is already trained."
 
 
 def _newest_first(store: Path) -> list[Path]:

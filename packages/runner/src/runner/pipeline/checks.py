@@ -4,22 +4,24 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+from runner import __version__
 from runner.errors import UserError
 from runner.evaluation.samplers import episode_samplers
-from runner.files import digest, write_json, write_text
+from runner.files import digest, write_text
 from runner.models.record import FORMAT, Record
 from runner.params import FewShotModel, Hardware, Params, Pretrain, read_stored
 from runner.params.schema import trains
-from runner.pipeline.provenance import rehearsal_file, starting_weights
+from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights
 from runner.pipeline.runs import Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import track
-from runner.project import PRETRAINED, RECORD, VETTED
+from runner.project import CHECKED_DEVICE, PRETRAINED, RECORD, REHEARSALS
 from runner.training.samplers import samplers
 
 
-def vet(workspace: Workspace) -> None:
+def check_project(workspace: Workspace) -> None:
     """Raises a UserError unless episodes can be filled, the device works, and each network can train."""
     params, jobs = workspace.params, workspace.all_jobs()
     for job in jobs:
@@ -28,16 +30,24 @@ def vet(workspace: Workspace) -> None:
             if starting_weights(job.model) == str(PRETRAINED):
                 _check_pretraining(job, workspace)
     _check_device(params.hardware)
-    new = {file: job for job in jobs if not (file := rehearsal_file(job, params.hardware.precision)).exists()}
+    new = {file: job for job in jobs if not (file := _rehearsed_mark(job, params)).exists()}
     for file, job in track(new.items(), "Trying the models", len(new)):
         from runner.pipeline.rehearsal import rehearse
 
         with _naming(job):
-            write_json(file, rehearse(job, params))
+            rehearse(job, params)
+        file.touch()
+
+
+def _rehearsed_mark(job: Job, params: Params) -> Path:
+    """The empty file which says that this release has rehearsed the job. A model's seeds share one."""
+    settings = settings_of(job.model) | {"train.seed": None}
+    return REHEARSALS / digest(settings, planned_inputs(job, params.hardware.precision), __version__)
 
 
 @contextmanager
 def _naming(job: Job) -> Iterator[None]:
+    """Starts the message of the block's UserError with the model's name."""
     try:
         yield
     except UserError as error:
@@ -63,7 +73,7 @@ def _check_pretraining(job: Job, workspace: Workspace) -> None:
     if not workspace.pretraining or not isinstance(job.model, FewShotModel):
         raise UserError("`weights: pretrained` is for few-shot models, and needs a `pretrain` section")
     kept = Training.of(workspace.pretraining, workspace.params).runs[0].finished()
-    earlier = read_stored(Record, kept[0] / RECORD, FORMAT).model if kept else workspace.pretraining.model
+    earlier = read_stored(Record, kept / RECORD, FORMAT).model if kept else workspace.pretraining.model
     assert isinstance(earlier, Pretrain)
     ours, theirs = job.model.network, earlier.network
     keys = ["backbone", "width"]
@@ -75,13 +85,13 @@ def _check_pretraining(job: Job, workspace: Workspace) -> None:
 
 
 def _check_device(hardware: Hardware) -> None:
-    """With a launcher, the work is done on other machines than this. And `auto` always finds one device."""
+    """Checks once that this machine has the GPUs that are asked for, unless a launcher runs elsewhere."""
     if hardware.launcher or hardware.device == "cpu" or (hardware.device, hardware.processes) == ("auto", 1):
         return
     place = (platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"))
     checked = digest(hardware.device, hardware.processes, place)
-    if not VETTED.exists() or VETTED.read_text() != checked:
+    if not CHECKED_DEVICE.exists() or CHECKED_DEVICE.read_text() != checked:
         from runner.machine import Machine
 
         Machine.choose(hardware).check_processes()
-        write_text(VETTED, checked)
+        write_text(CHECKED_DEVICE, checked)
