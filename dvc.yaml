@@ -1,5 +1,6 @@
 # videos -> preprocess -> pretrain -> train -> evaluate -> report, for every model of params.yaml.
 # With `persist`, DVC deletes nothing: each stage replaces only what it wrote.
+# Results and the report are for Git, since `dvc exp run` undoes edits to whatever DVC caches.
 stages:
   plan:
     desc: Refuse bad input, and write down the settings, data and code that each stage depends on
@@ -30,12 +31,12 @@ stages:
       cmd: runner evaluate ${key}
       deps: ["work/plan/evaluate-${key}.json", work/skipped.json, "models/${key}"]
       outs:
-        - results/${key}: {persist: true}
+        - results/${key}: {cache: false, persist: true}
   report:
     cmd: runner report
     deps: [work/plan/report.json, results]
     outs:
-      - report: {persist: true}
+      - report: {cache: false, persist: true}
       - plots: {cache: false, persist: true}
     metrics:
       - metrics.json: {cache: false, persist: true}

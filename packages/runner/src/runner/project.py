@@ -7,6 +7,7 @@ from runner.params import Params
 MODELS = Path("models")
 PRETRAINED = Path("pretrained")
 RECORD, WEIGHTS, PROVENANCE = "model.json", "model.safetensors", "provenance.json"  # in models/NAME
+CHECKPOINT_FILES = (WEIGHTS, PROVENANCE, RECORD)  # the record is written last, since it marks one as whole
 RESULTS = Path("results")
 RESULT, TSNE_MAP, GRADCAM = "result.json", "tsne.json", "gradcam.png"  # in results/NAME
 REPORT = Path("report")
@@ -23,8 +24,7 @@ RESUME = WORK / "resume"
 LIVE = WORK / "live"  # DVCLive's curves, in a folder for each model and seed
 RUNS = WORK / "runs"  # finished checkpoints, which outlive DVC's deleting of a stage's outputs
 REHEARSALS = WORK / "rehearsals"
-WRITTEN = WORK / "written"  # the ledger of the files that stages wrote
-SCRATCH = (PLAN, FRAMES, CHECKED_DEVICE, SKIPPED, ACTIVATIONS, RESUME, LIVE, RUNS, REHEARSALS, WRITTEN)
+SCRATCH = (PLAN, FRAMES, CHECKED_DEVICE, SKIPPED, ACTIVATIONS, RESUME, LIVE, RUNS, REHEARSALS)
 
 
 def seed_folders(root: Path, name: str, params: Params) -> dict[int, Path]:

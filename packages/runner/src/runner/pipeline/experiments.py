@@ -7,7 +7,7 @@ from typing import Any
 
 from runner.params import Params
 from runner.params.section import Section
-from runner.project import FRAMES, PRETRAINED
+from runner.project import PRETRAINED
 
 _PATHS = ("videos", "splits", "video_folder", "weights")
 
@@ -19,13 +19,10 @@ def original_project() -> Path | None:
 
 
 def reach_original(params: Params) -> Params:
-    """In such a copy, finds the data, weights, plugins and decoded frames in the original project."""
+    """In such a copy, finds the data, weights and plugins in the original project."""
     if (root := original_project()) is None:
         return params
     sys.path += [str(Path.cwd()), str(root)]  # a tracked plugin is used as it was when the run was queued
-    if (root / FRAMES).is_dir() and not os.path.lexists(FRAMES):
-        FRAMES.parent.mkdir(exist_ok=True)
-        FRAMES.symlink_to(root / FRAMES)
     return _relocated(params, "", root)
 
 

@@ -11,19 +11,22 @@ from typing import Any
 
 from runner import __version__
 from runner.datasets.clips import Clip, fingerprint
+from runner.errors import UserError, some
 from runner.files import digest, write_json
+from runner.files.listing import contents
 from runner.models.version import FEATURES_VERSION
+from runner.notes import Note
 from runner.params import FewShotModel, Params, SupervisedModel
 from runner.params.schema import trains
 from runner.params.unused import check_unused
 from runner.pipeline.checks import check_project
 from runner.pipeline.launch import check_launcher
-from runner.pipeline.ownership import outputs, refuse_foreign
+from runner.pipeline.ownership import outputs, refuse_foreign, shield_from_dvc, stage_files, with_seeds
 from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights, versions_of
 from runner.pipeline.runs import keep_output
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import MODELS, PLAN, PRETRAINED
+from runner.project import MODELS, PLAN, PRETRAINED, WEIGHTS
 
 
 def write_plan(workspace: Workspace) -> None:
@@ -32,13 +35,33 @@ def write_plan(workspace: Workspace) -> None:
     for note in (*check_unused(params), *_unused(params)):
         say(note)
     check_launcher(params.hardware)
-    refuse_foreign(outputs(params.models))
+    _check_outputs(params)
     plan = _plan(workspace)
     for output in (PRETRAINED, *(MODELS / name for name in params.models)):
         keep_output(output)
+        shield_from_dvc(output)
     check_project(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)
+
+
+def _check_outputs(params: Params) -> None:
+    """Refuses early what a later stage would refuse, and what an earlier release's DVC files would delete."""
+    places = [place for output in outputs(params.models) for place in with_seeds(output)]
+    advice = "Copy dvc.yaml, .dvcignore, .gitignore and .gitattributes from a new `runner init` project"
+    if _lacks("dvc.yaml", b"persist: true"):  # DVC then deletes an output whole before its stage runs
+        refuse_foreign(places)
+        own = {file for place in places for file in stage_files(place)}
+        if added := sorted({file for place in places for file in contents(place)} - own):
+            raise UserError(f"with this project's dvc.yaml, DVC would delete {some(added)}. {advice}")
+    # Hashing all weights would slow every run, and their stage is the next to check them.
+    refuse_foreign(place for place in places if not (place / WEIGHTS).exists())
+    if _lacks(".dvcignore", b"/models/*/**"):
+        say(Note("old-dvc-files", f"`dvc exp run` may delete files that you add to the outputs. {advice}."))
+
+
+def _lacks(name: str, text: bytes) -> bool:
+    return Path(name).exists() and text not in Path(name).read_bytes()
 
 
 def _plan(workspace: Workspace) -> dict[Path, Any]:

@@ -13,16 +13,17 @@ from typing import Self
 
 from runner.datasets.digests import content_digests
 from runner.errors import UserError
-from runner.files import atomic, digest, file_digest, write_text
+from runner.files import digest, file_digest
 from runner.notes import Note
 from runner.params import Params
 from runner.params.schema import trains
-from runner.pipeline.dvc_records import is_forced
-from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, rewriting
+from runner.pipeline.dvc_status import is_forced
+from runner.pipeline.ownership import link, replacing, with_seeds
 from runner.pipeline.provenance import Provenance, is_result_of, settings_of
 from runner.pipeline.workspace import Job
 from runner.progress import say
 from runner.project import (
+    CHECKPOINT_FILES,
     LIVE,
     MODELS,
     PRETRAINED,
@@ -132,25 +133,22 @@ class Training:
         finished = [folder for run in self.runs if (folder := run.finished())]
         if len(finished) < len(self.runs):
             raise UserError(f"{self.runs[0].store} was changed while {self.output} trained; run it again")
-        with rewriting(self.output):
+        with replacing(*{*with_seeds(self.output), *(run.folder for run in self.runs)}) as root:
             for run, source in zip(self.runs, finished, strict=True):
-                _link(source, run.folder)
-            if self.output == PRETRAINED:
-                write_text(PRETRAINED_README, PRETRAINED_TEXT)
+                _link_checkpoint(source, root / run.folder)
         superseded = [folder for folder in _newest_first(self.runs[0].store) if folder not in finished]
         for folder in (*superseded[_SPARE * len(self.runs) :], self.runs[0].resume.parent):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _is_asked_again(self) -> bool:
         """Whether the stage is run though its output is up to date: by `dvc repro --force`, or by hand."""
-        if stage := os.environ.get("DVC_STAGE"):
-            return is_forced(stage)
-        return all(run.is_in(run.folder) for run in self.runs)
+        stage = os.environ.get("DVC_STAGE")
+        return all(run.is_in(run.folder) for run in self.runs) and (not stage or is_forced(stage))
 
 
 def keep_output(output: Path) -> None:
     """Stores the checkpoints that a training stage's `output` holds now."""
-    for folder in (output, *output.glob("seed-*")):
+    for folder in with_seeds(output):
         if (folder / RECORD).is_file():
             _store(folder, RUNS / output)
 
@@ -169,15 +167,10 @@ def _store(folder: Path, store: Path) -> None:
     files = [file_digest(file) for name in (RECORD, PROVENANCE) if (file := folder / name).exists()]
     stored = store / f"run-{digest(files)}"
     if not (stored / RECORD).exists() or folder.parent == store:
-        _link(folder, stored)
+        _link_checkpoint(folder, stored)
 
 
-def _link(source: Path, target: Path) -> None:
-    """The record goes last, since it marks a checkpoint as complete."""
-    for name in (WEIGHTS, PROVENANCE, RECORD):
+def _link_checkpoint(source: Path, target: Path) -> None:
+    for name in CHECKPOINT_FILES:
         if (source / name).exists():
-            with atomic(target / name) as scratch:
-                try:
-                    scratch.hardlink_to((source / name).resolve())
-                except OSError:  # this file system has no hard links
-                    shutil.copy2(source / name, scratch)
+            link(source / name, target / name)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from runner.datasets.clips import user_path
 from runner.errors import UserError, some
 from runner.files import write_text
-from runner.files.ledger import contents
+from runner.files.listing import contents
 from runner.pipeline.ownership import outputs
 from runner.progress import say
 from runner.project import SCRATCH, WORK
@@ -23,6 +24,7 @@ _SETTINGS = {
     ".dvc/.gitignore": "dvcgitignore",
     ".dvcignore": "dvcignore",
     ".gitignore": "gitignore",
+    ".gitattributes": "gitattributes",
 }
 
 
@@ -38,7 +40,7 @@ def init_project(
 
     A folder that is no Git repository becomes one, with a first commit, since DVC's experiments need that.
     """
-    files = {"params.yaml": _params(recipe, videos, splits), "dvc.yaml": _template("pipeline.yaml")}
+    files = {"params.yaml": _params(recipe, folder, videos, splits), "dvc.yaml": _template("pipeline.yaml")}
     if taken := [name for name in (*files, "dvc.lock") if os.path.lexists(folder / name)]:
         raise UserError(f"{folder} already has a {taken[0]}; choose another folder")
     models = YAML(typ="safe").load(files["params.yaml"])["models"]
@@ -55,9 +57,18 @@ def init_project(
     for name, template in _SETTINGS.items():
         if not os.path.lexists(folder / name):
             files[name] = _template(template)
+        elif name in (".dvcignore", ".gitattributes"):
+            _add_rules(folder / name, _template(template).rpartition("\n\n")[2])
     for name, text in files.items():
         write_text(folder / name, text)
     _track(folder, list(files))
+
+
+def _add_rules(file: Path, rules: str) -> None:
+    """Adds the rules that protect the outputs, a template's last paragraph, after a user's own."""
+    if rules.encode() not in file.read_bytes():
+        with file.open("ab") as opened:
+            opened.write(f"\n{rules}".encode())
 
 
 def _track(folder: Path, names: list[str]) -> None:
@@ -80,7 +91,7 @@ def _template(name: str) -> str:
     return (_HERE / "template" / name).read_text(encoding="utf-8")
 
 
-def _params(recipe: str, videos: str | None, splits: str | None) -> str:
+def _params(recipe: str, folder: Path, videos: str | None, splits: str | None) -> str:
     if recipe not in recipes():
         raise UserError(f"recipe must be one of {', '.join(recipes())}, got {recipe!r}")
     yaml, text = YAML(), io.StringIO()
@@ -93,15 +104,16 @@ def _params(recipe: str, videos: str | None, splits: str | None) -> str:
             for other in [other for other in model.get("tables", {}) if other != title]:
                 del model["tables"][other]
     if videos:
-        params["data"]["videos"] = videos if videos == "builtin:demo" else _located(videos)
+        params["data"]["videos"] = videos if videos == "builtin:demo" else _located(videos, folder)
     if splits:
-        params["data"]["splits"] = splits if splits in ("ucf101", "hmdb51") else _located(splits)
+        params["data"]["splits"] = splits if splits in ("ucf101", "hmdb51") else _located(splits, folder)
     yaml.dump(params, text)
     return text.getvalue()
 
 
-def _located(name: str) -> str:
-    """The project is run from its own folder, so a relative path must not stay one."""
-    if not (path := Path(os.path.expanduser(name)).absolute()).exists():  # noqa: PTH111, since ~old is a name
+def _located(name: str, project: Path) -> str:
+    """A path as params.yaml needs it: relative if it lies in the project, so that both can move together."""
+    if not (path := user_path(name)).exists():
         raise UserError(f"there is no {name}")
-    return str(path)
+    path, project = path.parent.resolve() / path.name, project.resolve()
+    return path.relative_to(project).as_posix() if path.is_relative_to(project) else str(path)

@@ -1,10 +1,8 @@
 """The stages that do the work. Each imports what it alone needs."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from runner.datasets.workers import refuse_unreadable
@@ -13,7 +11,7 @@ from runner.files import write_json, write_text
 from runner.params import Params
 from runner.params.schema import trains
 from runner.pipeline.launch import is_worker
-from runner.pipeline.ownership import PRETRAINED_README, PRETRAINED_TEXT, refuse_foreign, rewriting
+from runner.pipeline.ownership import refuse_foreign, replacing, shield_from_dvc, with_seeds
 from runner.pipeline.runs import Run, Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
@@ -26,7 +24,6 @@ from runner.project import (
     RESULT,
     RESULTS,
     SKIPPED,
-    WORK,
     seed_folders,
 )
 
@@ -35,6 +32,8 @@ if TYPE_CHECKING:
     from runner.machine import Machine
 
 Delegate = Callable[[], None]
+
+_PRETRAINED_README = "With a `pretrain` section in params.yaml, its checkpoint goes here.\n"
 
 
 def preprocess(workspace: Workspace) -> None:
@@ -66,8 +65,8 @@ def pretrain(workspace: Workspace, delegate: Delegate | None = None) -> None:
         shared = {"handling": getattr(job.model, "test_classes", None), "classes": list(job.shared_classes)}
         _train([job], workspace.params, delegate, test_classes=shared, data_notes=job.dataset.notes)
     else:
-        with rewriting(PRETRAINED):
-            write_text(PRETRAINED_README, PRETRAINED_TEXT)
+        with replacing(PRETRAINED) as root:
+            write_text(root / PRETRAINED / "README.txt", _PRETRAINED_README)
 
 
 def train(workspace: Workspace, names: Sequence[str] = (), delegate: Delegate | None = None) -> None:
@@ -83,30 +82,32 @@ def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Resul
     from runner.machine import Machine
 
     jobs = [job.readable() for job in workspace.jobs(names)]
-    refuse_foreign(RESULTS / job.name for job in jobs)
+    refuse_foreign(folder for job in jobs for folder in with_seeds(RESULTS / job.name))
     machine = Machine.choose(workspace.params.hardware).claim()
-    WORK.mkdir(exist_ok=True)
     for job in jobs:
-        with TemporaryDirectory(dir=WORK) as scratch:
-            results = list(_evaluate(job, workspace.params, machine, Path(scratch)))
-            if machine.rank == 0:
-                with rewriting(RESULTS / job.name):
-                    shutil.copytree(Path(scratch, job.name), RESULTS / job.name, dirs_exist_ok=True)
-                yield from results
+        shield_from_dvc(MODELS / job.name)
+        seeds = seed_folders(RESULTS, job.name, workspace.params).values()
+        folders = {*with_seeds(RESULTS / job.name), *seeds} if machine.rank == 0 else ()
+        with replacing(*folders) as root:
+            results = list(_evaluate(job, workspace.params, machine, root))
+        yield from results
 
 
 def report(params: Params) -> Path:
     """Writes the report, the metrics and the plots, and returns the page's path."""
     from runner.report.writing import write_report
 
-    with rewriting(REPORT, PLOTS, METRICS):
-        return write_report(params)
+    with replacing(REPORT, PLOTS, METRICS) as root:
+        page = write_report(params, root).relative_to(root)
+    for kind in ("curves", "shots"):  # dvc.yaml names both, even where there is nothing to plot
+        (PLOTS / kind).mkdir(parents=True, exist_ok=True)
+    return page
 
 
 def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **notes: object) -> None:
     stages = [Training.of(job, params) for job in jobs]
     if not is_worker():
-        refuse_foreign(stage.output for stage in stages)
+        refuse_foreign(folder for stage in stages for folder in with_seeds(stage.output))
         for stage in stages:
             stage.begin()
     unfinished = [stage.unfinished() for stage in stages]
@@ -141,13 +142,13 @@ def _train_run(run: Run, machine: "Machine", notes: dict[str, Any]) -> None:
 
 
 def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Iterator["Result"]:
-    """Writes under `root` what belongs under results/. Only the first seed gets figures."""
+    """Writes each seed's results, as if the project were at `root`. Only the first seed gets figures."""
     from runner.evaluation.episodic import evaluate_episodes
     from runner.evaluation.supervised import evaluate_classifier
     from runner.models.catalog import open_model
 
     for trained in seed_folders(MODELS, job.name, params).values():
-        checkpoint, folder = open_model(trained), root / trained.relative_to(MODELS)
+        checkpoint, folder = open_model(trained), root / RESULTS / trained.relative_to(MODELS)
         if job.model.task == "supervised":
             result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
         else:
@@ -157,5 +158,6 @@ def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Itera
                 from runner.evaluation.figures import write_figures
 
                 write_figures(run, checkpoint, job.data, folder)
-        write_json(folder / RESULT, result.model_dump(mode="json"))
-        yield result
+        if machine.rank == 0:
+            write_json(folder / RESULT, result.model_dump(mode="json"))
+            yield result

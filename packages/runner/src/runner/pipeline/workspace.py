@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 from runner.annotations.text import loosely
 from runner.datasets.clips import Dataset, classes_of
@@ -13,6 +14,7 @@ from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split, split_classes, split_clips
 from runner.errors import UserError, some
 from runner.params import Data, FewShotModel, Model, Params, Pretrain, SupervisedModel
+from runner.pipeline.experiments import original_project
 from runner.project import FRAMES, SKIPPED
 
 
@@ -29,7 +31,8 @@ class Job:
 
     @property
     def store(self) -> FrameStore:
-        return FrameStore.under(FRAMES, self.model.input, self.data.decoder)
+        """The decoded frames. An experiment's copy of a project shares those of the original."""
+        return FrameStore.under((original_project() or Path()) / FRAMES, self.model.input, self.data.decoder)
 
     def seeded(self, seed: int) -> "Job":
         """The same job with another training seed. The split stays."""

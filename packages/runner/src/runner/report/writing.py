@@ -14,24 +14,26 @@ from runner.report.runs import Runs, same_test
 from runner.report.table import Table, escape_markdown
 from runner.report.tables import class_table, result_tables
 
+_UTF8_MARK = "\ufeff"  # tells Excel the encoding
 
-def write_report(params: Params) -> Path:
-    """Reports those models of `params` that have results, and gives the page's path."""
+
+def write_report(params: Params, root: Path = Path()) -> Path:
+    """Reports those models of `params` that have results, in the folder `root`. Returns the page's path."""
     models = list(_load(params))
     if not models:
         raise UserError(f"there are no results in {RESULTS} yet; run `dvc repro`")
     tables = result_tables(models, params.models)
-    write_text(REPORT / "index.html", render_page(models, tables))
+    write_text(root / REPORT / "index.html", render_page(models, tables))
     heading = [
         f"# {escape_markdown(models[0].first.data.name)}\n",
         *(f"{escape_markdown(n)}\n" for n in notes(models)),
     ]
-    write_text(REPORT / "tables.md", "\n".join([*heading, *(table.markdown() for table in tables)]))
+    write_text(root / REPORT / "tables.md", "\n".join([*heading, *(table.markdown() for table in tables)]))
     for name, table in _by_file_name([*tables, *map(class_table, models)]).items():
-        write_text(REPORT / "tables" / f"{name}.csv", "\ufeff" + table.csv())  # tells Excel that it is UTF-8
-        write_text(REPORT / "tables" / f"{name}.tex", table.latex())
-    _write_for_dvc(models)
-    return REPORT / "index.html"
+        write_text(root / REPORT / "tables" / f"{name}.csv", _UTF8_MARK + table.csv())
+        write_text(root / REPORT / "tables" / f"{name}.tex", table.latex())
+    _write_for_dvc(models, root)
+    return root / REPORT / "index.html"
 
 
 def _load(params: Params) -> Iterator[Runs]:
@@ -55,11 +57,9 @@ def _by_file_name(tables: Sequence[Table]) -> dict[str, Table]:
     return named
 
 
-def _write_for_dvc(models: Sequence[Runs]) -> None:
+def _write_for_dvc(models: Sequence[Runs], root: Path) -> None:
     """Metrics and plots. Over several seeds, an accuracy is their mean."""
     metrics = {}
-    for kind in ("curves", "shots"):
-        (PLOTS / kind).mkdir(parents=True, exist_ok=True)
     for runs in models:
         found = {name: runs.accuracy(name) for name in runs.scores}
         metrics[runs.name] = {name: round(one.value, 2) for name, one in found.items()}
@@ -69,12 +69,12 @@ def _write_for_dvc(models: Sequence[Runs]) -> None:
         for result in runs.results:
             name = runs.name if result is runs.first else f"{runs.name}.seed-{result.training_seed}"
             if curve := result.checkpoint.training.get("curve"):
-                write_json(PLOTS / "curves" / f"{name}.json", curve)
+                write_json(root / PLOTS / "curves" / f"{name}.json", curve)
         points = [
             {"shot": score.shot, "accuracy": found[name].value, "ci95": score.ci95}
             for name, score in runs.scores.items()
             if score.protocol == "standard"
         ]
         if points:
-            write_json(PLOTS / "shots" / f"{runs.name}.json", points)
-    write_json(METRICS, metrics)
+            write_json(root / PLOTS / "shots" / f"{runs.name}.json", points)
+    write_json(root / METRICS, metrics)
