@@ -2,51 +2,61 @@
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
-from runner.files.ledger import contents
-from runner.pipeline.dvc_records import combined_md5, locked_output, md5
 from runner.pipeline.scaffold import init_project
 from tiny_project import run, write_params
 
 
-def repro():
-    return re.findall(r"Running stage '(.+)'", run("dvc", "repro").stdout)
+def dvc(*arguments):
+    """The stages that ran, and those of them that trained."""
+    done = run("dvc", *arguments)
+    return re.findall(r"Running stage '(.+)'", done.stdout), re.findall(r"Saved models.(.+)", done.stderr)
 
 
-def test_only_what_a_change_affects_runs_again(here, demo_videos):
+def test_only_what_a_change_affects_runs_again_and_no_file_of_a_users_is_lost(here, demo_videos, monkeypatch):
     init_project(here)
-    Path("data").mkdir()
-    (videos := Path("data/clips")).symlink_to(demo_videos)
-    models = {"hme": {}, "lite": {"task": "supervised", "classes": 2, "train": {"epochs": 1}}}
-    write_params(videos, models=models)
-    assert len(repro()) == 8
-    assert list(json.loads(Path("metrics.json").read_text())) == ["hme", "lite"]
-    for output in map(Path, ("pretrained", "models/hme", "report")):  # .dvcignore hides none of our own files
-        assert combined_md5(output, {f: md5(f) for f in contents(output)}) == locked_output(output)["md5"]
-    assert repro() == ["plan"]
+    for part in ("train", "val", "test"):
+        for label in sorted((demo_videos / part).iterdir())[:3]:
+            shutil.copytree(label, Path("data", part, label.name))
+    write_params("data", seeds=2)
+    assert dvc("repro") == (
+        ["plan", "preprocess", "pretrain", "train@hme", "evaluate@hme", "report"],
+        ["hme"],
+    )
+    assert list(json.loads(Path("metrics.json").read_text())) == ["hme"]
+    (tracked,) = re.findall(r"path: models/hme\n.*?nfiles: (\d+)", Path("dvc.lock").read_text(), re.DOTALL)[
+        :1
+    ]
+    assert int(tracked) == len([file for file in Path("models/hme").rglob("*") if file.is_file()]) == 8
 
-    write_params(videos, models=models, evaluate={"episodes": 30}, hardware={"workers": 1})
-    assert repro() == ["plan", "evaluate@hme", "report"]
+    monkeypatch.chdir(here.parent)
+    monkeypatch.chdir(here.rename(here.with_name("renamed")))
+    for listed in (".fewmotion-outputs", "work/runs"):  # as in a clone
+        shutil.rmtree(listed) if Path(listed).is_dir() else Path(listed).unlink()
+    assert dvc("repro") == (["plan"], [])
+    assert dvc("repro", "--force", "--single-item", "train@hme") == (["train@hme"], ["hme"])
 
-    run("git", "add", "dvc.lock", "metrics.json", "plots")
-    experiment = run("dvc", "exp", "run", "--temp").stdout
-    assert re.findall(r"Running stage '(.+)'", experiment) == ["plan", "preprocess"]
+    run("git", "add", "dvc.lock", "metrics.json", "plots", "results", "report")
+    names = [
+        "models/hme/notes.txt",
+        "models/hme/seed-1/old/model.json",
+        "pretrained/r50.pth",
+        "results/hme/a.txt",
+    ]
+    for name in (*names, "report/tables.md"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("mine")
+    failed = run("dvc", "exp", "run", status=255).stderr
+    assert f"changed since: {Path('report/tables.md')}" in failed
+    assert "Traceback" not in failed
+    assert {Path(name).read_text() for name in (*names, "report/tables.md")} == {"mine"}
 
-    (notes := Path("models/hme/notes.txt")).write_text("mine")
-    assert str(notes) in run("dvc", "repro", "--single-item", "train@hme", status=255).stderr
-    notes.rename(notes := Path("report/notes.txt"))
-    assert str(notes) in run("dvc", "exp", "run", status=255).stderr
-    notes.unlink()
-
-    page = Path("report/index.html").read_bytes()
-    write_params(videos, models=models, fewshot={"train": {"shot": 9}})
-    failed = run("dvc", "repro", status=255)
-    assert "9-shot episodes need 10 clips" in failed.stderr
-    assert "Traceback" not in failed.stderr
-    assert Path("report/index.html").read_bytes() == page
-    assert Path("models/hme/model.json").exists()
+    write_params("data", models={"other": {}})
+    run("dvc", "checkout", "--force", "--allow-missing")  # the first step of `dvc exp run`
+    assert Path("models/hme/notes.txt").exists()
 
 
 def test_help_and_errors_in_params_need_no_torch(here):

@@ -95,6 +95,7 @@ def test_values_mean_what_their_writer_meant(here):
     assert params.hardware.launcher == ("srun", "-N", "1")
 
 
+@pytest.mark.posix("Windows has no such pipes")
 def test_a_named_pipe_is_refused_and_not_waited_for(here):
     os.mkfifo("params.yaml")
     with pytest.raises(UserError, match="not an ordinary file"):

@@ -1,27 +1,24 @@
 """Which runs the stages train and which they keep, whose files they replace, and what `plan` refuses."""
 
 import json
-import os
+import re
 import shutil
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
 import torch
 
 from runner import UserError
-from runner.files import cache_dir
+from runner.files import cache_dir, digest, file_digest, write_text
 from runner.models.catalog import open_model
 from runner.params import load_params
-from runner.pipeline import provenance, stages
-from runner.pipeline.dvc_records import md5
+from runner.pipeline import ownership, provenance, stages
 from runner.pipeline.experiments import reach_original
-from runner.pipeline.ownership import refuse_foreign
 from runner.pipeline.plan import write_plan
-from runner.pipeline.rehearsal import rehearse
 from runner.pipeline.runs import Run
 from runner.pipeline.scaffold import init_project
+from runner.pipeline.workspace import Job
 from runner.training import run as training
 from tiny_project import run, write_params
 
@@ -61,7 +58,9 @@ def repro(here, few_videos, monkeypatch):
 
     def call(**changes):
         workspace = write_params(few_videos, **changes)
-        write_plan(workspace)
+        with monkeypatch.context() as patch:
+            patch.setattr("runner.pipeline.rehearsal.rehearse", lambda *_: None)
+            write_plan(workspace)
         if not Path("work/skipped.json").exists():
             stages.preprocess(workspace)
         trained.clear()
@@ -69,7 +68,7 @@ def repro(here, few_videos, monkeypatch):
             patch.setattr(training, "train_model", counting)
             patch.setenv("DVC_STAGE", "train")
             stages.pretrain(workspace)
-            shutil.rmtree("models", ignore_errors=True)  # as with the last release's dvc.yaml
+            shutil.rmtree("models", ignore_errors=True)  # as with the first release's dvc.yaml
             stages.train(workspace)
         return list(trained)
 
@@ -99,13 +98,27 @@ def plans():
     return {file.name: file.read_text() for file in Path("work/plan").iterdir()}
 
 
-def as_the_last_release_left_it(folder):
-    record = json.loads((folder / "model.json").read_text())
-    del record["model"]["network"]["excitation"]
-    for name in ("model.json", "provenance.json"):
-        (folder / name).unlink()
-    (folder / "model.json").write_text(json.dumps(record | {"format": 1}))
-    shutil.rmtree("work")
+def as_an_earlier_release_left_it(*, first=False):
+    """No lists, and a ledger instead. The `first` release had no provenance, and no `excitation`."""
+    shutil.rmtree("work/runs")
+    for file in Path().rglob(".fewmotion-*"):
+        file.unlink()
+    file = Path("models/hme/provenance.json")
+    stored = json.loads(file.read_text())
+    old = {
+        "inputs": stored["inputs"],
+        "code": "9ea0",
+        "numbers": {"kept": [3]},
+        "settings": stored["settings"],
+    }
+    file.write_text(json.dumps(old | {"inherited": first} | ({"settings": {}} if first else {})))
+    if first:
+        record = json.loads((file := Path("models/hme/model.json")).read_text())
+        del record["model"]["network"]["excitation"]
+        file.write_text(json.dumps(record | {"format": 1}))
+    Path("work/written").mkdir()
+    for file in (*Path().glob("[mp]*/**/*.*"), *Path().glob("re*/**/*.*"), *Path().glob("metrics.json")):
+        Path("work/written", digest(str(file))).write_text(json.dumps([[1, 2, 3], file_digest(file)]))
 
 
 def test_each_seed_is_trained_once_and_scored(repro):
@@ -130,20 +143,8 @@ def test_a_change_retrains_and_taking_it_back_does_not(repro):
     assert open_model("hme").record == first
 
 
-def test_a_model_that_is_up_to_date_trains_again_when_forced_or_by_hand(repro, few_videos):
-    repro()
-    deps = [
-        {"path": name, "md5": md5(Path(name))} for name in ("work/plan/train-hme.json", "work/skipped.json")
-    ]
-    Path("dvc.lock").write_text(
-        json.dumps({"stages": {"train": {"deps": deps, "outs": [{"path": "models/hme"}]}}})
-    )
-    Path("dvc.yaml").write_text("persist: true")
-    assert repro() == []  # its output was deleted, which is why DVC runs it
-    Path("dvc.yaml").write_text("")
-    assert repro() == [("hme", 0)]
-    assert repro(seeds=2) == [("hme", 1)]
-
+def test_a_model_that_is_up_to_date_trains_again_by_hand(repro, few_videos):
+    repro(seeds=2)
     written = Path("models/hme/model.json").stat().st_mtime_ns
     stages.train(write_params(few_videos))
     assert Path("models/hme/model.json").stat().st_mtime_ns > written
@@ -168,7 +169,8 @@ def test_the_stages_run_without_a_cache(repro, few_videos):
 
 def test_a_damaged_run_is_not_kept(repro):
     repro()
-    Path("models/hme/model.safetensors").write_bytes(b"cut")
+    Path("models/hme/model.safetensors").write_bytes(b"cut")  # the stored run's is the same file
+    shutil.rmtree("models")
     assert repro(seeds=2) == [("hme", 0), ("hme", 1)]
 
 
@@ -184,33 +186,44 @@ def test_a_plugin_retrains_when_its_code_changes_but_not_its_comments(repro, plu
     assert plans()["evaluate-hme.json"] != before["evaluate-hme.json"]
 
 
-def test_an_upgrade_retrains_only_if_it_changes_the_numbers(repro, monkeypatch, capsys):
-    def upgrade(version, loss_scale):
-        for module in (provenance, sys.modules[write_plan.__module__]):
-            monkeypatch.setattr(module, "training_code", lambda _: version)
-        monkeypatch.setattr(torch.nn.functional, "cross_entropy", lambda *a, **k: loss_scale * loss(*a, **k))
-
-    loss = torch.nn.functional.cross_entropy
+def test_an_upgrade_retrains_only_if_the_training_version_rises(repro, monkeypatch):
     repro()
-    upgrade("rounds otherwise", 1 + 1e-6)
+    before = plans()
+    monkeypatch.setattr("runner.pipeline.plan.__version__", "9.0")
+    monkeypatch.setattr(provenance, "FEATURES_VERSION", 99)
     assert repro() == []
-    assert "the same numbers" in capsys.readouterr().err
-    upgrade("computes otherwise", 1.01)
+    assert {name for name, plan in plans().items() if plan != before[name]} == {
+        "evaluate-hme.json",
+        "report.json",
+    }
+    monkeypatch.setattr(provenance, "TRAINING_VERSION", 99)
+    assert repro() == [("hme", 0)]
+    assert plans()["train-hme.json"] != before["train-hme.json"]
+
+
+def test_a_head_that_learned_from_a_frozen_backbone_depends_on_the_features_version(here):
+    (model,) = write_params("v", fewshot={"network": {"backbone": "timm/test_vit"}}).params.models.values()
+    assert set(provenance.versions_of(model)) == {"training", "features"}
+
+
+def test_the_last_releases_outputs_are_kept_until_the_training_version_rises(repro, monkeypatch):
+    repro()
+    as_an_earlier_release_left_it()
+    assert repro() == []
+    monkeypatch.setattr(provenance, "TRAINING_VERSION", 2)
     assert repro() == [("hme", 0)]
 
 
-def test_the_last_releases_model_is_kept_if_its_settings_are_unchanged(repro):
+def test_a_run_that_the_last_release_took_over_is_kept_if_its_settings_are_unchanged(repro):
     cases = [
         ({}, []),
-        ({"fewshot": {"train": {"lr": 0.01}}}, [0]),
         ({"fewshot": {"network": {"excitation": "normalized"}}}, [0]),
         ({"fewshot": {"network": {"excitation": "paper"}}}, []),
-        ({"hardware": {"precision": "bfloat16"}}, [0]),
         ({"seeds": 2}, [0, 1]),
     ]
     models = {"hme": {"network": {"backbone": "resnet18", "width": 4}, "train": {"episodes": 2}}}
     repro(models=models)
-    as_the_last_release_left_it(Path("models/hme"))
+    as_an_earlier_release_left_it(first=True)
     shutil.copytree("models/hme", "old")
     for changes, seeds in cases:
         for folder in ("work/runs", "models"):
@@ -219,16 +232,11 @@ def test_the_last_releases_model_is_kept_if_its_settings_are_unchanged(repro):
         assert repro(models=models, **changes) == [("hme", seed) for seed in seeds], changes
 
 
-def test_the_last_releases_model_is_not_kept_for_other_clips_or_a_newer_plugin(repro, plugin, few_videos):
-    plugin()
-    repro(fewshot=MINE)
-    as_the_last_release_left_it(Path("models/hme"))
-    os.utime("models/hme/model.json", (0, 0))
-    assert repro(fewshot=MINE) == [("hme", 0)]
-
-    as_the_last_release_left_it(Path("models/hme"))
-    next(shutil.copytree(few_videos, Path("fewer")).glob("train/*/*")).unlink()
-    assert repro(fewshot=MINE, data={"videos": "fewer"}) == [("hme", 0)]
+def test_a_run_without_provenance_is_trained_again(repro):
+    repro()
+    as_an_earlier_release_left_it()
+    Path("models/hme/provenance.json").unlink()
+    assert repro() == [("hme", 0)]
 
 
 @pytest.mark.parametrize(
@@ -279,6 +287,7 @@ def test_plan_names_the_settings_that_have_no_effect(here, few_videos, capsys):
     )
 
 
+@pytest.mark.posix("its launcher is a shell script")
 def test_a_launcher_is_used_for_one_node(here, few_videos, cli):
     write_params(few_videos, hardware={"launcher": ["sh", "-c", 'echo "$@" >> launched; exit 3', "sh"]})
     for stage in ("train", "evaluate"):
@@ -312,46 +321,99 @@ def test_init_refuses_a_folder_whose_files_a_stage_would_replace(here, name):
     assert not Path("dvc.yaml").exists()
 
 
-def test_no_stage_deletes_a_file_that_a_user_added_or_changed(repro, few_videos):
+@pytest.fixture
+def every_stage(repro, few_videos, monkeypatch):
+    """A project that has run, and a function that runs its later stages again."""
+    monkeypatch.setattr("runner.evaluation.figures.write_figures", lambda *_: None)
+    monkeypatch.setattr("runner.report.writing.render_page", lambda *_: "a page")
+    monkeypatch.setenv("DVC_STAGE", "any")
+
+    def again():
+        workspace = write_params(few_videos)
+        stages.pretrain(workspace)
+        stages.train(workspace)
+        list(stages.evaluate(workspace))
+        stages.report(workspace.params)
+
     repro()
-    workspace = write_params(few_videos)
-    steps = {
-        "pretrained/r50.pth": lambda: stages.pretrain(workspace),
-        "models/hme/backup/model.json": lambda: stages.train(workspace),
-        "results/hme/notes.txt": lambda: list(stages.evaluate(workspace)),
-        "report/tables.md": lambda: stages.report(workspace.params),
-        "metrics.json": lambda: stages.report(workspace.params),
-    }
-    list(stages.evaluate(workspace))
-    stages.report(workspace.params)
-    Path("report/.DS_Store").touch()
-    for name, stage in steps.items():
+    again()
+    return again
+
+
+def test_the_stages_leave_a_users_files_alone_and_stop_at_one_of_their_own_names(every_stage):
+    added = ["pretrained/r50.pth", "models/hme/backup/model.json", "results/hme/notes.txt", "plots/mine.png"]
+    for name in added:
         Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(mine := '{"format": 1, "weights_digest": "mine"}')
-        for step in (stage, lambda: write_plan(workspace)):
-            with pytest.raises(UserError, match=f"changed since: {name}. Move"):
-                step()
-        assert Path(name).read_text() == mine
+        Path(name).write_text("mine")
+    every_stage()
+    assert {Path(name).read_text() for name in added} == {"mine"}
+
+    taken = ["pretrained/model.safetensors", "results/hme/gradcam.png", "report/tables/mine.tex"]
+    for name in (*taken, "models/hme/provenance.json", "results/hme/result.json", "metrics.json"):
+        edited = (Path(name).read_bytes() if Path(name).exists() else b"") + b" "
+        Path(name).write_bytes(edited)
+        with pytest.raises(UserError, match=re.escape(f"changed since: {Path(name)}. Rename")):
+            every_stage()
+        assert Path(name).read_bytes() == edited
         Path(name).unlink()
-    write_plan(workspace)
 
 
-def test_outputs_that_dvc_recorded_are_known_without_the_ledger(here):
-    """The hashes are DVC's own, for these files."""
-    Path("plots/shots").mkdir(parents=True)
-    for name in ("metrics.json", "plots/shots/a.json", "plots/b.json"):
-        Path(name).write_text("{}")
-    outs = [
-        {"path": "metrics.json", "md5": "99914b932bd37a50b983c5e7c90ae93b"},
-        {"path": "plots", "md5": "cae74dea5adee5385474f50d44a98a4f.dir", "nfiles": 2},
-    ]
-    places = [Path("metrics.json"), Path("plots")]
-    with pytest.raises(UserError, match=r"metrics\.json, plots/b\.json"):
-        refuse_foreign(places)
-    Path("dvc.lock").write_text(json.dumps({"stages": {"report": {"outs": outs}}}))
-    Path("plots/z.json").write_text("mine")
-    with pytest.raises(UserError, match=r"since: plots/z\.json\. "):
-        refuse_foreign(places)
+def test_a_project_runs_on_after_it_is_renamed_or_loses_its_work_folder(
+    every_stage, here, monkeypatch, capsys
+):
+    monkeypatch.chdir(here.parent)
+    monkeypatch.chdir(here.rename(here.with_name("renamed")))
+    shutil.rmtree("work")
+    every_stage()
+    assert "already trained" in capsys.readouterr().err
+
+
+def test_outputs_are_still_known_after_a_kill_between_two_files(every_stage, monkeypatch):
+    def link_and_die(source, target):
+        link(source, target)
+        if target == Path("report/index.html"):
+            raise KeyboardInterrupt
+
+    link = ownership.link
+    with monkeypatch.context() as patch:
+        patch.setattr(ownership, "link", link_and_die)
+        patch.setattr("runner.report.writing.render_page", lambda *_: "another page")
+        with pytest.raises(KeyboardInterrupt):
+            every_stage()
+    every_stage()
+    assert Path("report/index.html").read_text() == "a page"
+
+
+def test_plan_minds_the_dvc_files_of_earlier_releases(repro, capsys):
+    repro()
+    Path("models/hme/notes.txt").write_text("mine")
+    Path(".dvcignore").write_text("/data")
+    Path("dvc.yaml").write_text("stages: {}")
+    with pytest.raises(UserError, match=r"DVC would delete models.hme.notes\.txt"):
+        repro()
+    Path("dvc.yaml").write_text("persist: true")
+    repro()
+    assert "`dvc exp run` may delete" in capsys.readouterr().err
+
+
+def test_init_adds_its_rules_to_a_users_and_keeps_paths_within_the_project_relative(here):
+    Path("my clips").mkdir()
+    Path(".dvcignore").write_text("*.tmp")
+    init_project(here, videos=str(here / "my clips"))
+    assert load_params().data.videos == "my clips"
+    rules = Path(".dvcignore").read_text().splitlines()
+    assert (rules[0], "/models/*/**" in rules, "/data" in rules) == ("*.tmp", True, False)
+
+
+def test_a_clone_that_converts_line_endings_keeps_the_outputs_bytes(here):
+    init_project(here)
+    names = ["metrics.json", "plots/shots/a.json", "results/a/result.json", "report/tables.md"]
+    for name in names:
+        write_text(Path(name), "{\n}\n")
+    run("git", "add", *names)
+    run("git", "-c", "core.autocrlf=true", "checkout-index", "--all", "--prefix=clone/")
+    assert b"\r\n" in Path("clone/params.yaml").read_bytes()
+    assert {Path("clone", name).read_bytes() for name in names} == {b"{\n}\n"}
 
 
 def test_init_commits_only_its_own_files_and_only_to_a_new_repository(here):
@@ -382,7 +444,9 @@ def test_an_experiments_copy_reads_the_original_projects_data(here, monkeypatch)
         str(here / "start.pth"),
         "pretrained",
     ]
-    assert Path("work/frames").samefile(here / "work/frames")
+    assert (
+        Job("hme", moved.models["start"], moved.data, None, None).store.folder.parent == here / "work/frames"
+    )
 
 
 @pytest.mark.parametrize(
@@ -435,16 +499,6 @@ def test_an_interrupted_run_starts_afresh_after_its_plugin_is_edited(repro, plug
     plugin(PLUGIN.replace("clips.mean", "clips.amax"))
     assert repro(fewshot=MINE) == [("hme", 0)]
     assert "Resuming" not in capsys.readouterr().err
-
-
-def test_a_rehearsal_gives_the_same_numbers_with_other_kernels(here, few_videos):
-    workspace = write_params(few_videos, models={"lite": {"task": "supervised"}})
-    with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False):
-        plain = rehearse(workspace.jobs()[0], workspace.params)
-    usual = rehearse(workspace.jobs()[0], workspace.params)
-    assert len(set(usual["weights"])) == 1
-    assert min(usual["updates"]) > 0
-    assert provenance.Provenance({}, "one", plain).equals(provenance.Provenance({}, "other", usual))
 
 
 def test_a_model_that_takes_over_its_starting_checkpoints_excitation_is_published(repro):

@@ -57,7 +57,8 @@ def write_params(videos, **changes):
 def environment():
     """For a new process, which finds this module and the environment's commands."""
     found = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    return os.environ | {"PATH": found, "PYTHONPATH": str(Path(__file__).parent), "COLUMNS": "200"}
+    modules = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    return os.environ | {"PATH": found, "PYTHONPATH": modules, "COLUMNS": "200"}
 
 
 def run(*command, status=0):

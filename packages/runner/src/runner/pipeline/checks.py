@@ -36,7 +36,7 @@ def check_project(workspace: Workspace) -> None:
 
         with _naming(job):
             rehearse(job, params)
-        file.touch()
+        write_text(file, "")
 
 
 def _rehearsed_mark(job: Job, params: Params) -> Path:
