@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 from runner.params.data import Data
 from runner.params.hardware import Hardware
 from runner.params.input import Input
-from runner.params.network import Backbone, Network
+from runner.params.network import BackboneSettings, Network
 from runner.params.section import MOST_EPISODES, Count, ModelName, Section, Seed, Way
 from runner.params.training import EpisodicTraining, Lite3DTraining, SupervisedTraining
 
@@ -39,7 +39,7 @@ class Pretrain(Section):
     data: Data
     test_classes: Literal["refuse", "drop", "keep"] = "refuse"
     input: Input = Input()
-    network: Backbone = Backbone()
+    network: BackboneSettings = BackboneSettings()
     train: SupervisedTraining = SupervisedTraining()
 
 

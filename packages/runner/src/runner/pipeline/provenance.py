@@ -100,16 +100,14 @@ def versions_of(model: Model | Pretrain) -> dict[str, int]:
 
     A Lite-3DCNN, a ResNet and a plugin learn from pixels, which the training version covers.
     """
-    from_pixels = (
-        isinstance(model, SupervisedModel) or model.network.is_resnet or ":" in model.network.backbone
-    )
+    kind = None if isinstance(model, SupervisedModel) else model.network.kind
+    from_pixels = not kind or kind.has_resnet_settings or kind.plugins
     return {"training": TRAINING_VERSION} | ({} if from_pixels else {"features": FEATURES_VERSION})
 
 
 def plugins_of(model: Model | Pretrain) -> list[str]:
     """The model's `module:Class` settings."""
-    network = getattr(model, "network", None)
-    return [name for key in ("backbone", "head") if ":" in (name := getattr(network, key, ""))]
+    return [] if isinstance(model, SupervisedModel) else model.network.plugins
 
 
 def starting_weights(model: Model | Pretrain) -> str | None:
@@ -125,12 +123,8 @@ def _local_weights(model: Model | Pretrain) -> list[Path]:
     """The user's own files and folders of starting weights: of the backbone, or of each part of a join."""
     if isinstance(model, SupervisedModel):
         return []
-    network = model.network
-    named = [(network.backbone, network.weights)]
-    if isinstance(parts := network.backbone_options.get("parts"), list):
-        named += [(str(part.get("name")), part.get("weights")) for part in parts if isinstance(part, dict)]
-    places = (weights or (name[3:] if name.startswith("hf/") else None) for name, weights in named)
-    return [path for place in places if (path := _local_path(place))]
+    places = (weights or model.network.backbone for weights in model.network.kind.published_weights)
+    return [path for place in places if (path := _local_path(str(place).removeprefix("hf/")))]
 
 
 def _local_path(weights: object) -> Path | None:

@@ -15,10 +15,10 @@ from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
+from runner.files.plugins import describe_failure
 from runner.machine import Machine
 from runner.models.encoder import unnamed
 from runner.models.networks import FewShotNet
-from runner.models.plugins import describe_failure
 from runner.params import Evaluate, FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
 from runner.params.schema import trains
 from runner.pipeline.provenance import plugins_of, starting_weights
@@ -37,7 +37,7 @@ def rehearse(job: Job, params: Params) -> None:
     """Builds the job's network and trains it briefly. Raises a UserError for whatever would stop the run."""
     model = _shrunk(job.model)
     # A CPU spares starting the GPU, but is too slow for a backbone at full size.
-    full_size = not isinstance(model, SupervisedModel) and not model.network.is_resnet
+    full_size = not isinstance(model, SupervisedModel) and not model.network.kind.has_resnet_settings
     device = params.hardware.device if full_size and not params.hardware.launcher else "cpu"
     REHEARSALS.mkdir(parents=True, exist_ok=True)
     if not isinstance(model, SupervisedModel):
@@ -62,7 +62,7 @@ def _shrunk(model: Model | Pretrain) -> Model | Pretrain:
         train = {"seed": 0, "episodes": min(model.train.episodes, 1) * _STEPS, "episodes_per_step": 1}
         train |= {"queries": 1, "validate_every": _STEPS, "validation_episodes": 4}
         train |= {"cached_views": model.train.cached_views and 1}
-        if ":" not in model.network.head:
+        if model.network.head not in model.network.plugins:
             train |= {"way": 2, "shot": min(model.train.shot, 2)}
     model = _changed(model, train=_changed(model.train, **train))
     if isinstance(model, SupervisedModel):
@@ -71,7 +71,7 @@ def _shrunk(model: Model | Pretrain) -> Model | Pretrain:
         model = _changed(model, network=_changed(model.network, weights=None))
     return (
         _changed(model, input=_changed(model.input, size=_SIZE, crop=_CROP))
-        if model.network.is_resnet
+        if model.network.kind.has_resnet_settings
         else model
     )
 

@@ -1,5 +1,6 @@
 """What the report's tables hold."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -50,10 +51,12 @@ def origin(result: Result) -> str:
     start = result.checkpoint.training.get("started_from")
     seen = f", which saw the labels of {' and '.join(result.seen_labels)}" if result.seen_labels else ""
     if start is None:
-        backbone = getattr(getattr(result.checkpoint.model, "network", None), "backbone", "")
-        return f"the weights that {backbone} makes or loads" if ":" in backbone else "random weights"
+        network = getattr(result.checkpoint.model, "network", None)
+        if network and not network.kind.loads_weights:
+            return f"the weights that {network.backbone} makes or loads"
+        return "random weights"
     if not isinstance(start, dict):
-        names = " and ".join(name.partition("@")[0] for name in start.split(" and "))  # without revisions
+        names = re.sub(r"@\S+", "", start)  # without revisions
         return f"{names} (ImageNet){seen}" if "_in1k" in start else f"{names}{seen}"
     shared = start.get("test_classes") or {}
     done = {"drop": "dropped", "keep": "kept, so these figures are too high"}.get(shared.get("handling", ""))
