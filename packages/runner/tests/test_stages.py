@@ -402,7 +402,7 @@ def test_init_adds_its_rules_to_a_users_and_keeps_paths_within_the_project_relat
     init_project(here, videos=str(here / "my clips"))
     assert load_params().data.videos == "my clips"
     rules = Path(".dvcignore").read_text().splitlines()
-    assert (rules[0], "/models/*/**" in rules, "/data" in rules) == ("*.tmp", True, False)
+    assert (rules[0], "/models/*/*" in rules, "/data" in rules) == ("*.tmp", True, False)
 
 
 def test_a_clone_that_converts_line_endings_keeps_the_outputs_bytes(here):

@@ -56,7 +56,7 @@ def _check_outputs(params: Params) -> None:
             raise UserError(f"with this project's dvc.yaml, DVC would delete {some(added)}. {advice}")
     # Hashing all weights would slow every run, and their stage is the next to check them.
     refuse_foreign(place for place in places if not (place / WEIGHTS).exists())
-    if _lacks(".dvcignore", b"/models/*/**"):
+    if _lacks(".dvcignore", b"/models/*/*"):
         say(Note("old-dvc-files", f"`dvc exp run` may delete files that you add to the outputs. {advice}."))
 
 
