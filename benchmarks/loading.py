@@ -22,7 +22,7 @@ import vidsample
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.published import CLASS_LISTS
-from runner.models.pixels import View, to_input
+from runner.models.pixels import Placement, to_input
 from runner.params import Decoding, Input
 
 INPUT = Input()
@@ -46,13 +46,15 @@ def training_clips(files: list[Path], scratch: Path) -> None:
     def ours() -> None:
         for clip in clips:
             to_input(
-                torch.from_numpy(store.read(clip, rng))[None], INPUT, [View.random(INPUT, rng, flip=True)]
+                torch.from_numpy(store.read(clip, rng))[None],
+                INPUT,
+                [Placement.random(INPUT, rng, flip=True)],
             )
 
     def pillow() -> None:
         """It is spared the resizing that the peers do at each read."""
         for folder in folders:
-            view = View.random(INPUT, rng, flip=True)
+            view = Placement.random(INPUT, rng, flip=True)
             images = [
                 Image.open(folder[index]).convert("RGB")
                 for index in vidsample.TSN(8).indices(len(folder), rng)

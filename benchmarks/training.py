@@ -23,7 +23,7 @@ from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
-from runner.models.pixels import View
+from runner.models.pixels import Placement
 from runner.params import FewShotModel, Hardware
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
@@ -68,7 +68,7 @@ def our_step(network: dict[str, Any], *, checkpointing: bool = False) -> Callabl
     task = EpisodicTask(FewShotNet(model), split, store, model.train, machine)
     trainer = Trainer(task, model.train, machine)
     frames = torch.randint(256, (2 * WAY * SHOT, 8, 256, 256, 3), dtype=torch.uint8)
-    sample = Sample(frames, [View(0, 0)] * len(frames), LABELS.repeat(2))
+    sample = Sample(frames, [Placement(0, 0)] * len(frames), LABELS.repeat(2))
     return lambda: trainer.step(0, repeat(sample))
 
 

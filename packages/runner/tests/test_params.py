@@ -47,7 +47,6 @@ def test_files_saved_on_windows_mean_the_same(here, encoding):
         ("shot: 3", "shot: 0", "models.b.train.shot: must be greater than or equal to 1, got 0"),
         ("lr: 1e-3", "lr: fast", "fewshot.train.lr: must be a valid number"),
         ("lr: 1e-3", "optimizer: lion", "must be 'sgd', 'adam' or 'adamw', got 'lion'"),
-        ("lr: 1e-3", "cached_views: 2", "it needs freeze"),
         ("  videos: clips", "\tvideos: clips", "is not valid YAML"),
         ("  a:", "  b:", "duplicate key"),
         ("  a:", "  a; rm:", "match pattern"),

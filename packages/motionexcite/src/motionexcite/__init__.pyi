@@ -22,11 +22,15 @@ from .descriptors.motion import moving_parts as moving_parts
 from .kernels.folding import fold_batchnorm as fold_batchnorm
 from .kernels.probing import has_bfloat16 as has_bfloat16
 from .kernels.probing import has_int8 as has_int8
+from .modules.adapted import AdaptedNetwork as AdaptedNetwork
+from .modules.excitation import CentredIFME as CentredIFME
 from .modules.excitation import IntervalFrameMotionExcitation as IntervalFrameMotionExcitation
 from .modules.excitation import MotionExcitation as MotionExcitation
 from .modules.gradcam import grad_cam as grad_cam
 from .modules.gradcam import grad_cam_stages as grad_cam_stages
 from .modules.hme_resnet import HMEResNet as HMEResNet
+from .modules.lora import LoRA as LoRA
 from .modules.narrow import narrow_resnet as narrow_resnet
 from .modules.resnet_weights import load_resnet as load_resnet
 from .modules.spatial import SpatialMotion as SpatialMotion
+from .modules.staged import StagedNetwork as StagedNetwork

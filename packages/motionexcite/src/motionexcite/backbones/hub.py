@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from motionexcite.backbones.presets import PINNED
+from motionexcite.extras import require
 
 _FILE_TYPES = (".safetensors", ".pth", ".pt")
 _WEIGHTS = "model.safetensors"
@@ -27,13 +28,12 @@ def find_weights(weights: str | Path, file: str = _WEIGHTS) -> Path:
         if not (path := local / file if local.is_dir() else local).is_file():
             raise WeightsError(f"the weights file {path} does not exist")
         return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+    hub = require("huggingface_hub", "Fetching weights")
     repository, revision = _repository(weights)
     try:
-        cached = try_to_load_from_cache(repository, file, revision=revision)
+        cached = hub.try_to_load_from_cache(repository, file, revision=revision)
         return Path(
-            cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision)
+            cached if isinstance(cached, str) else hub.hf_hub_download(repository, file, revision=revision)
         )
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         raise WeightsError(_by_hand(repository, revision, file, error)) from error
@@ -66,16 +66,16 @@ def _local(weights: str | Path) -> Path | None:
 
 
 def _repository(weights: str | Path) -> tuple[str, str | None]:
-    from huggingface_hub import try_to_load_from_cache
-
+    hub = require("huggingface_hub", "Fetching weights")
     named = _REPOSITORY.fullmatch(str(weights))
     assert named
     repository, revision = named.groups()
     if revision is None and repository in PINNED:
         return repository, PINNED[repository].revision
-    if repository.startswith("timm/") and not try_to_load_from_cache(repository, _WEIGHTS, revision=revision):
-        import timm
-
+    if repository.startswith("timm/") and not hub.try_to_load_from_cache(
+        repository, _WEIGHTS, revision=revision
+    ):
+        timm = require("timm", repository)
         try:  # timm knows which repository holds a name without a tag, or one that has moved
             repository = getattr(timm.get_pretrained_cfg(repository[5:]), "hf_hub_id", None) or repository
         except RuntimeError as error:

@@ -1,13 +1,13 @@
 """A plain network, which takes normalised pixels, as a backbone."""
 
 from collections.abc import Sequence
-from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from motionexcite.backbones.base import Backbone, Frames, Precision, dtype_of
+from motionexcite.backbones.base import Backbone, Frames, Precision
 from motionexcite.backbones.pixels import IMAGENET_MEAN, IMAGENET_STD, normalize
+from motionexcite.modules.staged import StagedNetwork
 
 
 class NetworkBackbone(Backbone):
@@ -16,7 +16,7 @@ class NetworkBackbone(Backbone):
     Args:
         network: maps normalised clips (B, T, 3, H, W) to a tensor, which is named `frames`, or to a dict.
         frames: the frames that it wants.
-        mean, std: its normalisation, for pixels in [0, 1].
+        mean, std: its normalisation, for pixels in [0, 1]. An adapted timm model knows its own.
     """
 
     def __init__(
@@ -27,6 +27,8 @@ class NetworkBackbone(Backbone):
         std: Sequence[float] = IMAGENET_STD,
     ) -> None:
         super().__init__(frames)
+        if isinstance(network, StagedNetwork) and network.pixel_mean_std:
+            mean, std = network.pixel_mean_std
         self.network, self.mean, self.std = network, tuple(mean), tuple(std)
 
     def describe(self, *clips: Tensor) -> dict[str, Tensor]:
@@ -34,12 +36,8 @@ class NetworkBackbone(Backbone):
         return output if isinstance(output, dict) else {"frames": output}
 
     def accelerate(self, device: torch.device, precision: Precision) -> None:
-        if (
-            type(self.network).__module__ == "motionexcite.modules.hme_resnet"
-        ):  # an HMEResNet, whose import is slow
-            from motionexcite.kernels.folding import fold_batchnorm
-
-            self.network = fold_batchnorm(cast(Any, self.network)).to(dtype_of(precision))
+        if isinstance(self.network, StagedNetwork):
+            self.network = self.network.accelerated(device, precision)
         super().accelerate(device, precision)
 
     def extra_repr(self) -> str:

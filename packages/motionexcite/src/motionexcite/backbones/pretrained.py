@@ -12,6 +12,7 @@ import torch
 from motionexcite.backbones.base import Frames
 from motionexcite.backbones.hub import WeightsError, find_weights, pin_weights
 from motionexcite.backbones.pixels import IMAGENET_MEAN, IMAGENET_STD
+from motionexcite.extras import require
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,9 @@ class Pretrained:
     @classmethod
     def open(cls, source: str | Path) -> Self:
         """Reads the configuration of `OWNER/NAME`, `OWNER/NAME@REVISION` or a folder."""
+        transformers = require("transformers", str(source))  # before a download that would be in vain
         pinned = pin_weights(str(source))
         file = find_weights(pinned, "config.json")
-        import transformers
-
         try:
             return cls(pinned, transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False))
         except (OSError, ValueError) as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from motionexcite.backbones.base import Backbone, Frames, Precision, dtype_of
@@ -13,7 +13,8 @@ from motionexcite.backbones.flow import motion_in
 from motionexcite.backbones.hub import WeightsError, find_weights, no_such_timm_model
 from motionexcite.backbones.pixels import normalize
 from motionexcite.descriptors.motion import flow_histograms, moving_parts
-from motionexcite.kernels.blocks import Affine, BlockWeights, FastBlock
+from motionexcite.extras import require
+from motionexcite.kernels.blocks import FastBlock, timm_block_weights
 
 
 class TimmBackbone(Backbone):
@@ -45,7 +46,7 @@ class TimmBackbone(Backbone):
     def accelerate(self, device: torch.device, precision: Precision) -> None:
         blocks = self.model.blocks if type(self.model).__name__ == "VisionTransformer" else []
         for index, block in enumerate(blocks):
-            if weights := _plain_block(block):
+            if weights := timm_block_weights(block):
                 blocks[index] = FastBlock(weights, device, precision)
         self.model.to(dtype_of(precision))
         super().accelerate(device, precision)
@@ -112,8 +113,7 @@ class TimmMotionBackbone(TimmBackbone):
 
 
 def _create(name: str, weights: str | Path | None, side: int) -> Any:
-    import timm
-
+    timm = require("timm", name)
     if not timm.is_model(name):
         raise ValueError(no_such_timm_model(name))
     options: dict[str, Any] = {}
@@ -133,34 +133,3 @@ def _create(name: str, weights: str | Path | None, side: int) -> Any:
         raise WeightsError(
             f"can't build {name} at {side} pixels with the weights {weights}: {cause}"
         ) from error
-
-
-def _plain_block(block: Any) -> BlockWeights | None:
-    """The weights of a Vision Transformer's block, or None if it has more to it than `FastBlock` does."""
-    layers = {
-        name: module
-        for name, module in block.named_modules()
-        if not (list(module.children()) or isinstance(module, nn.Identity | nn.Dropout))
-    }
-    kinds = {"norm1": nn.LayerNorm, "norm2": nn.LayerNorm, "mlp.act": nn.GELU}
-    kinds |= dict.fromkeys(("attn.qkv", "attn.proj", "mlp.fc1", "mlp.fc2"), nn.Linear)
-    if (
-        [type(part).__name__ for part in (block, getattr(block, "attn", 0), getattr(block, "mlp", 0))]
-        != ["Block", "Attention", "Mlp"]
-        or layers.keys() - {"ls1", "ls2"} != kinds.keys()
-        or not all(isinstance(layers[name], kind) for name, kind in kinds.items())
-        or block.mlp.act.approximate != "none"
-    ):
-        return None
-    qkv, width = Affine.of(block.attn.qkv), block.attn.proj.in_features
-    return BlockWeights(
-        heads=block.attn.num_heads,
-        norm1=block.norm1,
-        query=qkv[:width],
-        key=qkv[width : 2 * width],
-        value=qkv[2 * width :],
-        output=Affine.of(block.attn.proj).scaled(getattr(block.ls1, "gamma", 1)),
-        norm2=block.norm2,
-        expand=Affine.of(block.mlp.fc1),
-        contract=Affine.of(block.mlp.fc2).scaled(getattr(block.ls2, "gamma", 1)),
-    )

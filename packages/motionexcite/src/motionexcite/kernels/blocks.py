@@ -1,7 +1,7 @@
 """A transformer block for inference, which stands in for timm's and V-JEPA 2's and gives their values."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -73,3 +73,34 @@ class FastBlock(nn.Module):
                 qk = qk.roll(qk.shape[-1] // 2, -1).mul_(rotary[1]).addcmul_(qk, rotary[0])
             x = self.output(attention(qk[:, :, 0], qk[:, :, 1], qkv[:, :, 2])).add_(x)
             return self.contract(self.expand(self.norm2(x))).add_(x)
+
+
+def timm_block_weights(block: Any) -> BlockWeights | None:
+    """The weights of a block of timm's Vision Transformer, or None if `FastBlock` can't stand in for it."""
+    layers = {
+        name: module
+        for name, module in block.named_modules()
+        if not (list(module.children()) or isinstance(module, nn.Identity | nn.Dropout))
+    }
+    kinds = {"norm1": nn.LayerNorm, "norm2": nn.LayerNorm, "mlp.act": nn.GELU}
+    kinds |= dict.fromkeys(("attn.qkv", "attn.proj", "mlp.fc1", "mlp.fc2"), nn.Linear)
+    if (
+        [type(part).__name__ for part in (block, getattr(block, "attn", 0), getattr(block, "mlp", 0))]
+        != ["Block", "Attention", "Mlp"]
+        or layers.keys() - {"ls1", "ls2"} != kinds.keys()
+        or not all(isinstance(layers[name], kind) for name, kind in kinds.items())
+        or block.mlp.act.approximate != "none"
+    ):
+        return None
+    qkv, width = Affine.of(block.attn.qkv), block.attn.proj.in_features
+    return BlockWeights(
+        heads=block.attn.num_heads,
+        norm1=block.norm1,
+        query=qkv[:width],
+        key=qkv[width : 2 * width],
+        value=qkv[2 * width :],
+        output=Affine.of(block.attn.proj).scaled(getattr(block.ls1, "gamma", 1)),
+        norm2=block.norm2,
+        expand=Affine.of(block.mlp.fc1),
+        contract=Affine.of(block.mlp.fc2).scaled(getattr(block.ls2, "gamma", 1)),
+    )

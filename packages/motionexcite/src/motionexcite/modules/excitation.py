@@ -74,6 +74,12 @@ class IntervalFrameMotionExcitation(_Excitation):
         return torch.cat([aligned[:, 2:], aligned[:, -2:]], dim=1) - current
 
 
+class CentredIFME(IntervalFrameMotionExcitation):
+    """IFME with ME's gate, so that it starts as the identity. A gain of 1.5 would upset frozen stages."""
+
+    gate = MotionExcitation.gate
+
+
 def _window_means(x: Tensor) -> Tensor:
     """What each tap of a zero-padded 3x3 kernel sees on average: (B, T, C, H, W) -> (B, T, 9, C)."""
     rows, columns = (_taps(length, x) for length in x.shape[-2:])

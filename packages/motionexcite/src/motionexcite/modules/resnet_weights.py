@@ -2,22 +2,24 @@
 
 import pickle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
-import torchvision
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torchvision.models import ResNet
 
 from motionexcite.backbones.hub import WeightsError, find_weights
+from motionexcite.extras import require
+
+if TYPE_CHECKING:
+    from torchvision.models import ResNet
 
 
-def load_resnet(architecture: str, weights: str | Path | None = None) -> ResNet:
+def load_resnet(architecture: str, weights: str | Path | None = None) -> "ResNet":
     """A torchvision ResNet without its classifier.
 
     `weights` is a Hugging Face repository such as `timm/resnet50.tv_in1k`, a .safetensors or .pth file that
     holds a state dict, or None for random weights.
     """
+    torchvision = require("torchvision", "load_resnet")
     known = torchvision.models.list_models(torchvision.models, include=["*resnet*", "resnext*"])
     if architecture not in known:
         raise ValueError(f"architecture must be one of {', '.join(known)}, got {architecture!r}")
@@ -35,9 +37,12 @@ def load_resnet(architecture: str, weights: str | Path | None = None) -> ResNet:
 
 
 def _read(path: Path) -> dict[str, torch.Tensor]:
+    safetensors = require("safetensors", "Reading weights")
+    from safetensors.torch import load_file
+
     try:
         return (
             load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
         )
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise WeightsError(f"{path} does not hold a state dict of tensors") from error

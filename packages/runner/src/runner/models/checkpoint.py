@@ -12,11 +12,12 @@ from torch import Tensor, nn
 
 import fewshot
 import motionexcite
+from motionexcite.modules.new_layers import new_tensor_names
 from runner.datasets.digests import content_digests
 from runner.errors import UserError
 from runner.files import atomic, file_digest, write_json
 from runner.files.plugins import search_project_of
-from runner.models.networks import FewShotNet, Lite3DNet, PretrainNet, build_head
+from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet, build_head
 from runner.models.record import FORMAT, Record
 from runner.notes import Note
 from runner.params import FewShotModel, Pretrain, SupervisedModel, read_stored
@@ -46,12 +47,22 @@ class Checkpoint:
         return checkpoint
 
     def save(self, folder: Path) -> None:
-        """Writes model.json and, unless it is a published model, model.safetensors."""
+        """Writes model.json and, unless it is a published model, model.safetensors.
+
+        Of an adapted model, that holds only what was trained, and names the published rest by its commit.
+        """
         if self._given is None and self._file is None:
             return write_json(folder / RECORD, self.record.model_dump(mode="json"))
         with atomic(folder / WEIGHTS) as scratch:
-            summary = {"dim": getattr(self.net, "dim", None), "backbone": self.backbone().fingerprint()}
-            save_tensors(self.net.state_dict(), scratch, {"summary": json.dumps(summary)})
+            tensors, base = self.net.state_dict(), None
+            if isinstance(self.net, BackboneNet) and (base := self.net.model.network.kind.pinned_base()):
+                tensors = {name: tensors[name] for name in tensors.keys() - _base_names(self.net)}
+            summary = {
+                "base": base,
+                "dim": getattr(self.net, "dim", None),
+                "backbone": self.backbone().fingerprint(),
+            }
+            save_tensors(tensors, scratch, {"summary": json.dumps(summary)})
             record = self.record.model_copy(update={"weights_digest": file_digest(scratch)})
             return write_json(folder / RECORD, record.model_dump(mode="json"))
 
@@ -131,27 +142,30 @@ class Checkpoint:
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
-        """What `save` noted in the file to spare building the network: `dim`, and the backbone's hash."""
+        """What `save` noted in the file: `base`, and to spare a build, `dim` and the backbone's hash."""
         return json.loads(self._read("head.")[1].get("summary", "{}")) if self._file else {}
 
     def _build(self) -> nn.Module:
         model, classes = self.record.model, len(self.record.classes)
         if self._given is not None:
             return self._given
+        if base := self._summary.get("base"):
+            assert not isinstance(model, SupervisedModel)
+            model = model.model_copy(update={"network": model.network.model_copy(update={"weights": base})})
+        start = self._file is None or bool(base)
         net: nn.Module
-        if isinstance(model, FewShotModel):
-            net = FewShotNet(model, start=self._file is None)
+        if isinstance(model, SupervisedModel):
+            net = Lite3DNet(model, classes)
+        elif isinstance(model, Pretrain):
+            net = PretrainNet(model, classes, start=start)
         else:
-            net = (
-                PretrainNet(model, classes, start=False)
-                if isinstance(model, Pretrain)
-                else Lite3DNet(model, classes)
-            )
-        if self._file and self._stored_head:
-            load_weights(net, self._read("")[0], self._file.parent)
-        elif self._file:
-            own = {name: value for name, value in net.state_dict().items() if name.startswith("head.")}
-            load_weights(net, self._read("backbone.")[0] | own, self._file.parent)
+            net = FewShotNet(model, start=start)
+        if self._file:
+            own = net.state_dict()
+            kept = _base_names(net) if base else set()
+            kept |= {name for name in own if name.startswith("head.") and not self._stored_head}
+            stored = self._read("" if self._stored_head else "backbone.")[0]
+            load_weights(net, stored | {name: own[name] for name in kept}, self._file.parent)
         return net.eval()
 
     def _read(self, prefix: str) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -171,13 +185,20 @@ class Checkpoint:
         return found
 
 
+def _base_names(net: nn.Module) -> set[str]:
+    """The names of the backbone's tensors that came with its image network."""
+    backbone = net.get_submodule("backbone")
+    return {f"backbone.{name}" for name in backbone.state_dict().keys() - new_tensor_names(backbone)}
+
+
 def is_published(model: object) -> bool:
     """Whether these settings alone give the same network anywhere: untrained, and on pinned weights."""
     if not isinstance(model, FewShotModel) or model.train.episodes:
         return False
     network = model.network
-    random_modules = network.me or network.ifme or network.spatial or network.head in ("hme", "trx")
-    return not random_modules and all(map(motionexcite.is_pinned, network.kind.published_weights))
+    modules = network.me or network.ifme or network.spatial or network.adapters or network.lora
+    random = modules or network.head in ("hme", "trx")
+    return not random and all(map(motionexcite.is_pinned, network.kind.published_weights))
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:

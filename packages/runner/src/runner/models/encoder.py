@@ -1,7 +1,7 @@
 """Running a backbone over batches of decoded clips, on a machine's device."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from fewshot import Features
 from motionexcite.backbones.base import Precision
+from motionexcite.backbones.pixels import normalize
 from motionexcite.kernels.probing import has_int8
 from runner.machine import Machine
 from runner.models.record import Record
@@ -36,7 +37,7 @@ class Encoder:
         self, network: nn.Module, input: Input, machine: Machine, precision: Precision | None = None
     ) -> None:
         precision = precision or cast(Precision, machine.precision)
-        self._device = machine.device
+        self._device, self._autocast = machine.device, machine.autocast
         self._backbone = input.as_backbone(network).for_inference(machine.device, precision)
         self.inputs = self._backbone.inputs
         pixels = {"cuda": _CUDA_PIXELS, "mps": _MPS_PIXELS}.get(machine.device.type, _CPU_PIXELS)
@@ -62,6 +63,13 @@ class Encoder:
     def run(self, batches: Sequence[Tensor]) -> dict[str, Tensor]:
         """What `upload` gave -> named features on the device. A GPU may still be working on them."""
         return self._backbone(*batches)
+
+    @torch.no_grad()
+    def run_prefix(self, frames: Tensor) -> Tensor:
+        """Cropped uint8 (B, T, H, W, 3) on the device -> the output of a `StagedNetwork`'s frozen stages."""
+        backbone = cast(Any, self._backbone)
+        with self._autocast():
+            return backbone.network.forward_frozen(normalize(frames, backbone.mean, backbone.std))
 
 
 def precision_of(record: Record, machine: Machine) -> Precision:

@@ -12,7 +12,7 @@ from runner.files.plugins import load_class
 from runner.models.backbones import build_backbone, feature_shapes
 from runner.models.encoder import unnamed
 from runner.models.names import check_head_name
-from runner.models.pixels import View, cropped
+from runner.models.pixels import Placement, cropped
 from runner.params import FewShotModel, Pretrain, SupervisedModel
 
 HEADS: dict[str, Callable[..., fewshot.Head]] = {
@@ -32,10 +32,10 @@ class BackboneNet(nn.Module):
         super().__init__()
         self.model, self.backbone = model, build_backbone(model, start=start)
 
-    def embed(self, clips: Tensor, views: Sequence[View] | None = None) -> fewshot.Features:
-        """uint8 (B, T, size, size, 3) -> the features of each clip's view, or else of its centre."""
+    def embed(self, clips: Tensor, placements: Sequence[Placement] | None = None) -> fewshot.Features:
+        """uint8 (B, T, size, size, 3) -> the features of each clip's crop, or else of its centre."""
         input = self.model.input
-        return unnamed(input.as_backbone(self.backbone)(cropped(clips, input, views)))
+        return unnamed(input.as_backbone(self.backbone)(cropped(clips, input, placements)))
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -12,7 +12,7 @@ from runner.params import Input
 
 
 @dataclass(frozen=True)
-class View:
+class Placement:
     """Where a clip's crop lies, and whether it is mirrored."""
 
     top: int
@@ -20,22 +20,25 @@ class View:
     flip: bool = False
 
     @classmethod
-    def random(cls, input: Input, rng: np.random.Generator, *, flip: bool) -> "View":
+    def random(cls, input: Input, rng: np.random.Generator, *, flip: bool) -> "Placement":
         """Anywhere in the frame; with `flip`, mirrored half of the time."""
         top, left = rng.integers(input.size - input.crop + 1, size=2).tolist()
         return cls(top, left, flip and bool(rng.integers(2)))
 
 
-def cropped(clips: Tensor, input: Input, views: Sequence[View] | None = None) -> Tensor:
-    """uint8 (B, T, size, size, 3) -> (B, T, crop, crop, 3): each clip's view, or else its centre."""
-    if not views:
+def cropped(clips: Tensor, input: Input, placements: Sequence[Placement] | None = None) -> Tensor:
+    """uint8 (B, T, size, size, 3) -> (B, T, crop, crop, 3): each clip's crop, or else its centre."""
+    if not placements:
         return motionexcite.Crop.centre(input.size, input.crop)(clips)
-    crops = (motionexcite.Crop(view.top, view.left, input.crop, view.flip) for view in views)
+    crops = (motionexcite.Crop(one.top, one.left, input.crop, one.flip) for one in placements)
     return torch.stack([crop(clip) for crop, clip in zip(crops, clips, strict=True)])
 
 
 def to_input(
-    clips: Tensor, input: Input, views: Sequence[View] | None = None, dtype: torch.dtype = torch.float32
+    clips: Tensor,
+    input: Input,
+    placements: Sequence[Placement] | None = None,
+    dtype: torch.dtype = torch.float32,
 ) -> Tensor:
     """The same, normalised for a plain network: (B, T, 3, crop, crop), with channels last in memory."""
-    return motionexcite.normalize(cropped(clips, input, views), input.mean, input.std, dtype)
+    return motionexcite.normalize(cropped(clips, input, placements), input.mean, input.std, dtype)

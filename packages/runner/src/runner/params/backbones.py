@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -53,6 +54,14 @@ class BackboneKind:
             say(Note("unused-setting", text))
         return motionexcite.load_backbone(name, **frames, **options, **self._weights_option(weights))
 
+    def image_network(self, input: Input, weights: str | None) -> "nn.Module":
+        """The bare network for one frame, into which adapters can go."""
+        raise ValueError("adapters and LoRA need one of torchvision's ResNets, or a timm/NAME")
+
+    def pinned_base(self) -> str | None:
+        """The repository, at one commit, whose weights training leaves alone; a checkpoint omits those."""
+        return None
+
     @property
     def published_weights(self) -> list[str | None]:
         """Where each part takes its starting weights from. None stands for random ones."""
@@ -73,6 +82,12 @@ class BackboneKind:
     def plugins(self) -> list[str]:
         """Each `module:Class` whose code it runs."""
         return []
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        """The settings of the motion modules that don't apply to it, each with the reason."""
+        reason = f"it is for torchvision's ResNets, not for {self.settings.backbone}"
+        return dict.fromkeys(("me", "ifme", "reduction", "excitation", "spatial", "width"), reason)
 
     @property
     def can_learn(self) -> bool:
@@ -119,6 +134,10 @@ class Timm(BackboneKind):
     def defaults(name: str, given: dict[str, Any]) -> dict[str, Any]:
         return BackboneKind.defaults(name, given) | {"weights": name}
 
+    def image_network(self, input: Input, weights: str | None) -> "nn.Module":
+        name = self.settings.backbone.removeprefix("timm/").partition("@")[0]
+        return motionexcite.TimmBackbone(name, input.as_frames(), weights).model
+
     @property
     def can_learn(self) -> bool:
         return bool(self.settings.backbone_options.get("trainable"))
@@ -160,7 +179,10 @@ class Join(BackboneKind):
     @property
     def parts(self) -> list[dict[str, Any]]:
         """The arguments of `motionexcite.load_backbone` for each part."""
-        return self.settings.backbone_options.get("parts", [])
+        parts = self.settings.backbone_options.get("parts")
+        if not isinstance(parts, list) or not all(isinstance(one, dict) and "name" in one for one in parts):
+            raise ValueError(f"parts must be a list of backbones' settings, each with a name, got {parts!r}")
+        return parts
 
     @property
     def published_weights(self) -> list[str | None]:
@@ -199,17 +221,22 @@ class ResNet(BackboneKind):
 
     @staticmethod
     def defaults(name: str, given: dict[str, Any]) -> dict[str, Any]:
-        return {"weights": None if given.get("width") else f"timm/{name}.tv_in1k"}
+        gates = not given.get("adapters") and given.get("lora") is None
+        return {"weights": None if given.get("width") else f"timm/{name}.tv_in1k", "me": gates, "ifme": gates}
+
+    def image_network(self, input: Input, weights: str | None) -> "nn.Module":
+        width = self.settings.width
+        if width and weights:
+            raise ValueError(f"width {width} doesn't fit the weights {weights}; set `weights: null`")
+        resnet = motionexcite.load_resnet(self.settings.backbone, weights)
+        return motionexcite.narrow_resnet(resnet, width) if width else resnet
 
     def build(self, input: Input, weights: str | None, *, trains: bool) -> "nn.Module":
         import torch
 
         own = self.settings
-        if own.width and weights:
-            raise ValueError(f"width {own.width} doesn't fit the weights {weights}; set `weights: null`")
-        resnet = motionexcite.load_resnet(own.backbone, weights)
         backbone = motionexcite.HMEResNet(
-            motionexcite.narrow_resnet(resnet, own.width) if own.width else resnet,
+            self.image_network(input, weights),
             own.reduction,
             me=own.me,
             ifme=own.ifme,
@@ -220,6 +247,46 @@ class ResNet(BackboneKind):
         return backbone.to(memory_format=torch.channels_last)
 
 
+class Adapted(BackboneKind):
+    """A ResNet or a timm model with `adapters` or `lora`. The rest is frozen, unless it is `trainable`."""
+
+    output_is_known, can_learn = False, True
+
+    def build(self, input: Input, weights: str | None, *, trains: bool) -> "nn.Module":
+        import torch
+
+        own = self.settings
+        if own.backbone_options.keys() - {"trainable"}:
+            raise ValueError("with adapters or LoRA, the only one of its backbone_options is `trainable`")
+        network = kind_named(own.backbone)(own).image_network(input, weights)
+        after: dict[str, list[Any]] = {}
+        for adapter in own.adapters:
+            for stage in adapter.after:
+                after.setdefault(stage, []).append(partial(adapter.build, reduction=own.reduction))
+        lora = own.lora and motionexcite.LoRA(**own.lora.model_dump())
+        adapted = motionexcite.AdaptedNetwork(network, after, lora, **own.backbone_options)
+        return adapted.to(memory_format=torch.channels_last)
+
+    def pinned_base(self) -> str | None:
+        weights = None if self.settings.backbone_options.get("trainable") else self.pinned()["weights"]
+        return weights if motionexcite.is_pinned(weights) else None
+
+    @property
+    def plugins(self) -> list[str]:
+        return [adapter.module for adapter in self.settings.adapters if adapter.is_plugin]
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        unused = dict.fromkeys(("me", "ifme", "spatial", "excitation"), "its modules are those in `adapters`")
+        if all(adapter.is_plugin or "reduction" in adapter.options for adapter in self.settings.adapters):
+            unused["reduction"] = "no adapter takes it"
+        return (
+            unused
+            if kind_named(self.settings.backbone) is ResNet
+            else unused | {"width": "it is for ResNets"}
+        )
+
+
 class Plugin(BackboneKind):
     """`module:Class`: the user's own, which loads its own weights."""
 
@@ -228,9 +295,12 @@ class Plugin(BackboneKind):
     def build(self, input: Input, weights: str | None, *, trains: bool) -> "nn.Module":
         from torch import nn
 
+        from motionexcite.modules.new_layers import marking_library_layers
+
         plugin = load_class(self.settings.backbone, nn.Module)
         try:
-            built = plugin(**self.settings.backbone_options)
+            with marking_library_layers():
+                built = plugin(**self.settings.backbone_options)
         except Exception as error:
             raise UserError(f"backbone {self.settings.backbone}: {describe_failure(error)}") from error
         wanted = [replace(one, crop=one.side) for one in input.as_backbone(built).inputs]

@@ -1,10 +1,11 @@
 """Settings that describe a backbone and a head."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from runner.params.backbones import BackboneKind, kind_named
+from runner.params.adapters import Adapter, LoRASettings
+from runner.params.backbones import Adapted, BackboneKind, kind_named
 from runner.params.section import Count, Section
 
 Stage = Literal["stem", "layer1", "layer2", "layer3", "layer4"]
@@ -22,11 +23,13 @@ class BackboneSettings(Section):
     excitation: Literal["normalized", "paper"] = "normalized"
     spatial: tuple[Stage, ...] = ()
     width: int | None = Field(default=None, ge=4, le=256)
+    adapters: tuple[Adapter, ...] = ()
+    lora: LoRASettings | None = None
 
     @property
     def kind(self) -> BackboneKind:
         """What builds this backbone, and answers every question that depends on its kind."""
-        return kind_named(self.backbone)(self)
+        return (Adapted if self.adapters or self.lora else kind_named(self.backbone))(self)
 
     @property
     def is_resnet(self) -> bool:
@@ -44,6 +47,11 @@ class BackboneSettings(Section):
             return given
         defaults = kind_named(name).defaults(name, given)
         return {key: value for key, value in defaults.items() if key in cls.model_fields} | given
+
+    @model_validator(mode="after")
+    def _names_its_weights(self) -> Self:
+        _ = self.kind.published_weights  # a join refuses parts that are no list of settings
+        return self
 
 
 class Network(BackboneSettings):

@@ -1,8 +1,8 @@
 """Settings of a training run."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from runner.params.section import Count, Episodes, Fraction, Section, Seed, Way
 
@@ -47,12 +47,6 @@ class EpisodicTraining(Training):
         """
         scaled = self.scale_lr and self.optimizer == "sgd"
         return min(1, self.episodes_per_step / PAPER_EPISODES_PER_STEP) if scaled else 1
-
-    @model_validator(mode="after")
-    def _has_something_to_cache(self) -> Self:
-        if self.cached_views and not self.freeze:
-            raise ValueError("cached_views caches the output of frozen stages, so it needs freeze")
-        return self
 
 
 class SupervisedTraining(Training):

@@ -55,9 +55,9 @@ def _unused(model: Model | Pretrain) -> dict[str, str]:
 
 def _idle_in_network(network: BackboneSettings) -> Iterator[tuple[str, str]]:
     if not network.kind.has_resnet_settings:
-        for setting in _RESNET_ONLY:
+        for setting, reason in network.kind.unused_settings.items():
             if getattr(network, setting):  # `me: false` holds for any backbone
-                yield f"network.{setting}", f"it is for torchvision's ResNets, not for {network.backbone}"
+                yield f"network.{setting}", reason
     elif not (network.me or network.ifme):
         yield "network.excitation", "`me` and `ifme` are false"
         if not network.spatial:
@@ -76,11 +76,13 @@ def _idle_in_training(model: Model | Pretrain) -> Iterator[tuple[str, str]]:
     train, network = model.train, model.network
     if train.optimizer != "sgd" and train.scale_lr:
         yield "train.scale_lr", "only SGD's rate is scaled"
-    if train.freeze_batchnorm and not network.spatial and not (network.me or network.ifme):
+    if train.freeze_batchnorm and not (network.spatial or network.me or network.ifme or network.adapters):
         yield "train.separate_batchnorm", "`freeze_batchnorm` is true"
     if not network.kind.can_learn:
         for setting in ("backbone_lr", "separate_batchnorm"):
             yield f"train.{setting}", "the backbone is frozen; see `trainable` in its options"
+    if (network.adapters or network.lora) and not network.backbone_options.get("trainable"):
+        yield "train.backbone_lr", "only adapters and LoRA learn, at `lr`; see `trainable` in its options"
     if not train.episodes:  # the seed still draws its weights, and `shot` picks its cell in a table
         for setting in sorted(train.model_fields_set - {"episodes", "seed", "shot"}):
             yield f"train.{setting}", "`episodes` is 0"

@@ -13,15 +13,17 @@ from torch.utils.data import Dataset
 import fewshot
 import motionexcite
 from fewshot.features import stack, take, to_device
+from motionexcite.modules.new_layers import new_layers
+from runner.batching import batched
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
-from runner.models.pixels import View
+from runner.models.pixels import Placement
 from runner.params.training import EpisodicTraining
-from runner.training.frozen import FrozenMaps
+from runner.training.frozen import FrozenMaps, after_prefix, frozen_prefix
 from runner.training.samplers import samplers
 from runner.training.speed import fit_to_machine
 from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable
@@ -29,16 +31,15 @@ from runner.training.validation import encode_prepared
 
 # Validation first runs after this many episodes, if the next is far off: ten of the paper's steps show harm.
 _EARLY_CHECK = 160
-
-
-def motion_modules(backbone: nn.Module) -> list[nn.Module]:
-    return list(backbone.motion_modules().values()) if isinstance(backbone, motionexcite.HMEResNet) else []
+_VALIDATED_AT_ONCE = 16  # clips of cached maps: fewer than a training episode of the paper holds
 
 
 def check_freezing(net: FewShotNet, settings: EpisodicTraining) -> None:
-    """Refuses `freeze` for a backbone without stages, and training where nothing can learn."""
+    """Refuses `freeze` or `cached_views` where they can't apply, and training where nothing can learn."""
     if settings.freeze and not isinstance(net.backbone, motionexcite.HMEResNet):
         raise UserError(f"freeze names a ResNet's stage, but the backbone is a {type(net.backbone).__name__}")
+    if settings.cached_views and not settings.freeze and not frozen_prefix(net.backbone):
+        raise UserError("cached_views caches the output of frozen stages, so it needs freeze, or adapters")
     if not any(weight.requires_grad for weight in net.parameters()):
         raise UserError("neither the backbone nor the head has anything to learn; set `episodes: 0`")
 
@@ -67,7 +68,9 @@ class Episodes(Dataset[Sample]):
             numbers = 1 + rng.integers(settings.cached_views, size=len(clips))
             return Sample(torch.stack(list(map(self.maps.read, clips, numbers))), [], labels)
         frames = torch.from_numpy(np.stack([self.store.read(clip, rng) for clip in clips]))
-        return Sample(frames, [View.random(self.store.input, rng, flip=settings.flip) for _ in clips], labels)
+        return Sample(
+            frames, [Placement.random(self.store.input, rng, flip=settings.flip) for _ in clips], labels
+        )
 
 
 class EpisodicTask(Task):
@@ -124,8 +127,11 @@ class EpisodicTask(Task):
     def validate(self) -> float:
         if self.maps:
             with self.machine.autocast():
-                maps = (self.maps.read(clip, 0)[None].to(self.machine.device) for clip in self.val)
-                features = stack([self._after_frozen(one) for one in maps])
+                maps = (self.maps.read(clip, 0) for clip in self.val)
+                batches = (
+                    torch.stack(batch).to(self.machine.device) for batch in batched(maps, _VALIDATED_AT_ONCE)
+                )
+                features = stack([self._after_frozen(batch) for batch in batches])
         else:
             features = encode_prepared(self.net.backbone, self.val, self.store, self.machine)
         evaluator = fewshot.Evaluator(self.net.head, features)
@@ -135,7 +141,7 @@ class EpisodicTask(Task):
         super().train(mode)
         if self.settings.freeze_batchnorm:
             # The motion modules' BatchNorms are new, so they have no statistics to keep.
-            new = {layer for module in motion_modules(self.net.backbone) for layer in module.modules()}
+            new = new_layers(self.net.backbone)
             for layer in self.net.backbone.modules():
                 if isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer not in new:
                     layer.eval()
@@ -146,9 +152,10 @@ class EpisodicTask(Task):
         return f"episode {step * self.settings.episodes_per_step + part + 1} ({', '.join(labels)})"
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """`backbone_lr` is for what came with the backbone; the motion modules and the head are new."""
+        """`backbone_lr` is for what came with the backbone; all that was added, and the head, take `lr`."""
         settings = self.settings
-        new = set(nn.ModuleList([*motion_modules(self.net.backbone), self.net.head]).parameters())
+        layers = (*new_layers(self.net.backbone), *self.net.head.modules())
+        new = {weight for layer in layers for weight in layer.parameters(recurse=False)}
         learning = [weight for weight in self.net.parameters() if weight.requires_grad]
         groups: list[dict[str, Any]] = [
             {"params": [w for w in learning if (w in new) == is_new], "lr": rate * settings.rate_factor}
@@ -164,16 +171,14 @@ class EpisodicTask(Task):
     def _freeze(self, split: Split) -> FrozenMaps | None:
         backbone, settings = self.net.backbone, self.settings
         check_freezing(self.net, settings)
-        if not settings.freeze:
-            return None
-        assert isinstance(backbone, motionexcite.HMEResNet)
-        backbone.freeze(settings.freeze)
+        if settings.freeze:
+            assert isinstance(backbone, motionexcite.HMEResNet)
+            backbone.freeze(settings.freeze)
         if not settings.cached_views:
             return None
         wanted = [(clip, view + 1) for clip in split.train for view in range(settings.cached_views)]
         wanted += [(clip, 0) for clip in split.val]
-        return FrozenMaps.compute(backbone, wanted, self.store, settings, self.machine)
+        return FrozenMaps.compute(self.net, wanted, self.store, settings, self.machine)
 
     def _after_frozen(self, maps: Tensor) -> Tensor:
-        assert isinstance(self.net.backbone, motionexcite.HMEResNet)
-        return self.net.backbone.forward_rest(maps.movedim(-1, 2).to(self.machine.dtype))
+        return after_prefix(self.net.backbone, maps, self.machine.dtype)

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from motionexcite import weights_digest
+from motionexcite.modules.new_layers import new_tensor_names
 from runner.datasets.clips import Clip, classes_of, fingerprint
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
@@ -88,10 +89,11 @@ def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, 
     if not isinstance(earlier.net, BackboneNet):
         raise UserError(f"weights: {folder} holds a Lite-3DCNN, which has no backbone to start from")
     net = _new_network(_with_excitation_of(earlier.net.model.network, model), classes)
-    own = net.backbone.state_dict()  # a motion module may be switched off here, or new
-    shared = {name: value for name, value in earlier.net.backbone.state_dict().items() if name in own}
-    new = {name: value for name, value in own.items() if name.startswith(("me.", "ifme.", "spatial."))}
-    load_weights(net.backbone, new | shared, folder)
+    own, theirs = net.backbone.state_dict(), earlier.net.backbone.state_dict()
+    # A motion module may be switched off here, or new. LoRA keeps a layer's own weights in `base_layer`.
+    sources = {name: name if name in theirs else name.replace(".base_layer.", ".") for name in own}
+    shared = {name: theirs[source] for name, source in sources.items() if source in theirs}
+    load_weights(net.backbone, {name: own[name] for name in new_tensor_names(net.backbone)} | shared, folder)
     return net, earlier.record
 
 

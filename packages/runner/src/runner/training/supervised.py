@@ -15,7 +15,7 @@ from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.machine import Machine
 from runner.models.networks import PretrainNet
-from runner.models.pixels import View, to_input
+from runner.models.pixels import Placement, to_input
 from runner.params.training import Lite3DTraining, SupervisedTraining
 from runner.training.speed import fit_to_machine
 from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable
@@ -44,7 +44,7 @@ class Batches(Dataset[Sample]):
         frames = torch.from_numpy(np.stack([self.store.read(self.clips[index], rng) for index in chosen]))
         flip = settings.flip and not isinstance(settings, Lite3DTraining)  # there, `augment` does it
         return Sample(
-            frames, [View.random(self.store.input, rng, flip=flip) for _ in chosen], self.labels[chosen]
+            frames, [Placement.random(self.store.input, rng, flip=flip) for _ in chosen], self.labels[chosen]
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from runner.models.pixels import View
+from runner.models.pixels import Placement
 
 CROSS_ENTROPY = "cross_entropy"  # the name of the loss term that every task has
 
@@ -16,7 +16,7 @@ class Sample(NamedTuple):
     """An episode, or a batch."""
 
     clips: Tensor  # uint8 (B, T, H, W, 3), or what frozen stages made of them
-    views: list[View]
+    views: list[Placement]
     labels: Tensor
 
 
