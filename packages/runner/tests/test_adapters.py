@@ -166,7 +166,10 @@ def test_a_plugins_own_modules_learn_at_the_rate_of_me(train):
         ({"adapters": [{"module": "me", "after": []}]}, "after"),
         ({"adapters": [{"module": "me", "after": "block1"}]}, "no stage block1; the stages are stem, layer1"),
         ({"adapters": [{"module": "me", "after": "stem", "options": {"r": 1}}]}, "adapter me: .*'r'"),
-        ({"adapters": [{"module": "torch.nn:AdaptiveAvgPool3d", "after": "stem"}]}, "must give the shape it takes"),
+        (
+            {"adapters": [{"module": "torch.nn:AdaptiveAvgPool3d", "after": "stem"}]},
+            "must give the shape it takes",
+        ),
         ({"adapters": [{"module": "nowhere:Mine", "after": "stem"}]}, "there is no module nowhere"),
         ({"lora": {}, "me": True}, "network.me can't be used, since its modules are those in `adapters`"),
         ({"lora": {}, "backbone_options": {"motion_frames": 2}}, "the only one of its backbone_options"),

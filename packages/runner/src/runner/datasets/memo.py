@@ -7,7 +7,6 @@ are only ever appended, and each has a checksum: damage, or two machines writing
 import json
 import zlib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from runner.datasets.clips import grouped
@@ -34,7 +33,7 @@ def remember(key: str, value: Any) -> None:
     """Stores a JSON value under `key`, which is a digest or other text without tabs or line breaks."""
     text = json.dumps(value)
     line = f"\n{key}\t{text}\t{_checksum(key, text)}".encode()  # it starts a line even after a torn one
-    file: Path = Cache("memo").folder / f"{_shard(key)}{SUFFIX}"
+    file = Cache("memo").folder / f"{_shard(key)}{SUFFIX}"
     with cache_is_optional():
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("ab") as stream:
@@ -50,9 +49,3 @@ def _shard(key: str) -> int:
 
 def _checksum(key: str, value: str) -> str:
     return f"{zlib.crc32(f'{key}{value}'.encode()):x}"
-
-
-def remembering() -> Any:
-    from contextlib import nullcontext
-
-    return nullcontext(remember)

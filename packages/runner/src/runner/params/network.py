@@ -32,10 +32,6 @@ class BackboneSettings(Section):
         return (Adapted if self.adapters or self.lora else kind_named(self.backbone))(self)
 
     @property
-    def is_resnet(self) -> bool:
-        return self.kind.has_resnet_settings
-
-    @property
     def plugins(self) -> list[str]:
         """Each `module:Class` that the settings name."""
         return self.kind.plugins
@@ -63,6 +59,3 @@ class Network(BackboneSettings):
     @property
     def plugins(self) -> list[str]:
         return super().plugins + [self.head] * (":" in self.head)
-
-
-Backbone = BackboneSettings

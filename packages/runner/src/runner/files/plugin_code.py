@@ -1,9 +1,8 @@
-"""Hashing source code by what it does, so that a cached result outlives comments and formatting."""
+"""Hashing a user's plugin by what it does, so that its results outlive edits to comments and formatting."""
 
 import ast
 import sys
 from collections.abc import Iterator
-from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -11,36 +10,16 @@ from pathlib import Path
 from runner.files.digests import digest, file_digest
 
 _OWN_PACKAGES = ("vidsample", "motionexcite", "fewshot", "lite3d", "runner")
-_TEMPLATES = (".jinja", ".css", ".js")
 
 
-def code_digest(*modules: str) -> str:
-    """A hash of these modules or packages, which are found without being imported.
+def plugin_digest(plugin: str) -> str:
+    """A hash of `module` or `module:Class`, and of all the local modules that it imports, directly or not.
 
-    Comments, docstrings and formatting don't count. A user's plugin, named as `module` or `module:Class`,
-    counts with all the local modules that it imports, directly or not.
+    Nothing is imported for it. Comments, docstrings and formatting don't count, and nor does fewmotion's own
+    code, which has version numbers.
     """
-    return digest([_meaning(file) for file in source_files(*modules)])
-
-
-def source_files(*modules: str) -> list[Path]:
-    """The files that `code_digest` hashes. A module that isn't found has none."""
-    files: dict[Path, None] = {}
-    for module in (name.partition(":")[0] for name in modules):
-        if module.partition(".")[0] in _OWN_PACKAGES:
-            files |= dict.fromkeys(_own_files(module))
-        else:
-            files |= dict.fromkeys(_plugin_files(module))
-    return list(files)
-
-
-def _own_files(module: str) -> list[Path]:
-    spec = _locate(module)
-    if spec is None or spec.origin is None:
-        return []
-    if not spec.submodule_search_locations:
-        return [Path(spec.origin)]
-    return sorted(file for file in Path(spec.origin).parent.rglob("*") if file.suffix in (".py", *_TEMPLATES))
+    files = _plugin_files(plugin.partition(":")[0])
+    return digest([_syntax_digest(file) if file.suffix == ".py" else file_digest(file) for file in files])
 
 
 def _plugin_files(plugin: str) -> list[Path]:
@@ -92,13 +71,8 @@ def _imports(file: Path, package: str) -> Iterator[str]:
                 yield package + name if name.startswith(".") else name
 
 
-def _meaning(file: Path) -> str:
-    return _syntax_digest(file.read_bytes()) if file.suffix == ".py" else file_digest(file)
-
-
-@cache
-def _syntax_digest(source: bytes) -> str:
-    if (tree := _parsed(source)) is None:
+def _syntax_digest(file: Path) -> str:
+    if (tree := _parsed(source := file.read_bytes())) is None:
         return digest(source.hex())
     for node in _blocks(tree):
         if ast.get_docstring(node, clean=False) is not None:
@@ -119,6 +93,3 @@ def _parsed(source: bytes) -> ast.Module | None:
         return ast.parse(source)
     except (SyntaxError, ValueError):  # importing it will say what is wrong
         return None
-
-
-plugin_digest = code_digest

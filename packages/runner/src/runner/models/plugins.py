@@ -1,3 +1,0 @@
-"""Moved to runner.files.plugins."""
-
-from runner.files.plugins import describe_failure as describe_failure
