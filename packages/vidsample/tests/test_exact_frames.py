@@ -13,7 +13,7 @@ import painted_videos as pv
 import vidsample
 from vidsample import index
 from vidsample.demuxer import Demuxer
-from vidsample.pyav_reader import PyAVReader
+from vidsample.in_order import InOrderDecoder
 from vidsample.seeking import SeekingDecoder
 
 OPEN_GOP = {"x264-params": "open-gop=1"}
@@ -79,6 +79,7 @@ PLANNED = {
     "late_vp9.mkv": partial(stamped_late, codec="libvpx-vp9", options={"cpu-used": "8"}),
     "scaling_lists.mp4": partial(pv.write, options={"x264-params": "cqm4=" + ",".join(["9", "17"] * 8)}),
     "frames_or_fields.mp4": partial(pv.write, options={"x264-params": "fake-interlaced=1"}),
+    "interlaced.ts": partial(pv.write, options={"flags": "+ildct"}),
     "temporal_layers.mp4": partial(pv.write, codec="libx265", options=HEVC_LAYERS),
     "raw.mjpeg": partial(pv.write, codec="mjpeg", pix_fmt="yuvj420p"),
     "hevc.mov": partial(pv.write, codec="libx265"),
@@ -95,7 +96,6 @@ PLANNED = {
     "placeholder.avi": partial(edited_mpeg4, edit=lambda p: [*p[:7], pv.PLACEHOLDER, *p[7:]], options={}),
 }
 UNPLANNED = {
-    "interlaced.ts": partial(pv.write, options={"flags": "+ildct"}),
     "intra_refresh.mp4": partial(pv.write, options={"intra-refresh": "1"}),
     "mpeg2.mpg": partial(pv.write, codec="mpeg2video", options={"bf": "2"}),
     "wmv2.wmv": partial(pv.write, codec="wmv2"),
@@ -172,7 +172,7 @@ def test_sparse_reads_equal_decoding_from_the_start(file, name, short_bytes, mon
 @pytest.mark.parametrize("name", [*PLANNED, "trimmed.mp4"])
 def test_ordinary_files_are_not_decoded_from_the_start(file, name, monkeypatch):
     path = file(name)
-    monkeypatch.setattr(PyAVReader, "_decode_all", lambda _: pytest.fail("decoded from the start"))
+    monkeypatch.setattr(InOrderDecoder, "__init__", lambda *_: pytest.fail("decoded from the start"))
     monkeypatch.setattr(Demuxer, "_walk_to", lambda *_: pytest.fail("went back to the start"))
     monkeypatch.setattr(index, "_MAX_KEPT_BYTES", 0)
     for sampler in (vidsample.TSN(3), vidsample.Pairs(4), vidsample.FrameSkip(13)):
@@ -207,11 +207,11 @@ def test_opening_an_mp4_reads_few_of_its_packets(tmp_path):
 
 
 def test_a_file_without_an_index_is_decoded_once_by_reads_in_order(file, monkeypatch):
-    starts, decode_all = [], PyAVReader._decode_all
+    starts, decode_all = [], InOrderDecoder._decode
     with vidsample.Video(file("wmv2.wmv")) as video:
-        monkeypatch.setattr(PyAVReader, "_decode_all", lambda reader: starts.append(1) or decode_all(reader))
-        assert [pv.painted_indices(video.read_frames([i]))[0] for i in (3, 4, 30)] == [3, 4, 30]
-    assert len(starts) == 1
+        monkeypatch.setattr(InOrderDecoder, "_decode", lambda *given: starts.append(1) or decode_all(*given))
+        assert [pv.painted_indices(video.read_frames([i]))[0] for i in (3, 4, 10)] == [3, 4, 10]
+    assert not starts
 
 
 def test_an_edit_list_hides_the_frames_before_the_cut(file):

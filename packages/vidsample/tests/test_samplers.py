@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vidsample import TSN, FrameSkip, Linspace, Pairs
+from vidsample import TSN, FrameSkip, Linspace, Pairs, Strided
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 lengths, counts = st.integers(1, 100_000) | st.integers(1, 40), st.integers(1, 32)
@@ -59,3 +59,13 @@ def test_linspace_leaves_out_the_first_and_last_frame_if_it_can_spare_them():
 def test_pairs_keep_their_gap_unless_the_video_is_shorter():
     assert Pairs(3, gap=2).indices(6) == [0, 2, 2, 4, 3, 5]
     assert Pairs(2, gap=5).indices(3) == [0, 2, 0, 2]
+
+
+def test_strided_keeps_its_stride():
+    assert Strided(3, 2).indices(10) == [2, 4, 6]
+    assert Strided(4, 3).indices(5) == [0, 3, 4, 4]
+    rng = np.random.default_rng(0)
+    drawn = {tuple(Strided(3, 4).indices(11, rng)) for _ in range(50)}
+    assert drawn == {(0, 4, 8), (1, 5, 9), (2, 6, 10)}
+    with pytest.raises(ValueError, match="stride"):
+        Strided(3, 0)

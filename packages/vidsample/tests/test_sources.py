@@ -161,3 +161,19 @@ def test_describing_a_read_loads_no_decoder():
         "assert not {'av', 'PIL'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_files_bytes_are_a_source(tmp_path):
+    data = pv.write(tmp_path / "a.mp4").read_bytes()
+    assert pv.painted_indices(vidsample.read_frames(data, [7, 30])) == [7, 30]
+    with pytest.raises(vidsample.VideoError, match="<bytes>: not a video file"):
+        vidsample.probe(data[:200])
+
+
+def test_an_error_survives_a_data_loader(tmp_path):
+    torch = pytest.importorskip("torch")
+    loader = torch.utils.data.DataLoader(
+        [tmp_path / "gone.mp4"], batch_size=None, collate_fn=vidsample.probe, num_workers=1
+    )
+    with pytest.raises(vidsample.VideoError, match=r"gone\.mp4: No such file"):
+        list(loader)

@@ -17,8 +17,8 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from vidsample import limits
-from vidsample.aperture import NO_MARGINS, Margins, matroska_margins, mp4_margins
 from vidsample.arguments import Heartbeat, Size
+from vidsample.containers import NO_MARGINS, Margins, is_matroska_incomplete, matroska_margins, mp4_margins
 from vidsample.display import Display
 from vidsample.errors import NeedsFullDecode, Unreadable
 
@@ -28,6 +28,7 @@ CONTAINERS = (
     "yuv4mpegpipe,h263,h264,hevc,m4v,mpegvideo,mjpeg,obu,av1"
 )
 RAW_STREAMS = {"h264", "hevc"}  # no container, and so no timestamps
+LOSSY_FORMATS = {"mpegts", "mpeg", "rtsp"}  # made for broadcast: they pass over lost data in silence
 DECODER_OPTIONS = {"max_pixels": str(limits.MAX_PIXELS)}
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS, **DECODER_OPTIONS}
 # How zip, rar, 7z, gzip, bzip2, xz, zstd and tar files begin. FFmpeg would find stray frames in some.
@@ -165,6 +166,13 @@ class Demuxer:
             if [(packet.pos, packet.is_corrupt) for packet in rest] == [(position, False)]:
                 return rest[0]
         return None
+
+    def may_have_holes(self) -> bool:
+        """Whether packets may be missing without FFmpeg saying so."""
+        if self.format != "matroska":
+            return self.format in LOSSY_FORMATS
+        with _opened(self.file) as file:
+            return is_matroska_incomplete(file)
 
     def display(self, first_frame: av.VideoFrame) -> Display:
         """How the stream's pictures are shown."""

@@ -8,9 +8,9 @@ import av
 from av.sidedata.sidedata import SideDataContainer
 
 from vidsample import limits
-from vidsample.aperture import NO_MARGINS, Margins
 from vidsample.arguments import WHOLE_PICTURE, Pixels, Region, Size
 from vidsample.colour import check_matrix
+from vidsample.containers import NO_MARGINS, Margins
 from vidsample.errors import Unreadable
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from vidsample.arguments import Region, Size
 from vidsample.demuxer import Demuxer
 from vidsample.errors import NeedsFullDecode, Unreadable
-from vidsample.playback import Gap, Grid, Shown, longest_hold
+from vidsample.playback import Gap, Grid, Shown
 from vidsample.render import Renderer
 from vidsample.salvage import Clock, Salvager, skip_to
 from vidsample.seeking import SeekingDecoder
-from vidsample.timeline import DEFAULT_FPS, Timeline
+from vidsample.timeline import DEFAULT_FPS, Timeline, longest_hold
 
 
 class FilePlayer:
@@ -78,7 +78,7 @@ class FilePlayer:
             with suppress(av.FFmpegError):  # decoders pick their workarounds from the first packet
                 self._demuxer.decoder.decode(first[0])
             self._demuxer.decoder.flush_buffers()
-        salvager = Salvager(clock, origin)
+        salvager = Salvager(clock, origin, self._demuxer.may_have_holes())
         yield from salvager.feed(self._demuxer.decoder, chain(resumed, rest))
         yield from salvager.finish()
 

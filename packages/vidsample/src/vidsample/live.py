@@ -22,6 +22,8 @@ PROTOCOLS = {
 class Live:
     """A source for `read_stream` that is read as it comes. Only through this is an address ever opened.
 
+    An address that drops gives a `Gap` at once, and another for the rest of the time that it was away.
+
     Attributes:
         source: An address such as "rtsp://camera/stream", a binary file object such as `sys.stdin.buffer`,
             or the `Path` of a named pipe.

@@ -12,7 +12,7 @@ from typing import Any
 import av
 
 from vidsample.arguments import Region, Size
-from vidsample.demuxer import CONTAINERS, DECODER_OPTIONS, LENIENT_TAGS, choose_stream
+from vidsample.demuxer import CONTAINERS, DECODER_OPTIONS, LENIENT_TAGS, LOSSY_FORMATS, choose_stream
 from vidsample.display import Display
 from vidsample.errors import Unreadable
 from vidsample.live import PROTOCOLS, Live
@@ -30,6 +30,7 @@ _OPTIONS = {
 }
 _ENDLESS = ("rtsp", "rtmp")  # a camera never ends these on purpose
 _RETRY_SECONDS = 0.5
+_SILENT = "no data came in time"
 
 
 class _Connection:
@@ -42,6 +43,7 @@ class _Connection:
             self._container = self._resources.enter_context(self._open(live))
             self.stream = choose_stream(self._container, threads)
             self.format = self._container.format.name.split(",")[0]
+            self.has_length = (self._container.size or 0) > 0  # without one, HTTP's every end is an error
             self._packets = self._read()
             self._first = next(self._packets, None)
             if self._first is None:
@@ -79,11 +81,11 @@ class _Connection:
     def _read(self) -> Iterator[av.Packet]:
         try:
             for packet in self._container.demux(self.stream):
-                self.heard_at = time.monotonic()
                 if packet.size:
                     yield packet
         except av.FFmpegError as error:
             self.error = _reason(error)
+        self.ended_at = time.monotonic()
 
 
 class LivePlayer:
@@ -115,36 +117,41 @@ class LivePlayer:
         self._connection.close()
 
     def _play(self) -> Iterator[Shown | Gap]:
-        salvager = Salvager(self._clock)
+        salvager = Salvager(self._clock, may_have_holes=self._connection.format in LOSSY_FORMATS)
         while True:
             old = self._connection
             yield from salvager.feed(old.stream.codec_context, self._clock.restamp(old.packets()))
             old.close()
-            address = self._live.source if isinstance(self._live.source, str) else ""
-            error = old.error or ("the sender ended it" if address.startswith(_ENDLESS) else None)
-            new = self._reconnect(self._live.patience if error else 0) if address else None
-            if new or error:
-                salvager.interrupt(f"the stream dropped: {error or 'the sender ended it'}")
-            silence = time.monotonic() - old.heard_at
+            if not isinstance(address := self._live.source, str):
+                new, is_cut_off = None, old.error is not None
+            else:
+                new, is_cut_off = self._reconnect(), old.error is not None or address.startswith(_ENDLESS)
+            cause = f"the stream dropped: {old.error or 'the sender ended it'}"
+            if new and new.beginning == old.beginning:  # a recording, which would play again and again
+                new.close()
+                new, is_cut_off = None, is_cut_off and old.has_length
+            elif not new and is_cut_off and isinstance(address, str):
+                salvager.interrupt(cause)
+                yield from salvager.finish(
+                    at_least=_RETRY_SECONDS
+                )  # so that nobody waits for the last frames
+                deadline = time.monotonic() + self._live.patience
+                while not new and time.monotonic() < deadline:
+                    time.sleep(_RETRY_SECONDS)
+                    new = self._reconnect()
+            if new or is_cut_off:
+                salvager.interrupt(cause)
+            silence = time.monotonic() - old.ended_at + self._live.timeout * (old.error == _SILENT)
             if not new:
-                yield from salvager.finish(at_least=max(silence, 1))
+                yield from salvager.finish(at_least=max(silence, _RETRY_SECONDS))
                 return
             self._connection, self._clock.pause = new, silence
 
-    def _reconnect(self, patience: float) -> _Connection | None:
-        """None if the address doesn't answer in time, or plays the same recording again."""
-        deadline = time.monotonic() + patience
-        while True:
-            with suppress(Unreadable):
-                new = _Connection(self._live, self._threads)
-                if new.beginning != self._connection.beginning:
-                    return new
-                new.close()
-                return None
-            if time.monotonic() + _RETRY_SECONDS > deadline:
-                return None
-            time.sleep(_RETRY_SECONDS)
+    def _reconnect(self) -> _Connection | None:
+        with suppress(Unreadable):
+            return _Connection(self._live, self._threads)
+        return None
 
 
 def _reason(error: av.FFmpegError) -> str:
-    return "no data came in time" if isinstance(error, av.ExitError) else error.strerror
+    return _SILENT if isinstance(error, av.ExitError) else error.strerror

@@ -54,13 +54,17 @@ def video_file(source: Source) -> Path | IO[bytes] | None:
 
 
 def open_reader(
-    source: Source, decoder: Decoder, fps: float | None, heartbeat: Heartbeat | None = None
+    source: Source,
+    decoder: Decoder,
+    fps: float | None,
+    heartbeat: Heartbeat | None = None,
+    repeat_lost: bool = False,
 ) -> Reader:
     """Index `source`. Each kind of reader is imported here, with the library that it needs."""
     check_choice("decoder", decoder, Decoder)
     check_rate("fps", fps)
     if (file := video_file(source)) is not None:
-        return _open_video(file, decoder, fps, heartbeat)
+        return _open_video(file, decoder, fps, heartbeat, repeat_lost)
 
     from vidsample.images import ImageReader
 
@@ -71,7 +75,11 @@ def open_reader(
 
 
 def _open_video(
-    file: Path | IO[bytes], decoder: Decoder, fps: float | None, heartbeat: Heartbeat | None
+    file: Path | IO[bytes],
+    decoder: Decoder,
+    fps: float | None,
+    heartbeat: Heartbeat | None,
+    repeat_lost: bool,
 ) -> Reader:
     from vidsample.decord_reader import DecordReader
     from vidsample.demuxer import Demuxer
@@ -79,7 +87,7 @@ def _open_video(
 
     demuxer = Demuxer(file, heartbeat=heartbeat)
     try:
-        reader = PyAVReader(demuxer)
+        reader = PyAVReader(demuxer, repeat_lost)
         if fps is not None:
             reader.timeline = Timeline.constant(len(reader.timeline), fps)
         return DecordReader(reader) if decoder == "decord" else reader

@@ -10,11 +10,9 @@ import numpy as np
 from vidsample.arguments import Pixels, Region, Size
 from vidsample.errors import Unreadable
 from vidsample.opening import Reader
-from vidsample.timeline import Timeline
+from vidsample.timeline import Timeline, longest_hold
 from vidsample.windows import Indices
 
-_MAX_HOLD = 1.5  # seconds that a frame may stand in for missing ones; cameras slow to 1 fps in the dark
-_MAX_HOLD_FRAMES = 3  # the same for a time-lapse
 _JITTER = 0.004  # seconds; a frame that is no later than this counts as on time
 
 
@@ -114,11 +112,6 @@ class ImagePlayer:
             except Unreadable as error:
                 done += 1
                 yield error
-
-
-def longest_hold(fps: float) -> float:
-    """The seconds that a frame may stay on screen, in a video of that rate, before the time is a gap."""
-    return max(_MAX_HOLD, _MAX_HOLD_FRAMES / fps)
 
 
 def _bridged(last: Shown | None, lost: Gap, hold: float) -> Shown | Gap:

@@ -1,9 +1,8 @@
-"""Read a video file with PyAV: by seeking where its packets allow that, else by decoding from the start."""
+"""Read a video file with PyAV: by its index where its packets allow that, and else by counting its frames."""
 
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import groupby
 
 import av
 import numpy as np
@@ -11,33 +10,38 @@ import numpy as np
 from vidsample.arguments import Region, Size
 from vidsample.demuxer import Demuxer
 from vidsample.errors import NeedsFullDecode, Unreadable
+from vidsample.in_order import InOrderDecoder
 from vidsample.render import Renderer
 from vidsample.seeking import SeekingDecoder
-from vidsample.timeline import Timeline
+from vidsample.timeline import Timeline, longest_hold
 from vidsample.windows import Indices
 
 
 class PyAVReader:
-    """Indexes a file once, then yields the frames asked for."""
+    """Indexes a file once, then yields the frames asked for. `repeat_lost` is as for `Video`."""
 
-    def __init__(self, demuxer: Demuxer) -> None:
-        self.demuxer = demuxer
-        self.is_damaged = False  # as far as decoding from the start has found
+    def __init__(self, demuxer: Demuxer, repeat_lost: bool = False) -> None:
+        self.demuxer, self._repeat_lost = demuxer, repeat_lost
         self.seeker: SeekingDecoder | None = None
-        self._num_decoded: int | None = None
-        self._counted: Iterator[tuple[int, av.VideoFrame]] = iter(())
-        self._next_counted: int | None = None  # where decoding from the start has paused
+        self._in_order: InOrderDecoder | None = None
+        self._listed_pts: np.ndarray | None = None  # of the frames that the index counted
         try:
             seeker = SeekingDecoder(demuxer)
             self.first_frame = seeker.first_frame()
             pts = np.sort(seeker.index.pts)  # in decoding order, a pause would look like a clock's restart
             self.timeline = Timeline.of(demuxer.stream, pts, seeker.index.last_duration)
-            self.seeker = seeker
+            self.seeker, self._listed_pts = seeker, pts
         except (NeedsFullDecode, av.FFmpegError):
-            self.timeline = self._timeline_by_decoding()
-            self.first_frame = next(self._decode_all())
+            self._in_order = InOrderDecoder(demuxer)
+            self.timeline = Timeline.of(demuxer.stream, self._in_order.pts, self._in_order.last_duration)
+            self.first_frame = self._in_order.frame(0)
         self.display = demuxer.display(self.first_frame)
         self.size = self.display.size
+
+    @property
+    def is_damaged(self) -> bool:
+        """As far as decoding from the start has found."""
+        return self._in_order is not None and self._in_order.is_damaged
 
     def frames(self, indices: Indices) -> Iterator[av.VideoFrame]:
         """One frame for each of `indices`, which must be sorted and distinct."""
@@ -48,8 +52,11 @@ class PyAVReader:
                     done += 1
                     yield frame
                 return
-            self._stop_seeking()
-        yield from self._by_counting(indices[done:])
+        decoder = self._in_order = self._in_order or InOrderDecoder(self.demuxer)
+        decoded_indices = self._as_decoded(indices[done:], decoder)
+        self.seeker = None
+        for index, repeats in groupby(decoded_indices.tolist()):
+            yield from [decoder.frame(index)] * len(list(repeats))
 
     def scaler(self, region: Region, size: Size) -> Renderer:
         return Renderer(self.display, region, size)
@@ -57,41 +64,15 @@ class PyAVReader:
     def close(self) -> None:
         self.demuxer.close()
 
-    def _stop_seeking(self) -> None:
-        """Go on by counting, provided that the frames keep the numbers which the caller knows."""
-        listed, decoded = len(self.timeline), self._num_decoded or len(self._timeline_by_decoding())
-        if decoded != listed:
-            raise Unreadable(f"the file is damaged: it lists {listed} frames, but {decoded} decode")
-        self.seeker = None
-
-    def _by_counting(self, indices: Indices) -> Iterator[av.VideoFrame]:
-        """A read that lies ahead of the last one goes on from there."""
-        for index in map(int, indices):
-            if self._next_counted is None or index < self._next_counted or not self.demuxer.is_own:
-                self._counted = enumerate(self._decode_all())
-            self._next_counted = None
-            frame = next((frame for number, frame in self._counted if number == index), None)
-            if frame is None:
-                raise Unreadable(f"frame {index} is gone: the file has changed since it was opened")
-            self._next_counted = index + 1
-            yield frame
-
-    def _timeline_by_decoding(self) -> Timeline:
-        pts = array("q")
-        for frame in self._decode_all():
-            pts.append(frame.pts or 0)
-        if not pts:
-            raise Unreadable("no frame of the video stream can be decoded")
-        self._num_decoded = len(pts)
-        return Timeline.of(self.demuxer.stream, pts, frame.duration)
-
-    def _decode_all(self) -> Iterator[av.VideoFrame]:
-        """What FFmpeg shows: it passes over the packets that it can't decode."""
-        for packet in chain(self.demuxer.packets_from_start(), [None]):
-            try:
-                frames = self.demuxer.decoder.decode(packet)
-            except av.FFmpegError:
-                self.is_damaged = True
-                continue
-            self.is_damaged |= any(frame.is_corrupt for frame in frames)
-            yield from frames
+    def _as_decoded(self, indices: Indices, decoder: InOrderDecoder) -> Indices:
+        """The caller numbers frames as the index listed them. If some are lost, the decoder doesn't."""
+        listed, decoded = len(self.timeline), len(decoder.pts)
+        if decoded == listed:
+            return indices
+        if self._repeat_lost and self._listed_pts is not None:
+            wanted, shown = self._listed_pts[indices], np.sort(decoder.pts)
+            stand_ins = (np.searchsorted(shown, wanted, "right") - 1).clip(0)
+            seconds = np.abs(wanted - shown[stand_ins]) * float(self.demuxer.stream.time_base or 0)
+            if seconds.max(initial=0) <= longest_hold(self.timeline.fps):
+                return stand_ins
+        raise Unreadable(f"the file is damaged: it lists {listed} frames, but {decoded} decode")

@@ -8,8 +8,8 @@ from itertools import chain
 import av
 
 from vidsample.demuxer import RAW_STREAMS
-from vidsample.playback import Gap, Shown, longest_hold
-from vidsample.timeline import DEFAULT_FPS, MAX_REORDERING
+from vidsample.playback import Gap, Shown
+from vidsample.timeline import DEFAULT_FPS, MAX_REORDERING, longest_hold
 
 NO_FRAMES = "the recording has no frames here"
 DAMAGED = "the recording is damaged here"
@@ -17,6 +17,7 @@ DAMAGED = "the recording is damaged here"
 _TICKS = 1_000_000  # a second, in the timestamps that the decoder is given
 _NO_DISPLAY_TIMES = {"avi", *RAW_STREAMS}
 _LEAD = 2 * _TICKS  # start this much early: frames near a keyframe may need the one before it
+_LONGEST_HOLE = 600  # seconds; a longer pause with no sign of damage is a clock that was set
 _MAX_HELD_PACKETS = 4096  # some streams have no keyframes after the first
 
 
@@ -98,8 +99,9 @@ class Salvager:
         origin: The clock's time of the first frame, from which all other times count.
     """
 
-    def __init__(self, clock: Clock, origin: float | None = None) -> None:
-        self.origin = origin
+    def __init__(self, clock: Clock, origin: float | None = None, may_have_holes: bool = False) -> None:
+        """With `may_have_holes`, a pause is taken for lost data even if nothing shows damage."""
+        self.origin, self._may_have_holes = origin, may_have_holes
         self._clock, self._hold = clock, longest_hold(1 / clock.interval)
         self._last: Shown | None = None  # the frame on screen, whose end the next one will tell
         self._latest = -clock.interval  # the time of the latest frame, usable or not
@@ -141,8 +143,11 @@ class Salvager:
         if frame.is_corrupt:
             self._damaged_at = time
         is_late = last is not None and time - last.start > self._hold
-        if last and is_late and not self._cause and self._damaged_at > last.start - self._hold:
-            self._cause = DAMAGED
+        if last and is_late and not self._cause:
+            if self._damaged_at > last.start - self._hold:
+                self._cause = DAMAGED
+            elif self._may_have_holes and time - last.start < _LONGEST_HOLE:
+                self._cause = NO_FRAMES
         if self._cause and not frame.key_frame:
             return
         if last and (is_late or self._cause):

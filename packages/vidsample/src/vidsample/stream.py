@@ -83,6 +83,7 @@ class FrameStream:
         check_rate("source_fps", source_fps)
         check_range(start, end)
         self._name = source.name if isinstance(source, Live) else name_of(source)
+        self._is_live = isinstance(source, Live)
         self._grid = Grid(fps, start, math.inf if end is None else end)
         with as_video_error(self._name):
             self._player = _open_player(source, source_fps, threads, heartbeat)
@@ -105,6 +106,9 @@ class FrameStream:
                 if isinstance(item, Gap) and steps:
                     yield from [held] if held else []
                     held = Gap(steps.start / grid.fps, steps.stop / grid.fps, item.cause)
+                    if self._is_live:  # the next item may be long in coming
+                        yield held
+                        held = None
                 elif not isinstance(item, Gap):
                     for index in steps:
                         yield from [held] if held else []

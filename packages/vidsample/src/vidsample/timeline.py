@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 DEFAULT_FPS = 25  # FFmpeg's, for streams that give no rate
 MAX_REORDERING = 16  # frames; AVI timestamps come in decoding order
+_MAX_HOLD = 1.5  # seconds that a frame may stand in for missing ones; cameras slow to 1 fps in the dark
+_MAX_HOLD_FRAMES = 3  # the same for a time-lapse
 _TOLERANCE = 1e-6  # seconds; 0.3 and 3 * 0.1 are the same instant
 
 
@@ -74,3 +76,8 @@ class Timeline:
         if end is None or end >= duration:
             return range(first, len(self))
         return range(first, max(int(np.searchsorted(self.times, end - _TOLERANCE)), first + 1))
+
+
+def longest_hold(fps: float) -> float:
+    """The seconds that a frame may stay on screen, in a video of that rate, before the time is a gap."""
+    return max(_MAX_HOLD, _MAX_HOLD_FRAMES / fps)

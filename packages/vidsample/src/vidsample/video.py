@@ -42,6 +42,7 @@ class Video:
             frames (T, H, W, 3). A file object is read from its start, and is left open.
         decoder: "pyav" or "decord". It applies to video files.
         fps: A constant frame rate to use instead of the file's own. Images and arrays have 30 by default.
+        repeat_lost: If damage costs a frame or a few, give the one before instead of raising an error.
         heartbeat: Called after every few packets, so that a watchdog can tell a long file from a hang.
 
     Attributes:
@@ -58,11 +59,12 @@ class Video:
         decoder: Decoder = "pyav",
         *,
         fps: float | None = None,
+        repeat_lost: bool = False,
         heartbeat: Heartbeat | None = None,
     ) -> None:
         self.path = name_of(path)
         with as_video_error(self.path):
-            self._reader = open_reader(path, decoder, fps, heartbeat)
+            self._reader = open_reader(path, decoder, fps, heartbeat, repeat_lost)
         height, width = self._reader.size
         self.info = VideoInfo(len(self._reader.timeline), width, height, self._reader.timeline.fps)
         self._is_closed = False
@@ -134,13 +136,17 @@ class Video:
         with as_video_error(self.path):
             return self._reader.timeline.between(start, end)
 
-    def verify(self) -> None:
-        """Decode the frames (a sample, if there are over 3,000), and raise `VideoError` if any is lost."""
+    def verify(self) -> bool:
+        """Decode the frames, and raise `VideoError` if any is lost.
+
+        Returns whether all were decoded: of over 3,000, only a sample is.
+        """
         count = self.info.num_frames
         indices = FrameSkip(count if count <= _MAX_VERIFIED_FRAMES else _VERIFIED_SAMPLE).indices(count)
         with as_video_error(self.path):
             last = deque(self._decode(np.array(indices)), maxlen=1).pop()
             self._reader.scaler(WHOLE_PICTURE, (2, 2))(last)  # shows that the pixel format can be converted
+        return len(indices) == count
 
     def close(self) -> None:
         """Release the file. Reading afterwards raises `ValueError`."""

@@ -34,6 +34,14 @@ def print_findings(findings: Findings) -> None:
         "Test and validation clips whose source is on both sides of the split", findings.crossing_sources
     )
     _print_names("Unreadable", [f"{name}: {cause}" for name, cause in findings.unreadable.items()])
+    _print_names(
+        "Stretches with no usable frames",
+        [
+            f"{video}, {gap.start:.1f} to {gap.end:.1f} s: {gap.cause}"
+            for video, gaps in findings.gaps.items()
+            for gap in gaps
+        ],
+    )
     print("\nNo faults found." if findings.sound else f"\nThis dataset has faults: {some(findings.faults)}.")
 
 

@@ -7,11 +7,12 @@ from statistics import median
 
 from runner.datasets.clips import PARTS, Clip, Dataset, classes_of, grouped
 from runner.datasets.leaks import leaking
-from runner.datasets.probing import probe_clips
+from runner.datasets.probing import inspect_clips
 from runner.datasets.sources import source_units
 from runner.datasets.splits import crossing
 from runner.datasets.workers import Unreadable
 from runner.params import Decoding
+from vidsample import Gap
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Findings:
     sizes: dict[str, int]  # WIDTHxHEIGHT -> clips
     episodes: list[Feasible]
     unreadable: dict[str, str]  # name -> cause
+    gaps: dict[str, list[Gap]]  # a video's path -> its stretches with no usable frames
     missing: tuple[str, ...]
     empty_classes: tuple[str, ...]
     crossing_duplicates: list[list[str]]  # in several parts, or under several labels
@@ -63,13 +65,11 @@ class Findings:
 
 def check_dataset(dataset: Dataset, decoding: Decoding | None = None, workers: int | None = None) -> Findings:
     """Decodes every video that wasn't found sound before, and sums up the dataset."""
-    outcomes = list(
-        zip(
-            dataset.clips,
-            probe_clips(dataset.clips, decoding or Decoding(), workers, verify=True),
-            strict=True,
-        )
-    )
+    inspections = inspect_clips(dataset.clips, decoding or Decoding(), workers)
+    outcomes = [(clip, one.info) for clip, one in zip(dataset.clips, inspections, strict=True)]
+    gaps = {
+        str(clip.path): one.gaps for clip, one in zip(dataset.clips, inspections, strict=True) if one.gaps
+    }
     readable = [(clip, info) for clip, info in outcomes if not isinstance(info, Unreadable)]
     unreadable = {clip.name: bad.cause for clip, bad in outcomes if isinstance(bad, Unreadable)}
     seconds = [round((clip.end or info.duration) - (clip.start or 0), 6) for clip, info in readable]
@@ -79,6 +79,7 @@ def check_dataset(dataset: Dataset, decoding: Decoding | None = None, workers: i
     leaks = leaking(dataset.clips) if crossing(dataset.clips, lambda clip: clip.label) else []
     faults = {
         "unreadable clips": unreadable,
+        "videos with gaps": gaps,
         "missing videos": dataset.missing and not dataset.skips_missing,
         "class folders with no videos": dataset.empty_classes and not dataset.skips_missing,
         "copies in several parts or classes": True in copies and not dataset.keeps_leaks,
@@ -92,6 +93,7 @@ def check_dataset(dataset: Dataset, decoding: Decoding | None = None, workers: i
         sizes=dict(Counter(f"{info.width}x{info.height}" for _, info in readable).most_common()),
         episodes=[_feasible(part, by_part[part]) for part in (*PARTS, "all") if part in by_part],
         unreadable=unreadable,
+        gaps=gaps,
         missing=dataset.missing,
         empty_classes=dataset.empty_classes,
         crossing_duplicates=[[clip.name for clip in clips] for clips in copies.get(True, ())],

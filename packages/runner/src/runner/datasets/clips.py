@@ -46,6 +46,11 @@ class Clip:
         return self.digest if stretch == (None, None, None) else digest(self.digest, *stretch)
 
     @property
+    def is_range(self) -> bool:
+        """Whether it is a stretch of a recording, and not a whole video."""
+        return self.start is not None or self.end is not None
+
+    @property
     def group(self) -> str:
         """The source or, where that is unknown, the file. A fair test keeps each group on one side."""
         return self.source or self.digest

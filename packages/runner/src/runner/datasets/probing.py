@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 import vidsample
-from runner.datasets.clips import Clip
+from runner.datasets.clips import Clip, grouped
 from runner.datasets.digests import is_unchanged
 from runner.datasets.memo import recall, remember
 from runner.datasets.worker_process import still_working
@@ -19,14 +21,22 @@ if TYPE_CHECKING:  # workers import this module, and start sooner without pydant
     from runner.params import Decoding
 
 _VERSION = 1  # rises when vidsample would say something else of a file, so that old answers aren't recalled
+_SHORTER_THAN_A_GAP = 1.0  # seconds between two frames
+
+
+class Inspection(NamedTuple):
+    """What decoding a video showed: its facts or why it can't be used, and its stretches with no frames."""
+
+    info: "vidsample.VideoInfo | Unreadable"
+    gaps: "list[vidsample.Gap]"
 
 
 def probe_clips(
-    clips: Sequence[Clip], decoding: "Decoding", workers: int | None = None, *, verify: bool = False
+    clips: Sequence[Clip], decoding: "Decoding", workers: int | None = None
 ) -> list["vidsample.VideoInfo | Unreadable"]:
-    """The facts of each clip's whole video. With `verify` its frames are decoded too, to find damage."""
-    probe = partial(_probe, decoder=decoding.decoder, verify=verify)
-    answers = _ask(probe, ["facts", decoding.decoder, verify], clips, decoding, workers)
+    """The facts of each clip's whole video."""
+    probe = partial(_probe, decoder=decoding.decoder)
+    answers = _ask(probe, ["facts", decoding.decoder], clips, decoding, workers)
     return [one if isinstance(one, Unreadable) else vidsample.VideoInfo(*one) for one in answers]
 
 
@@ -41,6 +51,26 @@ def find_gaps(
     """The stretches of each clip's whole video that have no usable frames. It decodes the videos."""
     answers = _ask(_gaps, ["gaps"], clips, decoding, workers)
     return [one if isinstance(one, Unreadable) else [vidsample.Gap(*gap) for gap in one] for one in answers]
+
+
+def inspect_clips(
+    clips: Sequence[Clip], decoding: "Decoding", workers: int | None = None
+) -> list[Inspection]:
+    """Decodes each clip's video. A whole video is unreadable if it lost a frame; a range of one is not."""
+    answers: dict[Clip, Any] = {}
+    for is_range, group in grouped(clips, lambda clip: clip.is_range).items():
+        inspect = partial(_inspect, decoder=decoding.decoder, verify=not is_range)
+        question = ["inspection", decoding.decoder, is_range]
+        answers |= zip(group, _ask(inspect, question, group, decoding, workers), strict=True)
+    return [_inspection(answers[clip]) for clip in clips]
+
+
+def _inspection(answer: "Unreadable | Sequence[Any]") -> Inspection:
+    if isinstance(answer, Unreadable):
+        return Inspection(answer, [])
+    facts, cause, gaps = answer
+    info = Unreadable(cause) if cause else vidsample.VideoInfo(*facts)
+    return Inspection(info, [vidsample.Gap(*gap) for gap in gaps])
 
 
 def _ask(
@@ -64,12 +94,21 @@ def _ask(
     return [found[key] for key in keys]
 
 
-def _probe(path: Path, decoder: "vidsample.Decoder", verify: bool) -> tuple[Any, ...]:
+def _probe(path: Path, decoder: "vidsample.Decoder") -> tuple[Any, ...]:
     with vidsample.Video(path, decoder, heartbeat=still_working) as video:
-        if verify:
-            video.verify()
         return astuple(video.info)
 
 
-def _gaps(path: Path) -> list[tuple[Any, ...]]:
-    return [astuple(gap) for gap in vidsample.find_gaps(path, heartbeat=still_working)]
+def _gaps(path: Path, start: float = 0) -> list[tuple[Any, ...]]:
+    return [astuple(gap) for gap in vidsample.find_gaps(path, start=start, heartbeat=still_working)]
+
+
+def _inspect(path: Path, decoder: "vidsample.Decoder", verify: bool) -> tuple[Any, ...]:
+    sound_until, cause = 0.0, None
+    with vidsample.Video(path, decoder, heartbeat=still_working) as video:
+        try:
+            if verify and video.verify() and np.diff(video.times).max(initial=0) < _SHORTER_THAN_A_GAP:
+                sound_until = video.info.duration  # which spares decoding it again
+        except vidsample.VideoError as error:
+            cause = error.cause
+    return astuple(video.info), cause, _gaps(path, sound_until)

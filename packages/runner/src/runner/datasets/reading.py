@@ -1,6 +1,5 @@
 """Decoding the frames that a model asks for, from clips of any kind."""
 
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -47,10 +46,9 @@ class _Request:
 
 @dataclass(frozen=True)
 class Decoded:
-    """One clip's uint8 frames (T, size, size, 3) for each request, and a checksum of them all."""
+    """One clip's uint8 frames (T, size, size, 3) for each request."""
 
     frames: tuple[np.ndarray, ...]
-    checksum: str
 
 
 def read_inputs(
@@ -78,9 +76,10 @@ def read_source(
     wanted: Sequence[Wanted],
     decoder: vidsample.Decoder = "pyav",
     region: Region | None = None,
+    fps: float | None = None,
 ) -> tuple[np.ndarray, ...]:
     """The frames for each of `wanted` from a whole video, read in this process. It may raise `VideoError`."""
-    with vidsample.Video(source, decoder) as video:
+    with vidsample.Video(source, decoder, fps=fps) as video:
         return next(video.read_windows([(None, None)], _views(wanted, video.info), region=region))
 
 
@@ -92,7 +91,7 @@ def decode_clips(
     Neighbours in one file share a pass of the decoder, so overlapping windows should come in time order.
     """
     most = max(1, _JOB_BYTES // sum(3 * one.count * one.size**2 for one in wanted))
-    runs = (list(run) for _, run in groupby(clips, lambda clip: clip.path))
+    runs = (list(run) for _, run in groupby(clips, lambda clip: (clip.path, clip.is_range)))
     jobs = [run[start : start + most] for run in runs for start in range(0, len(run), most)]
     requests = [_Request(one.count, one.size, one.sampling, one.fit) for one in wanted]
     read = partial(_read_job, wanted=requests, decoder=decoding.decoder)
@@ -105,20 +104,18 @@ def decode_clips(
 def _read_job(
     clips: Sequence[Clip], wanted: Sequence[Wanted], decoder: vidsample.Decoder
 ) -> list[Decoded | Unreadable]:
-    video = _opened(clips[0].path, decoder)
+    video = _opened(clips[0].path, decoder, repeat_lost=clips[0].is_range)
     stretches = [_stretch(clip, video) for clip in clips]
     return [
-        Unreadable(frames.cause)
-        if isinstance(frames, vidsample.VideoError)
-        else Decoded(frames, " ".join(f"{zlib.crc32(part.data):x}" for part in frames))
+        Unreadable(frames.cause) if isinstance(frames, vidsample.VideoError) else Decoded(frames)
         for frames in vidsample.read_clips(stretches, partial(_views, wanted), decoder=decoder)
     ]
 
 
 @kept_between_jobs
-def _opened(path: Path, decoder: vidsample.Decoder) -> vidsample.Video:
+def _opened(path: Path, decoder: vidsample.Decoder, repeat_lost: bool) -> vidsample.Video:
     """A worker indexes a long recording once, not for each job."""
-    return vidsample.Video(path, decoder, heartbeat=still_working)
+    return vidsample.Video(path, decoder, repeat_lost=repeat_lost, heartbeat=still_working)
 
 
 def _stretch(clip: Clip, source: Path | vidsample.Video) -> vidsample.Clip:

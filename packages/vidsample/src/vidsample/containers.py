@@ -1,7 +1,8 @@
-"""The crop that a container asks for: MP4's clean aperture, or Matroska's PixelCrop. PyAV reports neither."""
+"""What PyAV doesn't report of MP4 and Matroska headers: the crop that they ask for, and the file's size."""
 
 import os
 import struct
+import sys
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -45,6 +46,12 @@ def matroska_margins(file: IO[bytes], track: int) -> Margins:
             )
             return left, top, right, bottom
     return NO_MARGINS
+
+
+def is_matroska_incomplete(file: IO[bytes]) -> bool:
+    """Whether the file has fewer bytes than its segment's header says."""
+    ends = (end for name, (_, end) in _elements(file, (0, sys.maxsize)) if name == _SEGMENT)
+    return _whole(file)[1] < next(ends, 0) < sys.maxsize
 
 
 def _whole(file: IO[bytes]) -> _Extent:
