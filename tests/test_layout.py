@@ -32,6 +32,7 @@ def test_the_bundle_needs_what_its_packages_need():
     needed = {
         line for package in packages for line in package["dependencies"] if not line.startswith("fewmotion")
     }
+    needed |= set(project(ROOT / "packages/motionexcite")["optional-dependencies"]["all"])
     assert set(bundle["dependencies"]) == needed
     assert {package["version"] for package in packages} == {bundle["version"]} == {runner.__version__}
     assert (

@@ -29,6 +29,8 @@ from .heads.prototypes import Prototypes as Prototypes
 from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .heads.views import View as View
+from .repetitions.counting import cycle_progress as cycle_progress
+from .repetitions.counting import find_repetitions as find_repetitions
 from .support.support_set import SupportSet as SupportSet
 from .support.support_set import Verdicts as Verdicts
 from .support.unlabelled import WithUnlabelled as WithUnlabelled
