@@ -31,3 +31,9 @@ def install(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """`nox -s benchmark -- DATA [NAME...]`: see docs/benchmarks.md."""
     session.run("python", "benchmarks/run.py", *session.posargs)
+
+
+@nox.session(default=False)
+def windows(session: nox.Session) -> None:
+    """The tests under Windows' own Python and wheels, through Wine. tests/wine.py says what it needs."""
+    session.run("python", "tests/wine.py", "-m", "pytest", "-rs", *session.posargs)

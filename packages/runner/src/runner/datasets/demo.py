@@ -4,6 +4,7 @@ A class says whether the disc goes left or right, up or down, and nearer or furt
 colours, background and speed, and its own place and size at half time: there, all classes look the same.
 """
 
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ FOLDER = Path("data/demo")
 MARKER = "SYNTHETIC.txt"
 
 AXES = (("up", "", "down"), ("left", "", "right"), ("away", "", "closer"))
-CLIPS, FRAMES, SIZE = 24, 32, 72
+CLIPS, FRAMES, FPS, SIZE = 24, 32, 16, 72
 
 
 def ensure_written(folder: Path = FOLDER) -> Path:
@@ -44,7 +45,7 @@ def write_demo(folder: Path, clips: int = CLIPS) -> None:
             label = "-".join(filter(None, words)) or "still"
             for index in range(clips):
                 frames = _draw(motion, np.random.default_rng([number, index]))
-                _write_video(scratch / part / label / f"{index:02}.mp4", frames)
+                write_video(scratch / part / label / f"{index:02}.mp4", frames, FPS)
         (scratch / MARKER).write_text("These videos are synthetic: fewmotion drew them for its demo.\n")
 
 
@@ -60,13 +61,15 @@ def _draw(motion: tuple[int, ...], rng: "np.random.Generator") -> "np.ndarray":
     return (background + cover * (rng.uniform(170, 255, 3) - background)).astype(np.uint8)
 
 
-def _write_video(path: Path, frames: "np.ndarray") -> None:
+def write_video(path: Path, frames: Iterable["np.ndarray"], fps: int) -> None:
+    """Encodes uint8 RGB frames (H, W, 3) as H.264. The same frames always give the same bytes."""
     import av
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
-        stream = container.add_stream("libx264", rate=16, options={"preset": "ultrafast", "threads": "1"})
-        stream.width = stream.height = SIZE
-        for frame in frames:
+        stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast", "threads": "1"})
+        for number, frame in enumerate(frames):
+            if number == 0:
+                stream.height, stream.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
