@@ -47,17 +47,19 @@ def read(name, text=None, **options):
     if text is not None:
         Path(name).write_text(text if isinstance(text, str) else json.dumps(text))
     found = read_ranges(name, **options)
-    return [one[:4] for one in found.ranges], "\n".join(found.notes)
+    return [(one.video, one.start, one.end, one.label) for one in found.ranges], "\n".join(found.notes)
 
 
 def test_boris_rows_are_paired_by_subject_and_the_offset_taken_off(here):
     ranges, notes = read("b.csv", BORIS_7)
     assert ranges == [("pond.mp4", 1, 3, "swim"), ("pond.mp4", 2, 4, "swim"), ("pond.mp4", 8, 9, "dive")]
     assert "STOP of dive (line 11), START of dive (line 12), STOP of dive (line 14)" in notes
-    assert all(
-        words in notes
-        for words in ["START of rest (line 16)", "blink (1)", "side.mp4", "Modifier 1", "ann, bob"]
-    )
+    assert all(words in notes for words in ["START of rest (line 16)", "side.mp4", "Modifier 1"])
+    assert [(one.subject, one.label) for one in read_ranges("b.csv").events][:3] == [
+        ("ann", "swim"),
+        ("bob", "swim"),
+        ("ann", "blink"),
+    ]
     assert read("b.csv", tiers="bob")[0] == [("pond.mp4", 2, 4, "swim")]
 
 
@@ -163,7 +165,7 @@ def test_label_studio_frames_count_from_1_at_a_rate_that_is_asked_for(here):
     [
         ("[{", "not JSON"),
         ([3], "item 1 is no task"),
-        ({"a": 1, "b": 2}, "is this a Label Studio export"),
+        ({"a": 1, "b": 2}, "is not from Label Studio, BORIS, ActivityNet or FERAL"),
         ([task(annotation(5, None, "x"))], "task 1, region 1: a range needs numbers"),
         (
             [task(annotation(1, 2, "x")), task(annotation(1, 2, "y", "mood"))],

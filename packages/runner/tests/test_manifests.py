@@ -12,6 +12,7 @@ from dataset_files import load, make, named, write
 from runner import UserError
 from runner.datasets.clips import fingerprint
 from runner.datasets.loading import load_support
+from runner.datasets.manifest_records import load_records
 from runner.params import Data
 from vidsample import Video
 
@@ -64,11 +65,10 @@ def test_every_row_column_and_setting_is_used_or_named(here):
     assert [clip.name for clip in dataset.clips] == ["b.mp4", "~old.avi"]
     assert len(dataset.missing) == 1
     for words in (
-        "not used: camera",
-        "an end: duration",
+        "not used: camera, duration",
         "once: line 4",
         "missing (1): gone.mp4",
-        "use for: tier",
+        "not used: --tier ann",
     ):
         assert words in " ".join(dataset.notes)
 
@@ -84,19 +84,19 @@ def spans(dataset):
     return [(clip.path.name, clip.start, clip.end, clip.label) for clip in dataset.clips]
 
 
-def test_frame_numbers_in_a_folder_of_frames_name_those_frames_or_are_refused(here):
+@pytest.mark.parametrize("video", ["shot", "shot.tif"])
+def test_frame_numbers_name_those_frames_of_stills_at_any_rate(here, video):
+    frames = [Image.new("RGB", (16, 16)) for _ in range(60)]
+    frames[0].save("shot.tif", save_all=True, append_images=frames[1:])
     Path("shot").mkdir()
-    for number in range(60):
-        Image.new("RGB", (16, 16)).save(f"shot/{number}.png")
-    write("r.csv", "path,label,start_frame,end_frame\nshot,sit,25,40\n")
-    dataset = load("r.csv", fps=30)
-    assert Video("shot").between(dataset.clips[0].start, dataset.clips[0].end) == range(25, 41)
-    assert named(dataset, "30 frames a second") == ["shot"]
-    write("own.csv", "path,label,start_frame,end_frame,fps\nshot,sit,25,40,25\n")
-    write("mixed.csv", Path("own.csv").read_text() + "shot,all,,,\n")
-    for name, settings in (("r.csv", {"fps": 25}), ("own.csv", {}), ("mixed.csv", {})):
-        with pytest.raises(UserError, match=r"line 2: shot is a folder of frames.* not 25"):
-            load(name, **settings)
+    for number, frame in enumerate(frames):
+        frame.save(f"shot/{number}.png")
+    write("r.csv", f"path,label,start_frame,end_frame\n{video},sit,10,40\n")
+    write("own.csv", f"path,label,start_frame,end_frame,fps\n{video},sit,10,40,25\n")
+    for name, settings in (("r.csv", {"fps": 10}), ("r.csv", {}), ("own.csv", {})):
+        dataset = load(name, **settings)
+        assert Video(video).between(dataset.clips[0].start, dataset.clips[0].end) == range(10, 41)
+        assert "30 frames a second" in " ".join(dataset.notes)
 
 
 def test_ranges_are_clips_and_those_of_one_file_share_a_source(cli, recordings):
@@ -114,13 +114,12 @@ def test_a_row_with_no_times_is_a_whole_video(recordings):
     write("r.csv", "path,label,start,end\na.mp4,walk,0,1\nb.mp4,rear,,\n")
     dataset = load("r.csv")
     assert spans(dataset) == [("a.mp4", 0, 1, "walk"), ("b.mp4", None, None, "rear")]
-    assert "whole videos: line 3" in dataset.notes[0]
+    assert named(dataset, "whole videos") == ["line 3"]
 
 
 @pytest.mark.parametrize(
     ("times", "cause"),
     [
-        ("1,1", "empty"),
         ("1.5,1", "before the start"),
         ("2,2.5", "starts at 2 s"),
         ("1,3", "ends at 3 s"),
@@ -152,19 +151,36 @@ def test_an_export_finds_its_videos_where_the_user_says(recordings):
     assert named(dataset, "another path") == ["/data/upload/3/3d3ad63e-a.mp4 as a.mp4"]
 
 
-def test_only_reviewed_events_are_examples(recordings):
-    rows = ["a.mp4,0,0.5,walk,accepted", "a.mp4,0.5,1,,deleted", "a.mp4,1,2,walk,unreviewed"]
+@pytest.mark.parametrize("more", ["", "b.mp4,,,rear,"])
+def test_only_reviewed_events_are_clips(recordings, more):
+    rows = [
+        "a.mp4,0,0.5,walk,accepted",
+        "a.mp4,0.5,1,,deleted",
+        "a.mp4,1,2,walk,unreviewed",
+        "a.mp4,1,1,hop,",
+        more,
+    ]
     write("r.csv", "\n".join(["path,start,end,label,status", *rows]))
     support = load_support(Data(videos="r.csv"))
-    starts = [[c.start for c in clips] for clips in (support.clips, support.background, support.unreviewed)]
-    assert starts == [[0], [0.5], [1]]
-    assert support.background[0].digest == support.clips[0].digest != ""
+    assert spans(support) == [("a.mp4", 0, 0.5, "walk"), *[("b.mp4", None, None, "rear")] * bool(more)]
+    assert (named(support, "nobody has reviewed"), named(support, "Point events")) == (["line 4"], ["line 5"])
 
 
-def test_a_test_range_is_neither_an_example_nor_background(recordings):
-    write("r.csv", "path,start,end,label,split\na.mp4,0,1,walk,train\na.mp4,1,2,walk,test")
-    support = load_support("r.csv")
-    assert ([c.start for c in support.clips], [c.start for c in support.unreviewed]) == ([0], [1])
+def test_records_are_found_measured_and_fitted(recordings):
+    rows = ["a,1,2.5,walk,ann,", "./a.mp4,0.5,0.5,hop,ann,", "b.mp4,,,rear,bob,", "gone.mp4,0,1,walk,,0.5"]
+    write("r.csv", "\n".join(["path,start,end,label,source,probability", *rows]))
+    loaded = load_records("r.csv", teaching=True)
+    assert [(one.video, one.duration) for one in loaded.records.values()] == [
+        (str(Path(name).absolute()), 2) for name in ("a.mp4", "b.mp4")
+    ]
+    assert [(one.start, one.end, dict(one.extra)) for one in loaded.events] == [
+        (0.5, 0.5, {"source": "ann"}),
+        (1, 2, {"source": "ann"}),
+        (0, 2, {"source": "bob", "whole": "yes"}),
+    ]
+    with pytest.raises(UserError, match=r"not found in r\.csv: gone\.mp4"):
+        load_records("r.csv")
+    assert "missing" in {note.code for note in load_records("r.csv", skip_missing=True).notes}
 
 
 def test_overlapping_ranges_count_once_in_a_score_but_all_teach(recordings):

@@ -29,7 +29,7 @@ def write(events, truth):
 
 def test_the_table_and_the_json(cli):
     files = write(EVENTS, TRUTH)
-    result = json.loads(cli("score", *files, "--ignore", "active", "--json").out)
+    result = json.loads(cli("score", *files, "--ignore", "active", "--unmarked", "skip", "--json").out)
     assert (result["unmarked"], result["seconds"], list(result["classes"])) == (
         "skip",
         20,
@@ -44,7 +44,7 @@ def test_the_table_and_the_json(cli):
     assert all(words in "\n".join(result["notes"]) for words in ["day/c.mp4", "missed: b.mp4", "no event: 1"])
     printed = cli("score", *files)
     assert "overall 46.2 66.7 50.0 57.1 4 3 1.5" in " ".join(printed.out.split())
-    assert "Only labelled time counts" in printed.out
+    assert "Only labelled time counts" in cli("score", *files, "--unmarked", "skip").out
     assert "Never found: active" in printed.err
     assert "is background" in cli("score", *files, "--unmarked", "background").out
     assert json.loads(cli("score", *files, "--only", "sit down", "--json").out)["overall"]["f1"] == 100
@@ -101,7 +101,7 @@ def test_an_event_that_the_reviewer_deleted_is_false_where_every_second_is_label
     found = "path,start,end,label\na.mp4,0,10,walk\na.mp4,10,20,sit\na.mp4,20,22,walk\n"
     reviewed = "path,start,end,label,status\na.mp4,0,10,walk,accepted\na.mp4,10,20,sit,accepted\n"
     scores = score(*write(found, reviewed + "a.mp4,20,22,,deleted\n")).scores
-    assert (scores.unmarked, scores.seconds, list(scores.classes)) == ("skip", 22, ["sit", "walk"])
+    assert (scores.unmarked, scores.seconds, list(scores.classes)) == ("watched", 22, ["sit", "walk"])
     assert (scores.overall.found, scores.overall.matched, scores.overall.true) == (3, 2, 2)
     assert scores.overall.frame_accuracy == pytest.approx(100 * 20 / 22)
 
@@ -109,7 +109,7 @@ def test_an_event_that_the_reviewer_deleted_is_false_where_every_second_is_label
 @pytest.mark.parametrize(
     ("items", "message"),
     [
-        ([{"video": "a.mp4", "model": "m", "start": 0, "end": 9, "label": "walk", "error": None}], "--csv"),
+        ([{"data": {"video": "a.mp4"}, "annotations": [], "predictions": [7]}], "nothing is annotated"),
         ([{"data": {"video": "a.mp4"}, "annotations": []}], "none of its tasks"),
     ],
 )

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from runner.annotations import find_videos, read_ranges, search_videos
-from runner.annotations.locating import moved_notes
-from runner.annotations.tables import read_table
+from runner.annotations import Unreadable, Watched, find_videos, read_ranges
+from runner.annotations.locating import VideoFinder
 from runner.errors import UserError
 
 CLEAN = "path,start,end,label\na.mp4,1.5,75,walk\na.mp4,75,3700.25,sit down\n"
@@ -21,7 +20,7 @@ def read(text, **options):
 
 
 def ranges(text, **options):
-    return [one[:4] for one in read(text, **options).ranges]
+    return [(one.video, one.start, one.end, one.label) for one in read(text, **options).ranges]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +81,7 @@ def test_a_stray_quote_in_an_unused_column_loses_no_rows_in_silence(here, notes)
     rows = "".join(f"{number}.mp4,a,{note}\n" for number, note in enumerate(["", *notes]))
     Path("t.csv").write_text("path,label,note\n" + rows)
     with pytest.raises(UserError, match='line 3: a " opens a cell'):
-        read_table(Path("t.csv"), {"path": [], "label": []}, ["path", "label"])
+        read_ranges("t.csv", whole_clips=True)
 
 
 def test_unused_and_doubled_columns_are_named(here):
@@ -95,13 +94,13 @@ def test_unused_and_doubled_columns_are_named(here):
 
 def test_whatever_is_left_out_is_named(here):
     more = "a.mp4,75,3700.25,sit down\na.mp4,3,3,blink\na.mp4,70,80,run\nquiet.mp4\n"
-    found = read(CLEAN + more, fps=25, tiers="x")
-    assert [one.label for one in found.ranges] == ["walk", "run", "sit down"]
+    found = read(CLEAN + more + "a.mp4,79,81,run\n", fps=25, tiers="x")
+    assert [one.label for one in found.ranges] == ["walk", "run", "sit down", "run"]
+    assert [one.label for one in found.points] == ["blink"]
     assert found.videos == ["a.mp4", "quiet.mp4"]
     for words in [
         "count once: line 4",
-        "left out: blink (1)",
-        "run (line 6) with walk (line 2)",
+        "run (line 8 with line 6)",
         "--fps",
         "--tier",
     ]:
@@ -111,24 +110,27 @@ def test_whatever_is_left_out_is_named(here):
 def test_predictions_and_corrections(here):
     found = read("video,start,end,label,probability,model,error\na.mp4,1,2,'=x,0.5,m,\nb.mp4,,,,,m,damaged\n")
     assert [(one.label, one.probability) for one in found.ranges] == [("=x", 0.5)]
-    assert found.notes == ["r.csv: rows that report an error are left out: b.mp4 (damaged)"]
+    assert found.ranges[0].is_guess
+    assert found.records["b.mp4"].unreadable == (Unreadable(cause="damaged"),)
     saved = (
         "path,start,end,label,status\na.mp4,1,2,,deleted\na.mp4,3,4,x,Deleted\na.mp4,5,6,'tis,unreviewed\n"
     )
-    assert [one[1:4] for one in read(saved).background] == [(1, 2, ""), (3, 4, "")]
-    assert [(one.label, one.status) for one in read(saved).ranges] == [("'tis", "unreviewed")]
+    deleted = (Watched(1, 2, status="deleted"), Watched(3, 4, status="deleted", label="x"))
+    assert read(saved).records["a.mp4"].watched == deleted
+    assert [(one.label, one.origin) for one in read(saved).ranges] == [("'tis", "model")]
     with pytest.raises(UserError, match="line 3: status must be one of"):
         read(saved.replace("Deleted", "rejected"))
 
 
 def test_what_is_no_text_file_is_refused_without_reading_it(here):
     os.mkfifo("pipe.csv")
-    for name in ("a.zip", "a.xlsx", "latin.csv"):
+    for name in ("a.zip", "a.xls", "a.xlsx", "latin.csv"):
         Path(name).write_bytes(b"caf\xe9")
     causes = {
         "pipe.csv": "a pipe",
         "a.zip": "unpack it",
-        "a.xlsx": "as CSV",
+        "a.xls": "as CSV",
+        "a.xlsx": "can't be read as a workbook",
         "latin.csv": "not UTF-8",
         ".": "a folder",
     }
@@ -158,15 +160,15 @@ def touch(*names):
 )
 def test_a_video_is_found_from_another_machines_path(here, name, path):
     touch("a b.mp4", "study/a b.mp4", "study/day1/a b.mp4", "study/~old.avi", "typed.mp4", "disk/far.mp4")
-    found = find_videos([name], Path("study/r.csv"), [Path("disk")])
-    assert found == {name: Path(path)}
-    assert bool(moved_notes(found)) == (not path.endswith(name))
+    located = VideoFinder(Path("study/r.csv"), [Path("disk")]).search([name])
+    assert located.found == {name: Path(path)}
+    assert bool(located.notes) == (not path.endswith(name))
 
 
 def test_one_video_is_never_taken_for_another(here):
     touch("study/a.mp4", "study/20240101-cam.mp4")
     for names in (["day1/a.mp4", "day2/a.mp4"], ["20240102-cam.mp4"]):
-        assert search_videos(names, Path("study/r.csv"))[0] == {}
-    assert list(search_videos(["a.mp4", "day2/a.mp4"], Path("study/r.csv"))[0]) == ["a.mp4"]
+        assert VideoFinder(Path("study/r.csv")).search(names).found == {}
+    assert list(VideoFinder(Path("study/r.csv")).search(["a.mp4", "day2/a.mp4"]).found) == ["a.mp4"]
     with pytest.raises(UserError, match=re.escape(f"x/b.mp4: looked for b.mp4 in {here / 'study'}, {here}")):
         find_videos(["x/b.mp4"], Path("study/r.csv"))

@@ -18,7 +18,6 @@ from .events.detector import EventDetector as EventDetector
 from .events.recordings import Recording as Recording
 from .events.scores import EventScores as EventScores
 from .events.scores import Score as Score
-from .events.scores import labels_every_second as labels_every_second
 from .events.scores import score_events as score_events
 from .events.windows import Windows as Windows
 from .features import Features as Features

@@ -1,256 +1,203 @@
-"""Reading BORIS's exports of events: tabular (a row for each START and STOP) and aggregated.
-
-BORIS keeps one clock for an observation. It starts at the time offset, and runs on across the videos of
-player 1, so the time in a video is the observation's, less the offset and the lengths of the videos before.
-"""
+"""Reading BORIS's exports of events: tabular (a row for each START and STOP) and aggregated."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
-from pathlib import Path
+from collections.abc import Mapping
 
-from runner.annotations.locating import name_parts, search_videos
-from runner.annotations.ranges import Annotations, Range, collect, pick_tiers
-from runner.annotations.tables import Columns, Row, Table, find_table, plain
+from runner.annotations.boris_clock import SLACK, Coded, Playlist, choose, known_length, paired, raters
+from runner.annotations.drafts import Draft
+from runner.annotations.names import name_parts
+from runner.annotations.sheets import Sheet
+from runner.annotations.spreadsheet import NAME_COLUMNS, note_unused
+from runner.annotations.tables import Columns, Row, Table, TableFinder, plain
 from runner.annotations.times import read_number
 from runner.errors import UserError, some
 
 _MODIFIERS = [f"Modifier #{number}" for number in range(1, 21)] + ["Modifiers"]
 _COLUMNS: Columns = {
-    "Media file name": ["Media file path", "Media file"],
-    "Behavior type": ["Status"],
-    **dict.fromkeys(["Behavior", "Time", "Start (s)", "Stop (s)", "Observation id", "Subject"], ()),
-    **dict.fromkeys(["Source", "Time offset (s)", "Media duration (s)", "Total length", *_MODIFIERS], ()),
+    "Media file name": ["Media file path", "Media file", "path", *NAME_COLUMNS["path"]],
+    "Behavior type": ["Status", "Event type"],
+    "Behavior": ["Behaviour", "label"],
+    "Time": ["Time (s)", "Time_Relative_sf"],
+    "Comment": ["Comment start"],
+    **dict.fromkeys(["Start (s)", "Stop (s)", "Observation id", "Subject", "Source", "Time offset (s)"], ()),
+    **dict.fromkeys(["Media duration (s)", "Total length", *_MODIFIERS], ()),
 }
 _NO_VIDEO = ("", "NA", "Not found", "LIVE")
-_SLACK = 1.0  # seconds by which BORIS and another program may differ over a video's length
+_KINDS = ("START", "STOP", "POINT")
 
 
-def find_boris(path: Path) -> Table | None:
-    """The table in `path` if BORIS exported it, or else None."""
-    table = find_table(path, _COLUMNS, required=("Behavior", "Media file name"))
-    return (
-        table
-        if table and (_is_aggregated(table) or {"Time", "Behavior type"} <= set(table.headings))
-        else None
-    )
+def boris_tables(draft: Draft, sheet: Sheet) -> list[Table]:
+    """The sheet's tables, if BORIS exported it or it has a row for each start and stop as those do."""
+
+    def is_header(found: Mapping[str, int]) -> bool:
+        tabular = "Time" in found and "Behavior type" in found
+        return "Behavior" in found and (tabular or ("Start (s)" in found and "Stop (s)" in found))
+
+    tables = TableFinder(_COLUMNS, is_header, draft.columns, _mended).tables(sheet)
+    if not tables:
+        return []
+    table = tables[0]
+    has_kinds = not _is_aggregated(table) and any(_kind(row) in _KINDS for _, row in table.rows)
+    return tables if _is_export(table) or has_kinds else []
 
 
-def read_boris(
-    table: Table, tiers: Sequence[str], lengths: Mapping[str, float], folders: Sequence[Path]
-) -> Annotations:
-    """The state events of all subjects and observations, or of those that `tiers` names.
-
-    Before version 8, an export of several videos lacks their `lengths`. Those that aren't given are taken
-    from the videos, which are looked for beside the export and in `folders`.
-    """
-    unused = table.unused + [table.headings[name] for name in _MODIFIERS if _filled(table, name)]
-    notes = [f"columns not used: {some(unused, 30)}"] if unused else []
-    observations: dict[str, list[Row]] = defaultdict(list)
+def read_boris(draft: Draft, table: Table) -> None:
+    """Add the events of all subjects and observations, or of those that the user's tiers name."""
+    draft.labels_are_typed = not _is_export(table)
+    note_unused(draft, table, _MODIFIERS)
+    rows: dict[str, list[Row]] = defaultdict(list)
     for line, row in table.rows:
-        if not row["Behavior"]:
-            raise table.error(line, "the Behavior is empty")
-        observations[row.get("Observation id", "")].append((line, row))
-    chosen = _choose(table, tiers, notes)
-    marks: list[Range] = []
-    seen_in: dict[str, list[str]] = defaultdict(list)
-    for name, rows in observations.items():
-        if not (wanted := [(line, row) for line, row in rows if line in chosen]):
-            continue
-        playlist = _Playlist(table, rows, lengths, folders, notes)
-        for event in _aggregated(table, wanted) if _is_aggregated(table) else _paired(table, wanted, notes):
-            marks += playlist.place(event)
-        notes += playlist.notes()
-        for video in playlist.videos:
-            seen_in[video].append(name)
-    if shared := [f"{video} ({some(names)})" for video, names in seen_in.items() if len(names) > 1]:
-        notes.append(
-            f"several observations of a video are read together; --tier picks one: {some(shared, 4)}"
+        # In a table that BORIS didn't write, each video has its own clock.
+        rows[row.get("Observation id" if _is_export(table) else "Media file name", "")].append((line, row))
+    coded = choose(draft, {name: [_coded(table, *row) for row in own] for name, own in rows.items()})
+    playlists = {name: _playlist(draft, table, rows[name]) for name, own in coded.items() if own}
+    for name, rater in raters(draft, {name: one.videos for name, one in playlists.items()}).items():
+        for event in coded[name] if _is_aggregated(table) else paired(draft, coded[name]):
+            playlists[name].add(event, rater)
+    if "Observation id" in table.headings and "Time offset (s)" not in table.headings:
+        draft.note(
+            "offset-unknown",
+            "this kind of export doesn't say whether a time offset was set; none is taken off",
         )
-    if "Time offset (s)" not in table.headings and not _titled(table, "Time offset (s)"):
-        notes.append("this kind of export doesn't say whether a time offset was set; none is taken off")
-    return collect(table.path, marks, notes, seen_in)
+
+
+def _mended(header: list[str]) -> list[str]:
+    """A header without the clash of an independent variable that is named as one of BORIS's own columns.
+
+    Variables come first, so of two like headings the last is BORIS's. A variable called Time may also take
+    the place of that heading altogether, which leaves the header one short.
+    """
+    if "Observation id" not in header:
+        return header
+    kind = header.index("Behavior type") if "Behavior type" in header else len(header)
+    if "Time" in header[:kind] and header[kind + 1 : kind + 2] == ["Media file name"]:
+        header = [*header[: kind + 1], "Time", *header[kind + 1 :]]
+    last = {plain(heading): place for place, heading in enumerate(header)}
+    return [f"variable {one}" if one and last[plain(one)] > at else one for at, one in enumerate(header)]
 
 
 def _is_aggregated(table: Table) -> bool:
-    return {"Start (s)", "Stop (s)"} <= set(table.headings)
+    return "Start (s)" in table.headings and "Stop (s)" in table.headings
 
 
-def _filled(table: Table, column: str) -> list[str]:
-    """The different values in a column, which the table may lack."""
-    cells = (row[column] for _, row in table.rows) if column in table.headings else ()
-    return list(filter(None, dict.fromkeys(cells)))
+def _kind(row: Mapping[str, str]) -> str:
+    return row["Behavior type"].upper().removeprefix("STATE ")
 
 
 def _titled(table: Table, title: str) -> list[str]:
     """The values of a title above the header, where exports before version 8 describe the observation."""
-    return [
-        cells[1] for cells in table.titles if len(cells) > 1 and plain(cells[0]) == plain(title) and cells[1]
-    ]
+    return [row[1] for row in table.titles if len(row) > 1 and plain(row[0]) == plain(title) and row[1]]
 
 
-def _choose(table: Table, tiers: Sequence[str], notes: list[str]) -> set[int]:
-    """The lines of the subjects and observations that `tiers` names; all, where it names none."""
-    kinds = {column: _filled(table, column) for column in ("Subject", "Observation id")}
-    picked = pick_tiers(
-        table.path, tiers, [name for names in kinds.values() for name in names], "subject or observation"
-    )
-    rows = table.rows
-    for column, names in kinds.items():
-        if kept := set(names).intersection(picked):
-            rows = [(line, row) for line, row in rows if row[column] in kept]
-        elif column == "Subject" and len(names) > 1:
-            notes.append(f"all subjects are read together; --tier picks some: {some(names)}")
-    if len(rows) < len(table.rows):
-        notes.append(f"{len(table.rows) - len(rows)} rows of other subjects or observations are left out")
-    return {line for line, _ in rows}
-
-
-def _aggregated(table: Table, rows: list[Row]) -> Iterator[Range]:
-    for line, row in rows:
+def _coded(table: Table, line: int, row: dict[str, str]) -> Coded:
+    if not row["Behavior"]:
+        raise table.error(line, "the Behavior is empty")
+    if _is_aggregated(table):
         start, end = (read_number(table, line, column, row[column]) for column in ("Start (s)", "Stop (s)"))
         if end < start:
             raise table.error(line, f"the stop, {row['Stop (s)']}, is before the start, {row['Start (s)']}")
-        yield Range(row["Media file name"], start, end, row["Behavior"], f"line {line}")
-
-
-def _paired(table: Table, rows: list[Row], notes: list[str]) -> Iterator[Range]:
-    """Each START with the next STOP of the same subject, behavior and modifiers, and each POINT."""
-    identity = [name for name in ("Subject", "Behavior", *_MODIFIERS) if name in table.headings]
-    timed = sorted((read_number(table, line, "Time", row["Time"]), line, row) for line, row in rows)
-    started: dict[tuple[str, ...], Range] = {}
-    unpaired: list[str] = []
-    for time, line, row in timed:
-        key, kind = tuple(row[name] for name in identity), row["Behavior type"].upper()
-        event = Range(row["Media file name"], time, time, row["Behavior"], f"line {line}")
-        if kind == "POINT":
-            yield event
-        elif kind == "START":
-            if key in started:
-                unpaired.append(f"START of {event.label} ({started[key].place})")
-            started[key] = event
-        elif kind != "STOP":
+        kind = ""
+    else:
+        start = end = read_number(table, line, "Time", row["Time"])
+        if (kind := _kind(row)) not in _KINDS:
             heading = table.headings["Behavior type"]
             raise table.error(line, f"{heading} must be START, STOP or POINT, got {row['Behavior type']!r}")
-        elif key in started:
-            yield started.pop(key)._replace(end=time)
-        else:
-            unpaired.append(f"STOP of {event.label} ({event.place})")
-    if unpaired := unpaired + [f"START of {one.label} ({one.place})" for one in started.values()]:
-        notes.append(f"rows that lack their other half are left out: {some(unpaired, 30)}")
+    modifiers = "|".join(row[name] for name in _MODIFIERS if name in row)
+    subject, comment = row.get("Subject", ""), row.get("Comment", "")
+    return Coded(start, end, subject, row["Behavior"], modifiers, comment, table.sheet.place(line), kind)
 
 
-class _Playlist:
-    """The videos of one observation's first player, and where each lies on the observation's clock."""
-
-    def __init__(
-        self,
-        table: Table,
-        rows: list[Row],
-        lengths: Mapping[str, float],
-        folders: Sequence[Path],
-        notes: list[str],
-    ) -> None:
-        self.table = table
-        line, first = rows[0]
-        offset = first.get("Time offset (s)") or next(iter(_titled(table, "Time offset (s)")), "0")
-        self.offset = read_number(table, line, "Time offset (s)", offset)
-        players = [
-            player.partition(":")[2].split(";")
-            for player in first.get("Source", "").split("|")
-            if player.startswith("player #")
-        ]
-        players = players or [_titled(table, f"Player #{number}") for number in range(1, 9)]
-        if others := [video for player in players[1:] for video in player]:
-            notes.append(f"only player 1 is read, not {some(others)}")
-        self.videos = [video.strip() for video in players[0]] or self._named(rows)
-        if not self.videos:
-            raise table.error(
-                line, "the observation names no video; only one made from media files can be read"
-            )
-        stated = first.get("Media duration (s)", "").split("|")[0].split(";")
-        if len(self.videos) > 1 and len(stated) == len(self.videos):
-            before = [read_number(table, line, "Media duration (s)", cell) for cell in stated[:-1]]
-        else:
-            before = [self._length(video, lengths, folders) for video in self.videos[:-1]]
-        self.starts = list(accumulate(before, initial=0.0))
-        if not players[0]:
-            self._check_complete(rows, lengths, folders)
-        self.split: list[str] = []
-        self.early: list[str] = []
-
-    def place(self, event: Range) -> list[Range]:
-        """An event in its video's own time. One that runs on into the next video is cut in two."""
-        start, end = event.start - self.offset, event.end - self.offset
-        if start < 0:
-            self.early.append(event.place)
-        pieces = [
-            Range(video, round(max(start - first, 0), 6), round(min(end, last) - first, 6), *event[3:])
-            for video, first, last in zip(self.videos, self.starts, [*self.starts[1:], math.inf], strict=True)
-            if start < last and (first < end or first == start)
-        ]
-        if len(pieces) > 1:
-            self.split.append(event.place)
-        return pieces
-
-    def notes(self) -> list[str]:
-        """What `place` has had to cut."""
-        causes = {
-            "events that run on into the next video are cut in two": self.split,
-            "what lies before the video's start, once the time offset is taken off, is left out": self.early,
-        }
-        return [f"{cause}: {some(places)}" for cause, places in causes.items() if places]
-
-    def _time(self, line: int, row: dict[str, str]) -> float:
-        column = "Start (s)" if _is_aggregated(self.table) else "Time"
-        return read_number(self.table, line, column, row[column])
-
-    def _named(self, rows: list[Row]) -> list[str]:
-        """The videos that the rows name, in order of time: for an export that doesn't list the player's."""
-        in_order = sorted(rows, key=lambda row: self._time(*row))
-        names = dict.fromkeys(row["Media file name"] for _, row in in_order)
-        return [name for name in names if name not in _NO_VIDEO]
-
-    def _length(self, video: str, lengths: Mapping[str, float], folders: Sequence[Path]) -> float:
-        if (length := self._known_length(video, lengths, folders)) is None:
-            raise UserError(
-                f"{self.table.path}: times run on from {video} into the next video, and the export lacks"
-                " its length. Put the video beside it, or give `runner convert`"
-                f" --length '{name_parts(video)[-1]}=SECONDS'"
-            )
-        return length
-
-    def _known_length(
-        self, video: str, lengths: Mapping[str, float], folders: Sequence[Path]
-    ) -> float | None:
-        if given := lengths.get(video) or lengths.get(name_parts(video)[-1]):
-            return given
-        if (path := search_videos([video], self.table.path, folders)[0].get(video)) is None:
-            return None
-        from vidsample import VideoError, probe
-
-        try:
-            return probe(path).duration
-        except VideoError as error:
-            raise UserError(str(error)) from error
-
-    def _check_complete(self, rows: list[Row], lengths: Mapping[str, float], folders: Sequence[Path]) -> None:
-        """Refuse times that miss the video that their row names: a video without events came before it."""
-        last = self._known_length(self.videos[-1], lengths, folders) or math.inf
-        spans = dict(
-            zip(
-                self.videos,
-                zip(self.starts, [*self.starts[1:], self.starts[-1] + last], strict=True),
-                strict=True,
-            )
+def _playlist(draft: Draft, table: Table, rows: list[Row]) -> Playlist:
+    """The videos of one observation, from what the export says of its player, or else from its rows."""
+    line, first = rows[0]
+    offset = read_number(
+        table,
+        line,
+        "Time offset (s)",
+        first.get("Time offset (s)") or [*_titled(table, "Time offset (s)"), "0"][0],
+    )
+    players = [
+        player.partition(":")[2].split(";")
+        for player in first.get("Source", "").split("|")
+        if player.startswith("player #")
+    ] or [_titled(table, f"Player #{number}") for number in range(1, 9)]
+    if others := [video for player in players[1:] for video in player]:
+        draft.note("other-players", "only player 1 is read, not", *others)
+    listed = [video.strip() for video in players[0]]
+    timed = sorted(
+        (_coded(table, *row).start - offset, row[0], row[1].get("Media file name", "")) for row in rows
+    )
+    named = list(dict.fromkeys(video for *_, video in timed if video not in _NO_VIDEO))
+    if len(named) == len(listed) and {name_parts(one)[-1] for one in named}.isdisjoint(
+        name_parts(one)[-1] for one in listed
+    ):
+        draft.note(
+            "renamed-videos", "the rows name other videos than the player does, and theirs are used", *named
         )
-        for line, row in rows:
-            first, end = spans.get(video := row["Media file name"], (-math.inf, math.inf))
-            if not first - _SLACK <= (time := self._time(line, row) - self.offset) <= end + _SLACK:
-                raise self.table.error(
-                    line,
-                    f"{time:g} s is not in {video}, which plays from {first:g} to {end:g} s. Check the"
-                    " videos' lengths; or if there are other videos or a time offset, export again with"
-                    " BORIS 8 or later",
-                )
+        listed = named
+    try:
+        total = None if others else read_number(table, line, "Total length", first.get("Total length", ""))
+    except UserError:
+        total = None
+    videos = listed or _unlisted(draft, named, total) or [draft.only_video()]
+    stated = first.get("Media duration (s)", "").split("|")[0].split(";")
+    lengths: list[float | None] = [None] * len(videos)
+    if len(stated) == len(videos) and not set(stated) & set(_NO_VIDEO):
+        lengths = [read_number(table, line, "Media duration (s)", cell) for cell in stated]
+    elif listed and len(videos) == 1:
+        lengths = [total]
+    playlist = Playlist(draft, videos, lengths, offset)
+    if not listed and named:
+        _check_times(table, playlist, timed)
+    return playlist
+
+
+def _is_export(table: Table) -> bool:
+    """Whether the table has a heading that only BORIS writes."""
+    video = plain(table.headings.get("Media file name", ""))
+    return "Observation id" in table.headings or video.startswith("mediafile")
+
+
+def _unlisted(draft: Draft, named: list[str], total: float | None) -> list[str]:
+    """The player's videos, where an export names only those with events. `total` is their whole length."""
+    if not named or total is None:
+        return named
+    given = {name_parts(video)[-1]: video for video in named} | {video: video for video in named}
+    if len(draft.lengths) > len(named) and abs(sum(draft.lengths.values()) - total) <= SLACK * len(
+        draft.lengths
+    ):
+        ordered = [given.get(name, name) for name in draft.lengths]
+        if set(named) <= set(ordered):
+            draft.used.update(f"--length {name}" for name in draft.lengths)
+            return ordered
+    lengths = [known_length(draft, video) for video in named]
+    if None in lengths:
+        text = (
+            "this export names only the videos that have events; put them beside it, so that their lengths"
+            " can show whether one without events came first"
+        )
+        draft.note("lengths-unchecked", text)
+    elif (lacking := total - sum(filter(None, lengths))) > SLACK * len(named):
+        raise UserError(
+            f"{draft.path}: the Total length is {lacking:g} s more than that of {some(named)}, so the player"
+            " had a video without events, which may have come first. Give every video in the order of"
+            " playing, as --length first.mp4=SECONDS --length second.mp4=SECONDS, or read the .boris project"
+            " instead"
+        )
+    return named
+
+
+def _check_times(table: Table, playlist: Playlist, timed: list[tuple[float, int, str]]) -> None:
+    """Refuse times that miss the video that their row names: a video without events came before it."""
+    edges = playlist.edges
+    last = edges[-2] + (known_length(playlist.draft, playlist.videos[-1]) or math.inf)
+    spans = dict(zip(playlist.videos, zip(edges, [*edges[1:-1], last], strict=False), strict=True))
+    for time, line, video in timed:
+        first, end = spans.get(video, (-math.inf, math.inf))
+        if not first - SLACK <= time <= end + SLACK:
+            raise table.error(
+                line,
+                f"{time:g} s is not in {video}, which plays from {first:g} to {end:g} s. Check the videos'"
+                " lengths; or if there are other videos or a time offset, read the .boris project instead",
+            )

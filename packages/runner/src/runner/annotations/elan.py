@@ -1,146 +1,210 @@
-"""Reading and writing ELAN's .eaf files, through pympi-ling."""
+"""Reading and writing ELAN's .eaf files (format 3.0 and those before it)."""
 
+import datetime as dt
 import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
+from typing import Any, get_args
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
-from pympi.Elan import Eaf
-
-from runner.annotations.locating import name_parts, search_videos
-from runner.annotations.ranges import Annotations, Range, collect, pick_tiers
-from runner.annotations.text import check_text_file
+from runner.annotations.carrying import KEY, read_record_remark, record_remark
+from runner.annotations.drafts import Draft
+from runner.annotations.names import is_relative, name_parts
+from runner.annotations.record import Event, Record, Status
+from runner.annotations.text import check_file
 from runner.errors import UserError, some
 
-_OWN_TYPE = "fewmotion-events"  # the type of the tiers that `write_elan` makes; they are read without asking
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The types of the tiers that `elan_text` makes, with their events' origin and status. They are read unasked.
+_OWN_TYPES: dict[str, tuple[Any, Any]] = {
+    "fewmotion-unreviewed": ("model", ""),
+    **{f"fewmotion-{status or 'events'}": ("person", status) for status in get_args(Status)},
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SCHEMA = {
+    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+}
 
 
-def read_elan(path: Path, tiers: Sequence[str], folders: Sequence[Path]) -> Annotations:
-    """The annotations of `tiers`, or of the only tier that holds any, in the first video's time."""
-    eaf = _open(path)
-    sizes = {name: len(aligned) + len(referring) for name, (aligned, referring, *_) in eaf.tiers.items()}
-    filled = [name for name, size in sizes.items() if size]
-    own = [name for name in filled if eaf.tiers[name][2].get("LINGUISTIC_TYPE_REF") == _OWN_TYPE]
-    picked = pick_tiers(path, tiers, sizes) or own or filled
-    if not tiers and not own and len(filled) > 1:
-        choices = some((f"{name} ({sizes[name]})" for name in filled), 100)
+def read_elan(draft: Draft) -> None:
+    """Add the annotations of the user's tiers, or of the only one that holds any, in the first video's time.
+
+    A tier's participant is the subject, and its annotator the rater. An annotation of 1 ms is a point event.
+    """
+    path, root = draft.path, _open(draft.path)
+    tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER")}
+    filled = [name for name, tier in tiers.items() if len(tier)]
+    own = [name for name in filled if tiers[name].get("LINGUISTIC_TYPE_REF") in _OWN_TYPES]
+    picked = draft.pick(tiers, "tier") or own or filled
+    if not draft.tiers and not own and len(filled) > 1:
+        choices = some((f"{name} ({len(tiers[name])})" for name in filled), 100)
         raise UserError(f"{path} has several tiers; say with --tier which to read: {choices}")
-    notes = (
-        [f"tiers not used: {some(others)}"]
-        if (others := [one for one in filled if one not in picked])
-        else []
-    )
-    video, origin = _video(path, eaf, folders, notes)
-    marks = []
-    left_out: dict[str, list[str]] = {}
-    for tier in picked:
-        annotations = _annotations(path, eaf, tier)
-        if unnamed := bool(annotations) and not any(label for *_, label in annotations):
-            notes.append(f"the annotations of {tier} have no text, so they take the tier's name")
-        for identifier, times, label in annotations:
-            place = f"tier {tier}, {identifier if times is None else f'{times[0] / 1000:.3f} s'}"
-            if times is None or not (label or unnamed):
-                left_out.setdefault("text" if times else "times of their own", []).append(place)
+    if others := [name for name in filled if name not in picked]:
+        draft.note("other-tiers", "tiers not used", *others)
+    video, origin = _video(draft, root)
+    read_record_remark(draft, video, root.findtext(f"HEADER/PROPERTY[@NAME='{KEY}']"))
+    draft[video].subjects.append("")
+    times_of = _timing(root)
+    for name in picked:
+        tier = tiers[name]
+        annotations = [
+            (one, (one.findtext("ANNOTATION_VALUE") or "").strip()) for one in tier.iterfind("ANNOTATION/*")
+        ]
+        if unnamed := bool(annotations) and not any(label for _, label in annotations):
+            draft.note("tier-as-label", "annotations take their tier's name where none has text", name)
+        who = _OWN_TYPES.get(tier.get("LINGUISTIC_TYPE_REF", ""), ("person", ""))
+        subject, rater = tier.get("PARTICIPANT", "").strip(), tier.get("ANNOTATOR", "").strip()
+        model = draft[video].model if who[0] == "model" else ""
+        for annotation, label in annotations:
+            try:
+                times = times_of(annotation)
+            except (KeyError, ValueError) as error:
+                raise UserError(
+                    f"{path}, tier {name}: an annotation's time is missing or no number: {error}"
+                ) from error
+            place = f"tier {name}, {f'{times[0] / 1000:.3f} s' if times else annotation.get('ANNOTATION_ID')}"
+            if not times or not (label or unnamed):
+                lacking = "text" if times else "times of their own"
+                draft.note("incomplete", f"annotations with no {lacking} are left out", place)
             elif not 0 <= times[0] + origin <= times[1] + origin:
                 raise UserError(f"{path}, {place}: it ends before it starts, or starts before the video")
             else:
-                marks.append(
-                    Range(video, (times[0] + origin) / 1000, (times[1] + origin) / 1000, label or tier, place)
+                start, end = ((time + origin) / 1000 for time in (times[0], times[times[1] - times[0] > 1]))
+                draft.add(
+                    Event(video, start, end, label or name, subject, *who, None, rater, None, model, place)
                 )
-    notes += [
-        f"annotations with no {lack} are left out: {some(places, 4)}" for lack, places in left_out.items()
-    ]
-    return collect(path, marks, notes, [video])
 
 
-def write_elan(path: Path, video: str, ranges: Sequence[Range]) -> None:
-    """Write one video's ranges. `video` is a URL, an absolute path, or relative to the file's folder.
+def elan_text(record: Record, folder: Path) -> str:
+    """One video's file, which will lie in `folder`. There is a tier for each subject, status and rater.
 
     A tier can't hold annotations that overlap, so those go to further tiers: "events", "events 2" and so on.
     """
-    eaf = Eaf(author="fewmotion")
-    eaf.add_linguistic_type(_OWN_TYPE)
-    eaf.add_tier("events", _OWN_TYPE)
-    eaf.remove_tier("default")
-    relative = not re.match(r"[/\\]|\w+:", video)
+    date = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
+    root = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="fewmotion", DATE=date, FORMAT="3.0", VERSION="3.0")
+    header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    SubElement(header, "MEDIA_DESCRIPTOR", _media(record.video, folder))
+    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(record.events))
+    if remark := record_remark(record):
+        SubElement(header, "PROPERTY", NAME=KEY).text = remark
+    spans = [
+        (start := round(one.start * 1000), max(round(one.end * 1000), start + 1)) for one in record.events
+    ]
+    order = SubElement(root, "TIME_ORDER")
+    slots = {}
+    for time, number, side in sorted(
+        (span[side], number, side) for number, span in enumerate(spans) for side in (0, 1)
+    ):
+        slots[number, side] = f"ts{len(slots) + 1}"
+        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=slots[number, side], TIME_VALUE=str(time))
+    lanes: dict[tuple[str, str, str], dict[Element, int]] = {}  # the tiers of each kind, and where each ends
+    names: Counter[str] = Counter()
+    for number, (event, (start, end)) in enumerate(zip(record.events, spans, strict=True)):
+        kind = "unreviewed" if event.is_guess else event.status or "events"
+        ends = lanes.setdefault((event.subject, kind, event.rater), {})
+        if (tier := next((tier for tier, last in ends.items() if last <= start), None)) is None:
+            names[name := f"{event.subject} {kind}".strip()] += 1
+            people = {
+                key: one for key, one in (("PARTICIPANT", event.subject), ("ANNOTATOR", event.rater)) if one
+            }
+            name += f" {names[name]}" * (names[name] > 1)
+            tier = SubElement(root, "TIER", people, TIER_ID=name, LINGUISTIC_TYPE_REF=f"fewmotion-{kind}")
+        ends[tier] = end
+        references = {f"TIME_SLOT_REF{side + 1}": slots[number, side] for side in (0, 1)}
+        aligned = SubElement(
+            SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", references, ANNOTATION_ID=f"a{number + 1}"
+        )
+        SubElement(aligned, "ANNOTATION_VALUE").text = event.label
+    if not any(kind == "events" and not subject for subject, kind, _ in lanes):  # for a person's own marks
+        SubElement(root, "TIER", TIER_ID="events", LINGUISTIC_TYPE_REF="fewmotion-events")
+    for kind in _OWN_TYPES:
+        SubElement(
+            root,
+            "LINGUISTIC_TYPE",
+            LINGUISTIC_TYPE_ID=kind,
+            TIME_ALIGNABLE="true",
+            GRAPHIC_REFERENCES="false",
+        )
+    ElementTree.indent(root)
+    text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _media(video: str, folder: Path) -> dict[str, str]:
+    """The attributes that link a video, which is a URL, an absolute path, or relative to `folder`."""
     url = (
-        Path(os.path.normpath(path.absolute().parent / video)).as_posix()
-        if relative
+        Path(os.path.normpath(folder.absolute() / video)).as_posix()
+        if is_relative(video)
         else video.replace("\\", "/")
     )
-    eaf.add_linked_file(
-        url if "://" in url else f"file:///{url.lstrip('/')}",
-        (video if video.startswith("../") else f"./{video}") if relative else None,
-        mimetypes.guess_type(name_parts(video)[-1])[0] or "video/*",
-    )
-    ends = {"events": 0}
-    for one in ranges:
-        start = round(one.start * 1000)
-        tier = next((name for name, end in ends.items() if end <= start), f"events {len(ends) + 1}")
-        if tier not in ends:
-            eaf.add_tier(tier, _OWN_TYPE)
-        ends[tier] = max(round(one.end * 1000), start + 1)
-        eaf.add_annotation(tier, start, ends[tier], _NOT_XML.sub("\ufffd", one.label))
-    eaf.to_file(str(path))
+    relative = {"RELATIVE_MEDIA_URL": video if video.startswith("../") else f"./{video}"}
+    return {
+        "MEDIA_URL": url if "://" in url else f"file:///{url.lstrip('/')}",
+        "MIME_TYPE": mimetypes.guess_type(name_parts(video)[-1])[0] or "video/*",
+        **(relative if is_relative(video) else {}),
+    }
 
 
-def _open(path: Path) -> Eaf:
-    check_text_file(path)
+def _open(path: Path) -> Element:
+    check_file(path)
     try:
-        eaf = Eaf(str(path))
-    except OSError:
-        raise
-    except Exception as error:  # pympi raises a bare Exception for bad XML, and KeyError for a missing part
-        cause = error.__context__ if isinstance(error.__context__, ParseError) else f"it lacks {error}"
-        raise UserError(f"{path} can't be read as an ELAN file: {cause}") from error
-    if (units := eaf.header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
+        root = ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # the others are for an encoding
+        raise UserError(f"{path} can't be read as an ELAN file: {error}") from error
+    if root.tag != "ANNOTATION_DOCUMENT" or (header := root.find("HEADER")) is None:
+        raise UserError(
+            f"{path} can't be read as an ELAN file: it lacks an ANNOTATION_DOCUMENT with a HEADER"
+        )
+    if (units := header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise UserError(f"{path} counts time in {units}; save it again with ELAN, which writes milliseconds")
-    return eaf
+    return root
 
 
-def _video(path: Path, eaf: Eaf, folders: Sequence[Path], notes: list[str]) -> tuple[str, int]:
+def _video(draft: Draft, root: Element) -> tuple[str, int]:
     """The first linked video, and its time in ms when the annotations' time is 0."""
-    media = [one for one in eaf.media_descriptors if not one.get("MIME_TYPE", "").startswith("audio")]
-    names = [one[key] for one in media[:1] for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL") if one.get(key)]
+    media = [
+        one
+        for one in root.iterfind("HEADER/MEDIA_DESCRIPTOR")
+        if not one.get("MIME_TYPE", "").startswith("audio")
+    ]
+    names = [
+        name for one in media[:1] for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL") if (name := one.get(key))
+    ]
     if not names:
-        raise UserError(f"{path} is linked to no video; add one in ELAN, under Edit > Linked Files")
+        return draft.only_video(), 0
     if others := [name_parts(one.get("MEDIA_URL", ""))[-1] for one in media[1:]]:
-        notes.append(f"only the first linked video is used, not {some(others)}")
+        draft.note("other-players", "only the first linked video is used, not", *others)
     origin = media[0].get("TIME_ORIGIN", "0").strip()
     if not re.fullmatch(r"-?\d+", origin):
-        raise UserError(f"{path}: TIME_ORIGIN must be a whole number of milliseconds, got {origin!r}")
-    video = next((name for name in names if search_videos([name], path, folders)[0]), names[0])
+        raise UserError(f"{draft.path}: TIME_ORIGIN must be a whole number of milliseconds, got {origin!r}")
+    video = next((name for name in (*names, unquote(names[0])) if draft.finder.find(name)), names[0])
     return video.removeprefix("./"), int(origin)
 
 
-def _annotations(path: Path, eaf: Eaf, tier: str) -> list[tuple[str, tuple[int, int] | None, str]]:
-    """A tier's annotations: the id, the times in ms (None where they aren't its own), and the text."""
-    aligned, referring, *_ = eaf.tiers[tier]
-    texts = {name: one[2] for name, one in aligned.items()} | {
-        name: one[1] for name, one in referring.items()
-    }
-    children = Counter(
-        (eaf.annotations[name], one[0]) for _, refs, *_ in eaf.tiers.values() for name, one in refs.items()
-    )
+def _timing(root: Element) -> Callable[[Element], tuple[int, int] | None]:
+    """A function from an annotation to its times in ms, or to None if it has none of its own."""
+    slots = {one.get("TIME_SLOT_ID"): one.get("TIME_VALUE") for one in root.iterfind("TIME_ORDER/TIME_SLOT")}
+    tiers = root.findall("TIER")
+    by_id = {one.get("ANNOTATION_ID"): one for tier in tiers for one in tier.iterfind("ANNOTATION/*")}
+    parts = set()  # annotations that are one of several parts of their parent
+    for tier in tiers:
+        children = tier.findall("ANNOTATION/REF_ANNOTATION")
+        siblings = Counter(one.get("ANNOTATION_REF") for one in children)
+        parts |= {one for one in children if siblings[one.get("ANNOTATION_REF")] > 1}
 
-    def times(name: str) -> tuple[int, int] | None:
-        for _ in eaf.tiers:  # up to an aligned parent; no chain is longer than the tiers are many
-            own, refs, *_ = eaf.tiers[eaf.annotations[name]]
-            if name in own:
-                start, end = (eaf.timeslots[slot] for slot in own[name][:2])
-                return None if start is None or end is None else (start, end)
-            if children[eaf.annotations[name], refs[name][0]] > 1:  # one of several parts of its parent
+    def times(annotation: Element) -> tuple[int, int] | None:
+        for _ in tiers:  # up to an aligned parent; no chain is longer than the tiers are many
+            if annotation.tag == "ALIGNABLE_ANNOTATION":
+                start, end = (slots[annotation.get(f"TIME_SLOT_REF{side}")] for side in (1, 2))
+                return None if start is None or end is None else (round(float(start)), round(float(end)))
+            if annotation in parts:
                 break
-            name = refs[name][0]
+            annotation = by_id[annotation.get("ANNOTATION_REF")]
         return None
 
-    try:
-        return [(name, times(name), " ".join(text.split())) for name, text in texts.items()]
-    except KeyError as error:
-        raise UserError(
-            f"{path}, tier {tier}: an annotation refers to {error}, which the file lacks"
-        ) from error
+    return times

@@ -1,152 +1,206 @@
 """Finding the video that a file of annotations names, though it was written on another machine."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePosixPath
-from urllib.parse import parse_qs, unquote, urlsplit
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from runner.annotations.text import loosely
+import vidsample
+from runner.annotations.contents import Annotations
+from runner.annotations.names import name_parts, plain_name, same_upload, shared_tail, with_bytes
 from runner.errors import UserError, listing, some
+from runner.notes import Note
 
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-(?=.)")  # Label Studio puts one before each uploaded file's name
-_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")  # how fewmotion writes a byte of a name that isn't UTF-8
-_URL = re.compile(r"(file|https?|s3|gs|azure-blob):/|/data/local-files/\?")
-
-
-def name_parts(video: str) -> tuple[str, ...]:
-    """The folders and the name in a path or URL of any system: "C:\\a\\b.mp4" -> ("C:", "a", "b.mp4")."""
-    video = video.replace("\\", "/")
-    if _URL.match(video):
-        url = urlsplit(video.replace("#", "%23").replace("[", "%5B").replace("]", "%5D"))
-        video = parse_qs(url.query).get("d", [unquote(url.path)])[0]
-    return PurePosixPath(video).parts or (video,)
+_SAMPLE = 2**20  # bytes that are compared at each end of two files of one size
 
 
-def with_bytes(video: str) -> str:
-    """The reverse of `valid_text`. A name with any other backslash is a Windows path, and stays as it is."""
-    restored = _BYTE.sub(lambda escape: chr(0xDC00 + int(escape[1], 16)), video)
-    return video if "\\" in restored else restored
+@dataclass(frozen=True)
+class Located:
+    """The path of each video that was found, and for each of the others, why not."""
+
+    found: dict[str, Path] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+    def require(self, beside: Path) -> dict[str, Path]:
+        """The videos' paths. Raises one `UserError` that names those that are missing, if any are."""
+        if self.missing:
+            shown = dict(list(self.missing.items())[:8])
+            more = f"\n  and {len(self.missing) - len(shown)} more" if len(self.missing) > len(shown) else ""
+            raise UserError(
+                f"{beside} names videos that were not found; put them beside it, correct their paths, or say"
+                f" where they are with --video-folder:{listing(shown)}{more}"
+            )
+        return self.found
 
 
-def plain_name(name: str) -> str:
-    """A file's name without what uploading or copying changes: a prefix, case, `_` for a space."""
-    return loosely(_UPLOAD_PREFIX.sub("", name))
+def locate(annotations: Annotations, video_folder: str | Path | None = None) -> Located:
+    """Look for the videos of a file of annotations. See `VideoFinder` for where.
+
+    A file of another size than a record states is another video. A model's paths may lead from the folder
+    that it was run in, so without a size, one that leads to two different files is not found.
+    """
+    records = annotations.records.values()
+    return VideoFinder(annotations.path, folders_of(video_folder)).search(
+        annotations.videos,
+        sizes={record.video: record.size for record in records if record.size},
+        from_anywhere={record.video for record in records if record.model},
+    )
 
 
 def find_videos(videos: Iterable[str], beside: Path, folders: Sequence[Path] = ()) -> dict[str, Path]:
-    """The path of each video that the file `beside` names. See `search_videos` for where it looks.
+    """The path of each video that the file `beside` names. Raises `UserError` if any is missing."""
+    return VideoFinder(beside, folders).search(videos).require(beside)
 
-    Raises one `UserError` that names each missing video, with where it was looked for.
+
+def folders_of(video_folder: str | Path | None) -> list[Path]:
+    """The folder that the user gave for the videos, if any."""
+    if not video_folder:
+        return []
+    if not (folder := Path(os.path.expanduser(video_folder))).is_dir():  # noqa: PTH111
+        raise UserError(f"the videos should be in {video_folder}, but there is no such folder")
+    return [folder]
+
+
+def same_video(one: Path, other: Path) -> bool:
+    """Whether two paths lead to one file or folder, or to copies of one file."""
+    if one.samefile(other):
+        return True
+    return one.is_file() and other.is_file() and _fingerprint(one) == _fingerprint(other)
+
+
+class VideoFinder:
+    """Looks for videos from the folder of the file `beside`, then `folders`, then the current folder.
+
+    A path that leads nowhere is tried with ever fewer of its leading folders, and last by `plain_name` or as
+    a name without its extension. Each folder is listed once.
     """
-    found, missing = search_videos(videos, beside, folders)
-    if missing:
-        shown = dict(list(missing.items())[:8])
-        more = f"\n  and {len(missing) - len(shown)} more" if len(missing) > len(shown) else ""
-        raise UserError(
-            f"{beside} names videos that were not found; put them beside it, or correct their paths:"
-            f"{listing(shown)}{more}"
+
+    def __init__(self, beside: Path, folders: Sequence[Path] = ()) -> None:
+        self._home = beside.parent
+        self._roots = list({os.path.realpath(one): one for one in (self._home, *folders, Path())}.values())
+        self._above = list(self._home.absolute().parents)[:3]
+        self._listings: dict[Path, dict[str, list[Path]]] = {}
+
+    def search(
+        self, videos: Iterable[str], sizes: Mapping[str, int] = {}, from_anywhere: Iterable[str] = ()
+    ) -> Located:
+        """Find all of one file's videos. Two paths never get one file by being shortened."""
+        located, from_anywhere = Located(), set(from_anywhere)
+        written = {video: self._as_written(video) for video in videos}
+        fits = {video: paths or self._shortened(name_parts(video)) for video, paths in written.items()}
+        claims: dict[str, list[str]] = {}
+        for video, paths in fits.items() if not all(written.values()) else ():
+            for path in paths[:1] if written[video] else paths:
+                claims.setdefault(os.path.realpath(path), []).append(video)
+        twice = []
+        for video, named in fits.items():
+            size = sizes.get(video)
+            paths = [path for path in named if not size or path.is_dir() or path.stat().st_size == size]
+            others = [path for path in paths[1:] if not same_video(paths[0], path)]
+            if not named:
+                where = some(root.absolute() for root in self._roots)
+                located.missing[video] = f"looked for {name_parts(video)[-1]} in {where}"
+            elif not paths:
+                located.missing[video] = f"{named[0]} is another file: video_bytes says {size:,} bytes"
+            elif others and (video in from_anywhere or not written[video]):
+                located.missing[video] = f"could be any of {some([paths[0], *others])}"
+            elif not written[video] and (
+                rivals := _rivals(video, claims[os.path.realpath(paths[0])], paths[0])
+            ):
+                located.missing[video] = f"{paths[0]} has its name, but could as well be {some(rivals)}"
+            else:
+                located.found[video] = paths[0]
+                twice += [f"{paths[0]}, not {other}" for other in others]
+        moved = [f"{video} is {path}" for video, path in located.found.items() if not written[video]]
+        if moved:
+            located.notes.append(Note("moved-videos", f"Videos found under another path: {some(moved, 4)}"))
+        if twice:
+            located.notes.append(
+                Note("same-name", f"Of videos of one name, these are used: {some(twice, 4)}")
+            )
+        return located
+
+    def find(self, video: str) -> Path | None:
+        """One video's path, if it is found."""
+        return self.search([video]).found.get(video)
+
+    def beside(self, stem: str) -> list[Path]:
+        """The videos of this name, with any extension, in the first folder that has any."""
+        found = (
+            [path for path in self._named(root, stem) if vidsample.is_video(path)] for root in self._roots
         )
-    return found
+        return next(filter(None, found), [])
 
+    def _as_written(self, video: str) -> list[Path]:
+        names = dict.fromkeys([video, with_bytes(video)])  # a name may hold spelled-out bytes
+        paths = [Path(os.path.expanduser(Path(*name_parts(name)))) for name in names]  # noqa: PTH111
+        places = dict.fromkeys(root / path for path in paths for root in self._roots)
+        return [place for place in places if os.path.exists(place) and not _is_plain_folder(place)]  # noqa: PTH110
 
-def search_videos(
-    videos: Iterable[str], beside: Path, folders: Sequence[Path] = ()
-) -> tuple[dict[str, Path], dict[str, str]]:
-    """The path of each video that was found, and for each of the others, where it was looked for.
-
-    A path is tried as written, from the folder of the file `beside`, then `folders`, then the current folder.
-    A stale one is then tried there with ever fewer of its leading folders, and last by `plain_name`.
-    Two different paths never get one file by being shortened: `day1/a.mp4` is not `day2/a.mp4`.
-    """
-    roots = list({os.path.realpath(root): root for root in (beside.parent, *folders, Path())}.values())
-    found: dict[str, Path] = {}
-    stale: dict[str, tuple[str, ...]] = {}
-    for video in dict.fromkeys(videos):
-        places = (root / written for written in _readings(video) for root in roots)
-        if path := next(filter(os.path.exists, places), None):
-            found[video] = path
-        else:
-            stale[video] = name_parts(video)
-    if not stale:
-        return found, {}
-    search = _Search(roots)
-    guesses = {video: search.find(parts) for video, parts in stale.items()}
-    claims: dict[str, dict[tuple[str, ...], str]] = {}
-    for video, paths in [*((video, [path]) for video, path in found.items()), *guesses.items()]:
-        for path in paths:
-            claims.setdefault(os.path.realpath(path), {})[name_parts(video)] = video
-    missing: dict[str, str] = {}
-    for video, paths in guesses.items():
-        if not paths:
-            missing[video] = f"looked for {stale[video][-1]} in {some(root.absolute() for root in roots)}"
-        elif len(paths) > 1:
-            missing[video] = f"could be any of {some(paths)}"
-        elif rivals := _rivals(stale[video], claims[os.path.realpath(paths[0])], paths[0]):
-            missing[video] = f"{paths[0]} has its name, but could as well be {some(rivals)}"
-        else:
-            found[video] = paths[0]
-    return found, missing
-
-
-def moved_notes(found: Mapping[str, Path]) -> list[str]:
-    """A sentence that names the videos that were found under another path than was written, if any were."""
-    moved = [
-        f"{video} is {path}"
-        for video, path in found.items()
-        if all(path.parts[-len(written.parts) :] != written.parts for written in _readings(video))
-    ]
-    return [f"Videos that were found under another path: {some(moved, 4)}"] if moved else []
-
-
-def shared_tail(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many of their last parts two paths share, by `plain_name`."""
-    pairs = zip(reversed(one), reversed(other), strict=False)
-    differences = (index for index, (a, b) in enumerate(pairs) if plain_name(a) != plain_name(b))
-    return next(differences, min(len(one), len(other)))
-
-
-def _readings(video: str) -> list[Path]:
-    """The paths that a name may stand for as it is written: one, unless it may hold spelled-out bytes."""
-    names = dict.fromkeys([video, with_bytes(video)])
-    return [Path(os.path.expanduser(Path(*name_parts(name)))) for name in names]  # noqa: PTH111 - Path's own raises for "~old.avi"
-
-
-def _rivals(parts: tuple[str, ...], claims: dict[tuple[str, ...], str], path: Path) -> list[str]:
-    """The other names that lead to `path`, and fit it at least as well as `parts`."""
-    whole = path.absolute().parts
-    fit = shared_tail(parts, whole)
-    return [name for other, name in claims.items() if other != parts and shared_tail(other, whole) >= fit]
-
-
-class _Search:
-    """Looks for stale paths under some folders, listing each folder once."""
-
-    def __init__(self, roots: Sequence[Path]) -> None:
-        self.roots = roots
-        self.listings: dict[Path, dict[str, list[Path]]] = {}
-
-    def find(self, parts: tuple[str, ...]) -> list[Path]:
+    def _shortened(self, parts: tuple[str, ...]) -> list[Path]:
         """The files that fit the longest tail of `parts`: one, unless their names are nearly the same."""
-        tails = [parts[skip:] for skip in range(len(parts)) if parts[skip] not in ("/", "//")]
-        for tail in tails:
-            for root in self.roots:
+        for tail in (parts[skip:] for skip in range(len(parts)) if parts[skip] not in ("/", "//")):
+            # From day2/events.csv, day1/cam.mp4 is the video in the folder next door, not day2/cam.mp4.
+            for root in (*self._roots, *(self._above if len(tail) > 1 else ())):
                 if paths := self._named(root.joinpath(*tail[:-1]), tail[-1]):
                     return paths
         return []
 
     def _named(self, folder: Path, name: str) -> list[Path]:
-        if folder not in self.listings:
-            self.listings[folder] = {}
-            for path in sorted(folder.iterdir()) if os.path.isdir(folder) else ():  # noqa: PTH112
-                self.listings[folder].setdefault(plain_name(path.name), []).append(path)
-        paths = self.listings[folder].get(plain_name(name), [])
-        if exact := [path for path in paths if path.name == name]:
-            return exact
-        # Two different prefixes are two different files, such as 20240101-cam.mp4 and 20240102-cam.mp4.
-        return [path for path in paths if same_upload(path.name, name)]
+        if folder not in self._listings:
+            self._listings[folder] = index = {}
+            for path in sorted(folder.iterdir()) if _can_list(folder) else ():
+                for key in {plain_name(path.name), plain_name(path.stem)}:
+                    index.setdefault(key, []).append(path)
+        paths = [
+            path for path in self._listings[folder].get(plain_name(name), []) if not _is_plain_folder(path)
+        ]
+        return (
+            [path for path in paths if path.name == name]
+            or [path for path in paths if same_upload(path.name, name)]
+            or [path for path in paths if same_upload(path.stem, name) and vidsample.is_video(path)]
+        )
 
 
-def same_upload(one: str, other: str) -> bool:
-    """Whether two file names are the same but for their spelling, and an upload's prefix on one of them."""
-    return loosely(one) in (loosely(other), plain_name(other)) or plain_name(one) == loosely(other)
+def probe(path: Path) -> "vidsample.VideoInfo | None":
+    """A video's length, rate and size, or None if it can't be read."""
+    try:
+        return vidsample.probe(path)
+    except vidsample.VideoError:
+        return None
+
+
+def is_stills(path: Path) -> bool:
+    """Whether a video is a folder of frames or a TIFF stack, which have no frame rate of their own."""
+    return path.is_dir() or vidsample.is_frame(path)
+
+
+def _can_list(folder: Path) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.R_OK)  # noqa: PTH112 - Path's raises for long names
+
+
+def _is_plain_folder(path: Path) -> bool:
+    """Whether `path` is a folder with no frames, such as one of results that is named after its video."""
+    return _can_list(path) and not any(map(vidsample.is_frame, path.iterdir()))
+
+
+def _rivals(video: str, claims: list[str], path: Path) -> list[str]:
+    """The other names that lead to `path`, and fit its folders at least as well as `video`."""
+    folders, own = path.absolute().parts[:-1], name_parts(video)[:-1]
+    others = ((name, name_parts(name)[:-1]) for name in claims)
+    fit = shared_tail(own, folders)
+    return [name for name, other in others if other != own and shared_tail(other, folders) >= fit]
+
+
+def _fingerprint(path: Path) -> tuple[int, bytes, bytes]:
+    with path.open("rb") as file:
+        first, size = file.read(_SAMPLE), file.seek(0, os.SEEK_END)
+        file.seek(max(size - _SAMPLE, 0))
+        return size, first, file.read()
+
+
+def moved_notes(found: Mapping[str, Path]) -> list[Note]:
+    """A note that names the videos that were found under another name than was written, if any were."""
+    moved = [f"{video} is {path}" for video, path in found.items() if path.name != name_parts(video)[-1]]
+    return [Note("moved-videos", f"Videos found under another path: {some(moved, 4)}")] * bool(moved)

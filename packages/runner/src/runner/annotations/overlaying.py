@@ -56,6 +56,7 @@ def overlay(earlier: Record, later: Record) -> Record:
         earlier.duration if later.duration is None else later.duration,
         later.model or earlier.model,
         [*earlier.subjects, *later.subjects],
+        later.size or earlier.size,
     )
     return replace(joined, watched=[*joined.watched, *_lost_margins(joined, earlier, later)])
 
@@ -101,7 +102,14 @@ def _cut(
             for span in spans
             if span.status != "assumed" and span.subject in ("", subject) and span.label in ("", label)
         ]
-        rivals = [m for m in marks if m.subject == subject and frozenset((m.label, label)) not in together]
+        # Where only one side tells subjects apart, a mark of anyone speaks against a guess.
+        anyone = group[0].is_guess
+        rivals = [
+            mark
+            for mark in marks
+            if (mark.subject == subject or (anyone and "" in (mark.subject, subject)))
+            and frozenset((mark.label, label)) not in together
+        ]
         same = [mark for mark in rivals if mark.label == label]
         left += _points_left([event for event in group if event.is_point], same, own)
         marked = union((mark.start, mark.end) for mark in rivals)

@@ -100,6 +100,7 @@ class Record:
         duration: of the video, if known.
         model: the model that went through all the readable time, or "" if none did.
         subjects: everyone in the recording. Give those with no event; the others are added.
+        size: of the video's file in bytes, if known. It tells this video from another of the same name.
     """
 
     video: str
@@ -109,6 +110,7 @@ class Record:
     duration: float | None = None
     model: str = ""
     subjects: Sequence[str] = ()
+    size: int | None = None
 
     def __post_init__(self) -> None:
         named = {one.subject for group in (self.events, self.watched, self.unreadable) for one in group}

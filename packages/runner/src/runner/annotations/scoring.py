@@ -1,25 +1,44 @@
-"""Scoring a file of found events against a file of true ones."""
+"""Scoring found events against true ones."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Unpack
 
-from fewshot.events.scores import EventScores, Unmarked, score_events
-from runner.annotations.formats import read_ranges
-from runner.annotations.locating import name_parts, plain_name, same_upload, search_videos, shared_tail
-from runner.annotations.ranges import Annotations
-from runner.annotations.text import loosely
-from runner.errors import UserError, some
+from fewshot.events.scores import EventScores, score_events
+from runner.annotations.contents import unknown_label
+from runner.annotations.formats import read_several
+from runner.annotations.intervals import Interval
+from runner.annotations.locating import probe
+from runner.annotations.options import Reading
+from runner.annotations.pairing import identities, pair
+from runner.annotations.raters import refuse_double_coding
+from runner.annotations.record import VIDEO_END, Event, Record
+from runner.annotations.text import label_key, loosely
+from runner.annotations.unmarked import Unmarked
+from runner.errors import UserError, counted, some
+from runner.notes import Note
 
 
 @dataclass(frozen=True)
 class Scored:
-    """What `score` returns: the scores, the videos that they cover, and what was left out, as sentences."""
+    """What `score` returns.
+
+    Attributes:
+        scores: their `unmarked` is "watched" if the truth says, for every video, which time was watched.
+        videos: those that were scored.
+        labelled_only: where the truth doesn't say, `scores` take whole videos as watched. These count only
+            the labelled time of such videos. None if the two don't differ, or if `unmarked` was given.
+        recordings: the video and subject of each row in the scores' `tallies`.
+    """
 
     scores: EventScores
     videos: list[str]
-    notes: list[str]
+    notes: list[Note]
+    labelled_only: EventScores | None = None
+    recordings: Sequence[tuple[str, str]] = ()
 
 
 def score(
@@ -27,126 +46,218 @@ def score(
     truth: str | Path,
     *,
     overlap: float = 0.25,
+    tolerance: float = 1.0,
     unmarked: Unmarked | None = None,
     ignore: Sequence[str] = (),
     only: Sequence[str] = (),
-    fps: float | None = None,
-    tiers: str | Sequence[str] | None = None,
+    **reading: Unpack[Reading],
 ) -> Scored:
     """Score the file `events` against the file `truth`, each in any format that `read_ranges` reads.
 
-    The videos that `truth` names are scored, and needn't be there. Found events labelled `unknown` are no
-    events. For `overlap`, `unmarked`, `ignore` and `only`, see `fewshot.score_events`; `fps` and `tiers` go
-    to whichever file needs them.
+    The videos needn't be there, but those that are give their lengths. See `score_records` for the arguments.
+    """
+    found, true = read_several([events, truth], **reading)
+    if not any(record.seen_by_person for record in true.records.values()):
+        cause = "only a model's guesses, which are no truth" if true.events else "no ranges"
+        way = ". If a person has checked them all, say so with `runner convert --checked`" * bool(true.events)
+        raise UserError("\n".join([f"{truth} holds {cause}{way}", *true.notes]))
+    ours, theirs = (identities(side, reading.get("video_folder")) for side in (found, true))
+    partners, assumed = pair(ours, theirs)
+    if found.videos and not partners:
+        raise UserError(
+            f"{events} and {truth} share no video: one has {some(found.videos, 3)}, and the other"
+            f" {some(true.videos, 3)}. If the videos have moved, say where they are with --video-folder"
+        )
+    measured = []
+    for one, record in zip(theirs, true.records.values(), strict=True):
+        info = probe(one.file) if one.file and not record.duration and record.seen_by_person else None
+        measured.append(replace(record, duration=info.duration) if info else record)
+    renamed = [
+        record.renamed(partners.get(video) or video + " (another)" * (video in true.records))
+        for video, record in found.records.items()
+    ]
+    scored = score_records(
+        renamed, measured, overlap=overlap, tolerance=tolerance, unmarked=unmarked, ignore=ignore, only=only
+    )
+    return replace(scored, notes=list(dict.fromkeys([*found.notes, *true.notes, *assumed, *scored.notes])))
+
+
+def score_records(
+    found: Iterable[Record],
+    truth: Iterable[Record],
+    *,
+    overlap: float = 0.25,
+    tolerance: float = 1.0,
+    unmarked: Unmarked | None = None,
+    ignore: Sequence[str] = (),
+    only: Sequence[str] = (),
+) -> Scored:
+    """Score all events of `found` against people's marks in `truth`. Records are paired by their `video`.
+
+    Subjects are scored apart where both sides tell them apart. Guesses labelled `unknown` are no events.
+
+    Args:
+        unmarked: overrules what the truth says was watched: "background" counts whole videos, and "skip" only
+            the time of its marks and of deleted events.
+        overlap, tolerance, ignore, only: see `fewshot.score_events`.
     """
     if not 0 < overlap <= 1:
         raise UserError(f"the overlap must be above 0 and at most 1, got {overlap}")
-    found, true = (read_ranges(path, fps=fps, tiers=tiers) for path in (events, truth))
-    if not true.videos:
-        raise UserError("\n".join([f"{truth} holds no ranges", *true.notes]))
-    notes = _joined_notes(found, true)
-    partners = _partners(found, true)
-    if found.videos and not partners:
-        raise UserError(
-            f"{events} and {truth} share no video: one has {some(found.videos, 3)},"
-            f" and the other {some(true.videos, 3)}"
-        )
-    if others := [video for video in found.videos if video not in partners]:
-        notes.append(
-            f"Not scored, since {truth} doesn't name them (a row with a path alone would): {some(others)}"
-        )
-    if absent := sorted(set(true.videos) - set(partners.values())):
-        notes.append(
-            f"{events} has nothing for these videos, so their events count as missed: {some(absent)}"
-        )
-    if guesses := sum(one.status == "unreviewed" for one in true.ranges):
-        notes.append(
-            f"{truth} has {guesses} unreviewed events, which are a model's guesses; they count as true"
-        )
+    if not 0 <= tolerance <= 3600:
+        raise UserError(f"the tolerance must be from 0 to 3600 seconds, got {tolerance}")
+    ours, every = {record.video: record for record in found}, list(truth)
+    true = [record for record in every if record.seen_by_person]
+    refuse_double_coding([*ours.values(), *true])
+    true_labels = {mark.label for record in true for mark in record.marks}
+    unknown = {unknown_label(ours.values())} - true_labels
+    found_labels = {one.label for record in ours.values() for one in record.events}
+    spelled = _spellings(true_labels, found_labels, [*ignore, *only])
 
-    # Labels take the truth's spelling.
-    true_labels, found_labels = ({one.label for one in side.ranges} for side in (true, found))
-    spelling = {loosely(label): label for label in [*found_labels, *true_labels]}
-    if strange := [label for label in [*ignore, *only] if loosely(label) not in spelling]:
-        raise UserError(
-            f"neither file has the label {strange[0]!r}; they have {some(sorted(spelling.values()), 30)}"
-        )
-    labels = {label: spelling[loosely(label)] for label in [*found_labels, *ignore, *only]}
-    guessed: dict[str, list[tuple[float, float, str]]] = {video: [] for video in true.videos}
-    unknown, unknowns = found.unknown, 0
-    for one in found.ranges:
-        if one.label == unknown and unknown not in true_labels:
-            unknowns += 1
-        elif one.video in partners:
-            guessed[partners[one.video]].append((one.start, one.end, labels[one.label]))
-    deleted: dict[str, list[tuple[float, float]]] = {}
-    for one in true.background:
-        if one.end > one.start:
-            deleted.setdefault(one.video, []).append((one.start, one.end))
-    scores = score_events(
+    guessed: dict[str, list[tuple[float, float, str]]] = {}
+    marked: dict[str, list[tuple[float, float, str]]] = {}
+    recordings: list[tuple[Record, str | None]] = []
+    notes: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for record in true:
+        other = ours.get(record.video) or Record(record.video)
+        for subject, theirs, own in _by_subject(record, other, notes):
+            key = str(len(recordings))
+            recordings.append((record, subject))
+            marked[key] = [(one.start, one.end, one.label) for one in theirs]
+            guessed[key] = [
+                (one.start, one.end, spelled[one.label]) for one in own if one.label not in unknown
+            ]
+
+    def scores(unsaid: Unmarked) -> EventScores:
+        spans = {
+            str(n): _watched(record, subject, unmarked, unsaid)
+            for n, (record, subject) in enumerate(recordings)
+        }
+        return run(background=spans)
+
+    run = partial(
+        score_events,
         guessed,
-        {
-            video: [(one.start, one.end, one.label) for one in ranges]
-            for video, ranges in true.by_video().items()
-        },
+        marked,
         overlap=overlap,
-        unmarked=unmarked,
-        ignore={labels[label] for label in ignore},
-        only={labels[label] for label in only} or None,
-        background=deleted,
+        tolerance=tolerance,
+        unmarked="skip",
+        ignore={spelled[label] for label in ignore},
+        only={spelled[label] for label in only} or None,
     )
-    if unknowns:
-        notes.append(f"Stretches that were found as {unknown} count as no event: {unknowns}")
+    is_open = not unmarked and any(map(_is_silent, true))
+    first, second = scores("background"), scores("skip") if is_open else None
+    differs = second and (second.overall, second.classes) != (first.overall, first.classes)
+    return Scored(
+        replace(first, unmarked=unmarked or ("background" if is_open else "watched")),
+        [record.video for record in true],
+        [Note(code, f"{text}: {some(about)}") for (code, text), about in notes.items()]
+        + list(_notes(ours, every, first, unknown, {spelled[label] for label in found_labels})),
+        second if differs else None,
+        [(record.video, subject or "") for record, subject in recordings],
+    )
+
+
+def _is_silent(record: Record) -> bool:
+    """Whether a person made marks of their own in a recording, and didn't say what they watched."""
+    return not record.says_watched and any(not mark.status for mark in record.marks)
+
+
+def _watched(
+    record: Record, subject: str | None, unmarked: Unmarked | None, unsaid: Unmarked
+) -> list[Interval]:
+    """The time that counts besides that of the marks. `unsaid` settles a record that doesn't say."""
+    end = record.duration or VIDEO_END
+    if (unmarked or (unsaid if _is_silent(record) else None)) == "background":
+        return [(0.0, end)]
+    return [
+        (span.start, min(span.end, end))
+        for span in record.watched
+        if span.status in ("deleted", "" if unmarked else "watched")
+        and (subject is None or span.subject in ("", subject))
+        and span.start <= end
+    ]
+
+
+def _by_subject(
+    true: Record, found: Record, notes: dict[tuple[str, str], list[str]]
+) -> Iterator[tuple[str | None, list[Event], list[Event]]]:
+    """Each subject of a video that can be scored, with its true and its found events. None is everyone."""
+    named = {one.subject for one in (*true.marks, *true.watched)} - {""}
+    if (
+        not named
+        or not found.subjects
+        or (len(named) == len(found.subjects) == 1 and named != set(found.subjects))
+    ):
+        if found.events and max(len(named), len(found.subjects)) > 1:
+            notes[
+                "subjects-pooled", "Only one side tells subjects apart, so they are scored together"
+            ].append(true.video)
+        yield None, true.marks, list(found.events)
+        return
+    spelled = {loosely(subject): subject for subject in named}
+    if not spelled.keys() & set(map(loosely, found.subjects)):
+        raise UserError(
+            f"the subjects of {true.video} are {some(sorted(named))} in the truth, but {some(found.subjects)}"
+            " in the found events; give them the same names"
+        )
+    theirs: dict[str, list[Event]] = defaultdict(list, {subject: [] for subject in sorted(named)})
+    ours: dict[str, list[Event]] = defaultdict(list)
+    for event in true.marks:
+        theirs[event.subject].append(event)
+    for event in found.events:
+        ours[spelled.get(loosely(event.subject), event.subject)].append(event)
+    everyone = any(span.status == "watched" and not span.subject for span in true.watched)
+    for subject in dict.fromkeys([*theirs, *ours]):
+        if subject in theirs or everyone:
+            yield subject, theirs[subject], ours[subject]
+        else:
+            notes["subjects-unscored", "Subjects that the truth doesn't name are not scored"].append(
+                f"{subject} in {true.video}"
+            )
+
+
+def _spellings(true: set[str], found: set[str], asked: Sequence[str]) -> dict[str, str]:
+    """Each label in the truth's spelling, where it has one."""
+    by_key = {label_key(label): label for label in [*sorted(found), *sorted(true)]}
+    if strange := [label for label in asked if label_key(label) not in by_key]:
+        raise UserError(
+            f"neither file has the label {strange[0]!r}; they have {some(sorted(by_key.values()), 30)}"
+        )
+    return {label: label if label in true else by_key[label_key(label)] for label in [*found, *asked]}
+
+
+def _notes(
+    found: Mapping[str, Record],
+    truth: Sequence[Record],
+    scores: EventScores,
+    unknown: set[str],
+    given: set[str],
+) -> Iterator[Note]:
+    scored = [record.video for record in truth if record.seen_by_person]
+    if others := sorted(found.keys() - set(scored)):
+        text = "Not scored, since the truth says nothing of them (a row with a path alone would)"
+        yield Note("unscored-videos", f"{text}: {some(others)}")
+    if absent := [video for video in scored if video not in found]:
+        yield Note(
+            "absent-videos",
+            f"Nothing was found in these videos, so their events count as missed: {some(absent)}",
+        )
+    if lost := [video for video in scored if video in found and found[video].unreadable]:
+        yield Note("unreadable", f"Events in time that could not be read count as missed, in {some(lost)}")
+    if guesses := sum(len(record.guesses) for record in truth):
+        yield Note("guesses", f"The truth has {counted(guesses, 'unreviewed event')}; guesses are not used.")
+    if unknowns := sum(one.label in unknown for record in found.values() for one in record.events):
+        yield Note("unknown-events", f"Stretches that were found as unknown count as no event: {unknowns}")
     if scores.uncounted:
-        notes.append(f"Found events outside the counted time are neither right nor wrong: {scores.uncounted}")
-    if never := [label for label in scores.classes if label not in labels.values()]:
-        notes.append(f"Never found: {some(never)}. If a label wasn't taught, leave it out with --ignore")
-    if never := [label for label in scores.classes if label not in true_labels]:
-        notes.append(f"Never true: {some(never)}. If a label wasn't marked, leave it out with --ignore")
-    return Scored(scores, true.videos, notes)
-
-
-def _joined_notes(found: Annotations, true: Annotations) -> list[str]:
-    """Both files' notes. An option that one of them used is not called unused."""
-    notes = list(dict.fromkeys(found.notes + true.notes))
-    for idle in ("--fps is not used", "--tier is not used"):
-        if not all(any(idle in note for note in side.notes) for side in (found, true)):
-            notes = [note for note in notes if idle not in note]
-    return notes
-
-
-def _partners(found: Annotations, true: Annotations) -> dict[str, str]:
-    """For each video of `found`, the same video in `true`: the same file, or else the most alike path."""
-    found_files, true_files = (search_videos(side.videos, side.path)[0] for side in (found, true))
-    by_file = {os.path.realpath(path): video for video, path in true_files.items()}
-    partners = {
-        video: by_file[file]
-        for video, path in found_files.items()
-        if (file := os.path.realpath(path)) in by_file
-    }
-    taken = set(partners.values())
-    by_name: dict[str, tuple[list[str], list[str]]] = {}
-    for side, videos in enumerate([set(found.videos) - set(partners), set(true.videos) - taken]):
-        for video in sorted(videos):
-            by_name.setdefault(plain_name(name_parts(video)[-1]), ([], []))[side].append(video)
-
-    def likeness(ours: str, theirs: str) -> int:
-        one, other = name_parts(ours), name_parts(theirs)
-        files = found_files.get(ours), true_files.get(theirs)
-        if not same_upload(one[-1], other[-1]) or len({file.stat().st_size for file in files if file}) > 1:
-            return 0
-        return shared_tail(one, other)
-
-    for ours, theirs in by_name.values():
-        fits = {(one, other): fit for one in ours for other in theirs if (fit := likeness(one, other))}
-        while fits:
-            one, other = max(fits, key=lambda pair: fits[pair])
-            rivals = {pair: fit for pair, fit in fits.items() if pair[0] == one or pair[1] == other}
-            if len(tied := [pair for pair, fit in rivals.items() if fit == fits[one, other]]) > 1:
-                raise UserError(
-                    f"can't tell which videos of {found.path} and {true.path} are the same:"
-                    f" {some(f'{a} and {b}' for a, b in tied)}; write their folders alike in both"
-                )
-            partners[one] = other
-            fits = {pair: fit for pair, fit in fits.items() if pair not in rivals}
-    return partners
+        yield Note(
+            "uncounted",
+            f"Found events outside the counted time are neither right nor wrong: {scores.uncounted}",
+        )
+    if never := [label for label in scores.classes if label not in given]:
+        yield Note(
+            "never-found", f"Never found: {some(never)}. If a label wasn't taught, leave it out with --ignore"
+        )
+    if never := [label for label, own in scores.classes.items() if not own.true]:
+        yield Note(
+            "never-true", f"Never true: {some(never)}. If a label wasn't marked, leave it out with --ignore"
+        )

@@ -1,20 +1,23 @@
-"""Writing ranges as WebVTT subtitles, which any player shows over the video."""
+"""Writing events as WebVTT subtitles, which any player shows over the video."""
 
 import html
-from collections.abc import Sequence
 
 from webvtt import Caption, WebVTT
 
-from runner.annotations.ranges import Range
+from runner.annotations.record import Record
+
+POINT_SHOWN = 0.5  # seconds for which a point event stays on screen
 
 
-def webvtt_text(ranges: Sequence[Range]) -> str:
-    """A cue for each range of one video. Labels are escaped, since a cue may hold markup."""
+def webvtt_text(record: Record) -> str:
+    """A cue for each event. Labels are escaped, since a cue may hold markup. Guesses are named so."""
     captions = []
-    for one in ranges:
-        start = round(one.start * 1000)
-        end = max(round(one.end * 1000), start + 1)
-        captions.append(Caption(_stamp(start), _stamp(end), html.escape(one.label, quote=False)))
+    for number, event in enumerate(record.events, 1):
+        start = round(event.start * 1000)
+        end = max(round((event.end + POINT_SHOWN * event.is_point) * 1000), start + 1)
+        text = html.escape(f"{event.subject}: {event.label}" if event.subject else event.label, quote=False)
+        name = f"unreviewed-{number}" if event.is_guess else None
+        captions.append(Caption(_stamp(start), _stamp(end), " ".join(text.split()), name))
     return str(WebVTT(captions=captions).content)
 
 

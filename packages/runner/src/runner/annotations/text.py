@@ -7,18 +7,18 @@ from pathlib import Path
 from runner.errors import UserError
 
 MAX_BYTES = 256 * 2**20  # millions of rows; a larger file is more likely a video given by mistake
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_UNREAD_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
-def check_text_file(path: Path) -> None:
-    """Raise `UserError` for what can't be a text file: a folder, a pipe, an archive or a workbook."""
+def check_file(path: Path) -> None:
+    """Raise `UserError` for what can't hold annotations: a folder, a pipe, an archive or a huge file."""
     if not path.exists():
         raise UserError(f"there is no file {path}")
     if not path.is_file():
         raise UserError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not a file")
-    if path.suffix.lower() in _WORKBOOKS:
-        raise UserError(f"{path} is a workbook; save its sheet as CSV UTF-8")
+    if path.suffix.lower() in _UNREAD_WORKBOOKS:
+        raise UserError(f"{path} is a kind of workbook that can't be read; save it as .xlsx or as CSV UTF-8")
     if path.suffix.lower() in _ARCHIVES:
         raise UserError(f"{path} is an archive; unpack it first")
     if path.stat().st_size > MAX_BYTES:
@@ -27,7 +27,7 @@ def check_text_file(path: Path) -> None:
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, with `\\n` for every kind of line end."""
-    check_text_file(path)
+    check_file(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -45,19 +45,24 @@ def loosely(name: str) -> str:
     return words.rstrip(".\0") or words
 
 
+def label_key(label: str) -> str:
+    """What two spellings of one label share. Codes of one or two letters keep their case: `r` is not `R`."""
+    return label if len(label) <= 2 else loosely(label)
+
+
 def clean_label(label: str) -> str:
     """A label without what can't be seen: its accents take their usual form, and its spaces are plain."""
     return " ".join(unicodedata.normalize("NFC", label).split())
 
 
-def check_spellings(path: Path, labels: Iterable[tuple[str, str]]) -> None:
+def check_spellings(path: Path, labels: Iterable[tuple[str, str]], kind: str = "label") -> None:
     """Refuse two spellings of one label. `labels` are pairs of a place, such as "line 7", and a label."""
     places: dict[str, str] = {}
     for place, label in labels:
         places.setdefault(label, place)
     spellings: dict[str, str] = {}
     for label, place in places.items():
-        if (first := spellings.setdefault(loosely(label), label)) != label:
+        if (first := spellings.setdefault(label_key(label), label)) != label:
             raise UserError(
-                f"{path}, {place}: the label {label!r} was spelled {first!r} before; use one spelling"
+                f"{path}, {place}: the {kind} {label!r} was spelled {first!r} before; use one spelling"
             )

@@ -9,41 +9,39 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from runner.cli import options
-from runner.errors import UserError, counted, some
+from runner.errors import counted, some
 from runner.progress import say
 
 if TYPE_CHECKING:
+    from fewshot.events.scores import EventScores
+    from runner.annotations import Reading
     from runner.annotations.scoring import Scored
 
-_ANY_FORMAT = "A CSV of path, start, end and label, or an export of BORIS, ELAN or Label Studio."
+ANY_FORMAT = "A CSV or workbook of path, start, end and label, or a file of BORIS, ELAN or Label Studio."
+_READINGS = {
+    "watched": "The time that the truth says was watched counts.",
+    "skip": "Only labelled time counts.",
+    "background": "Unmarked time is background: an event found there is false.",
+}
 
 
-class Unmarked(StrEnum):
-    skip = "skip"
-    background = "background"
+class Form(StrEnum):
+    frames = "frames"
+    boris_paste = "boris-paste"
 
 
+@options.reads_annotations
 def score(
-    events: Annotated[
-        Path, Argument(help="The events that were found, as `predict --timeline --csv` writes.")
-    ],
-    truth: Annotated[Path, Argument(help=_ANY_FORMAT)],
+    events: Annotated[Path, Argument(help="The events that were found, as `predict --timeline` writes.")],
+    truth: Annotated[Path, Argument(help=ANY_FORMAT)],
     overlap: Annotated[float, Option(help="The intersection over union at which an event is found.")] = 0.25,
-    unmarked: Annotated[
-        Unmarked | None,
-        Option(help="What time without a true label is. By default `skip` if nearly every second has one."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL", help="Don't count the time of this label. It may be repeated."),
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL", help="Score this label, with others as background. It may be repeated."),
-    ] = None,
-    fps: options.Fps = None,
-    tiers: options.Tier = None,
+    tolerance: Annotated[float, Option(help="The seconds by which a point event may be off.")] = 1.0,
+    unmarked: options.Unmarked = None,
+    ignore: options.Ignore = None,
+    only: options.Only = None,
     as_json: options.Json = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Compare found events with true ones: frame accuracy, event F1 and counts."""
     from runner.annotations import scoring
@@ -52,50 +50,69 @@ def score(
         events,
         truth,
         overlap=overlap,
+        tolerance=tolerance,
         unmarked=unmarked.value if unmarked else None,
         ignore=ignore or (),
         only=only or (),
-        fps=fps,
-        tiers=tiers,
+        **reading,
     )
     if as_json:
-        print(json.dumps({**asdict(scored.scores), "videos": scored.videos, "notes": scored.notes}, indent=1))
+        other = _as_json(scored.labelled_only) if scored.labelled_only else None
+        more = {"labelled_only": other, "videos": scored.videos, "notes": scored.notes}
+        print(json.dumps(_as_json(scored.scores) | more, indent=1))
     else:
-        _print_scores(scored, f"{events} against {truth}")
+        _print_readings(scored, f"{events} against {truth}")
 
 
+@options.reads_annotations
 def convert(
-    source: Annotated[Path, Argument(help=_ANY_FORMAT)],
+    source: Annotated[Path, Argument(help=ANY_FORMAT)],
     target: Annotated[
-        Path, Argument(help="Ends in `.csv`, `.vtt` (WebVTT), `.eaf` (ELAN) or `.json` (Label Studio).")
+        Path, Argument(help="Ends in `.csv`, `.boris`, `.eaf` (ELAN), `.json` (Label Studio) or `.vtt`.")
     ],
-    fps: options.Fps = None,
-    tiers: options.Tier = None,
-    lengths: Annotated[
-        list[str] | None,
-        Option(
-            "--length", metavar="VIDEO=SECONDS", help="For a BORIS export whose times run on across videos."
-        ),
+    form: Annotated[
+        Form | None,
+        Option(help="`frames`: a `.csv` with a row for each frame. `boris-paste`: a `.tsv` to paste."),
     ] = None,
+    checked: Annotated[
+        bool, Option("--checked", help="A person has checked these videos from end to end: no guess is left.")
+    ] = False,
+    overwrite: options.Overwrite = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Turn annotations into another format, by the files' suffixes."""
     from runner.annotations import converting
 
-    done = converting.convert(source, target, fps=fps, tiers=tiers, lengths=dict(map(_length, lengths or ())))
-    say(*done.notes, f"Wrote {counted(done.ranges, 'range')} to {some(done.files)}")
+    kind = form.value if form else None
+    done = converting.convert(source, target, form=kind, checked=checked, overwrite=overwrite, **reading)
+    say(*done.notes, f"Wrote {counted(done.ranges, 'event')} to {some(done.files)}")
 
 
-def _length(option: str) -> tuple[str, float]:
-    video, _, seconds = option.rpartition("=")
-    if not (video and seconds.replace(".", "", 1).isdecimal() and float(seconds) > 0):
-        raise UserError(f"--length takes a video and its seconds, such as day1.mp4=179.96, got {option!r}")
-    return video, float(seconds)
+def _as_json(scores: "EventScores") -> dict[str, object]:
+    return {
+        "overall": asdict(scores.overall),
+        "classes": {label: asdict(one) for label, one in scores.classes.items()},
+        **{name: getattr(scores, name) for name in ("overlap", "unmarked", "seconds", "uncounted")},
+    }
 
 
-def _print_scores(scored: "Scored", title: str) -> None:
+def _print_readings(scored: "Scored", title: str) -> None:
+    scores = scored.scores
+    _print_scores(scores, f"{title}: {counted(len(scored.videos), 'video')}")
+    print(f"In percent, at an overlap of {scores.overlap:g}. The count error is the mean over the videos.")
+    print(_READINGS[scores.unmarked])
+    if scored.labelled_only:
+        print(
+            "The truth doesn't say what was watched. Choose with --unmarked background or --unmarked skip.\n"
+        )
+        _print_scores(scored.labelled_only, "If only the labelled time was watched")
+    say(*scored.notes)
+
+
+def _print_scores(scores: "EventScores", title: str) -> None:
     from runner.cli.printing import print_table
 
-    scores = scored.scores
     rows = [
         [
             label,
@@ -109,17 +126,8 @@ def _print_scores(scored: "Scored", title: str) -> None:
         ]
         for label, one in [*scores.classes.items(), ("overall", scores.overall)]
     ]
-    print_table(
-        f"{title}: {counted(len(scored.videos), 'video')}, {scores.seconds:,.1f} s counted",
-        ["class", "frames", "precision", "recall", "F1", "true", "found", "count error"],
-        rows,
-    )
-    print(f"In percent, at an overlap of {scores.overlap:g}. The count error is the mean over the videos.")
-    if scores.unmarked == "skip":
-        print("Only labelled time counts. If what is unmarked shows no action, use --unmarked background.")
-    else:
-        print("Unmarked time is background: an event found there is false. --unmarked skip leaves it out.")
-    say(*scored.notes)
+    header = ["class", "frames", "precision", "recall", "F1", "true", "found", "count error"]
+    print_table(f"{title}, {scores.seconds:,.1f} s counted", header, rows)
 
 
 COMMANDS = (score, convert)

@@ -1,0 +1,58 @@
+"""Videos' names as files of annotations hold them: paths and addresses from any system."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from runner.annotations.text import loosely
+
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-(?=.)")  # Label Studio puts one before each uploaded file's name
+_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")  # how fewmotion writes a byte of a name that isn't UTF-8
+_URL = re.compile(r"(file|https?|s3|gs|azure-blob):/|/data/local-files/\?")
+_EXTENSION = re.compile(r"(?<=.)\.(?:[a-z][a-z0-9]{1,3}|3gp|264|mjpeg)$", re.IGNORECASE)  # not "day.01"
+
+
+def name_parts(video: str) -> tuple[str, ...]:
+    """The folders and the name in a path or URL of any system: "C:\\a\\b.mp4" -> ("C:", "a", "b.mp4")."""
+    video = video.replace("\\", "/")
+    if _URL.match(video):
+        url = urlsplit(video.replace("#", "%23").replace("[", "%5B").replace("]", "%5D"))
+        video = parse_qs(url.query).get("d", [unquote(url.path)])[0]
+    return PurePosixPath(video).parts or (video,)
+
+
+def is_relative(video: str) -> bool:
+    """Whether a name is neither an absolute path, of any system, nor an address."""
+    return not re.match(r"[/\\]|\w+:", video)
+
+
+def with_bytes(video: str) -> str:
+    """The reverse of `valid_text`. A name with any other backslash is a Windows path, and stays as it is."""
+    restored = _BYTE.sub(lambda escape: chr(0xDC00 + int(escape[1], 16)), video)
+    return video if "\\" in restored else restored
+
+
+def stem(name: str) -> str:
+    """A file's name without its extension, if it has one."""
+    return _EXTENSION.sub("", name)
+
+
+def plain_name(name: str) -> str:
+    """A file's name without what uploading or copying changes: a prefix, case, `_` for a space."""
+    return loosely(_UPLOAD_PREFIX.sub("", name))
+
+
+def same_upload(one: str, other: str) -> bool:
+    """Whether two file names are the same but for their spelling, and an upload's prefix on one of them.
+
+    Two different prefixes are two different files, such as 20240101-cam.mp4 and 20240102-cam.mp4.
+    """
+    return loosely(one) in (loosely(other), plain_name(other)) or plain_name(one) == loosely(other)
+
+
+def shared_tail(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many of their last parts two paths share, by `plain_name`."""
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    differences = (index for index, (a, b) in enumerate(pairs) if plain_name(a) != plain_name(b))
+    return next(differences, min(len(one), len(other)))
