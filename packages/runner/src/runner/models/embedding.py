@@ -89,10 +89,12 @@ class Embedder:
                 yield from self._compute([clip])
         next(computed, None)  # lets it end its workers and its progress bar
 
-    def of_source(self, source: vidsample.Source, *, region: Region | None = None) -> Features:
-        """The uncached features of a file object or a uint8 array (T, H, W, 3), as a batch of one."""
+    def of_source(
+        self, source: vidsample.Source, *, region: Region | None = None, fps: float | None = None
+    ) -> Features:
+        """The uncached features of a file object, or a uint8 array (T, H, W, 3) at `fps`: a batch of one."""
         try:
-            frames = read_source(source, self.encoder.inputs, self.decoding.decoder, region)
+            frames = read_source(source, self.encoder.inputs, self.decoding.decoder, region, fps=fps)
         except vidsample.VideoError as error:
             raise UserError(str(error)) from error
         return self.encoder(*(clip[None] for clip in frames))
