@@ -1,7 +1,7 @@
-"""A clip through each built-in model on one thread, against plain libraries and the last release.
+"""A clip through each built-in model on one thread, against the plain libraries.
 
 Also the operator calls that a GPU would wait for, the memory that `best` takes, and reading the cache back.
-FEWMOTION_RELEASE names the Python of an environment that holds the last release.
+`--quick` takes a tiny random network in place of the real ones.
 """
 
 import json
@@ -15,27 +15,25 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from measuring import data_folder, print_table, run
+from measuring import print_table, run
 
 # isort: split
 import timm
 import torch
 import torchvision
 import transformers
-from runner.models.feature_cache import Entry
 
 import motionexcite
 from motionexcite import has_int8
 from motionexcite.backbones.presets import VJEPA2
 from runner.datasets.clips import Clip
-from runner.datasets.reading import read_source
 from runner.machine import Machine
 from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
 from runner.models.names import BASELINE
 from runner.params import Hardware
 
-# The same script runs in this release and in the last. It prints seconds a clip, and the peak of memory.
+# It runs in a process of its own, and prints seconds a clip, and the peak of memory.
 ONE_CLIP = """
 from runner.allocator import tune_allocator; tune_allocator()
 import json, resource, sys, time, numpy, torch
@@ -47,10 +45,8 @@ torch.set_num_threads(1)
 seconds = {}
 for name in sys.argv[2:]:
     embedder = Embedder(open_model(name), Machine.choose(Hardware(device="cpu")))
-    input = embedder.record.input
-    shapes = [(one.count, one.size) for one in getattr(embedder.encoder, "inputs", [])]
+    shapes = [(one.count, one.size) for one in embedder.encoder.inputs]
     random = numpy.random.default_rng(0).integers
-    shapes = shapes or [(input.frames, input.size)]
     frames = [random(256, size=(1, count, size, size, 3), dtype="uint8") for count, size in shapes]
     for _ in range(int(sys.argv[1])):
         start = time.process_time()
@@ -71,13 +67,13 @@ def cpu_seconds(work: Callable[[], object], rounds: int = 2) -> float:
     return min(times)
 
 
-def in_a_new_process(python: str, rounds: int, *models: str) -> tuple[dict[str, float], float]:
-    return json.loads(run(python, "-c", ONE_CLIP, rounds, *models).output)
+def in_a_new_process(rounds: int, *models: str) -> tuple[dict[str, float], float]:
+    return json.loads(run(sys.executable, "-c", ONE_CLIP, rounds, *models).output)
 
 
 def clip_for(backbone: motionexcite.Backbone) -> list[torch.Tensor]:
-    file = min(data_folder().glob("originals/ucf101/*/*.avi"))
-    return [torch.from_numpy(frames)[None] for frames in read_source(file, backbone.inputs)]
+    """Noise takes as long as a real clip: no step depends on what the frames show."""
+    return [torch.randint(256, (1, one.count, one.size, one.size, 3)).byte() for one in backbone.inputs]
 
 
 def against_plain(
@@ -134,30 +130,24 @@ def cached_windows(count: int, machine: Machine) -> float:
     windows = [replace(video, start=float(second), end=second + 3.0) for second in range(count)]
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, FEWMOTION_CACHE=folder):
         filler = Embedder(open_model(), machine)
-        entry = Entry({name: torch.rand(1, size) for name, size in sizes.items()}, filler._code, "")
-        filler._cache.write({window.key: entry for window in windows})
+        features = {name: torch.rand(1, size).numpy() for name, size in sizes.items()}
+        for window in windows:
+            filler._cache.write_arrays(window.key, features)
         return cpu_seconds(lambda: Embedder(open_model(), machine).embed(windows))
 
 
 def main() -> None:
-    data_folder()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     machine, models = Machine.choose(Hardware(device="cpu")), (BASELINE, "fast", "default")
-    ours, _ = in_a_new_process(sys.executable, 2, *models)
-    best, gigabytes = in_a_new_process(sys.executable, 1, "best")
-    last = in_a_new_process(python, 2, *models)[0] if (python := os.environ.get("FEWMOTION_RELEASE")) else {}
-    print_table(
-        ["model", "s a clip", "last release", "cost against it"],
-        (
-            [
-                name,
-                f"{own:.2f}",
-                *((f"{last[name]:.2f}", f"{own / last[name]:.2f}") if name in last else "--"),
-            ]
-            for name, own in (ours | best).items()
-        ),
-    )
+    if "--quick" in sys.argv:
+        tiny = motionexcite.load_backbone("timm/test_vit", weights=None, size=32)
+        row = against_plain("tiny", tiny, lambda: tiny(*clip_for(tiny)), "float32")
+        print(*row, operator_calls(tiny, 2), cached_windows(20, machine))
+        return
+    ours, _ = in_a_new_process(2, *models)
+    best, gigabytes = in_a_new_process(1, "best")
+    print_table(["model", "s a clip"], ([name, f"{own:.2f}"] for name, own in (ours | best).items()))
     default = motionexcite.load_backbone("default")
     rows = [*image_models(machine), *video_model(default.parts[-1], machine)]
     print_table(["backbone", "precision", "s a clip", "plain library", "ratio"], rows)

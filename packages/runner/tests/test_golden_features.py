@@ -128,7 +128,7 @@ def test_each_built_in_head_runs_on_its_own_descriptors(here, folder, name):
     clips = [torch.randint(256, (4, one.count, one.size, one.size, 3)).byte() for one in backbone.inputs]
     features, head, labels = backbone(*clips), open_built_in(name).head, torch.tensor([0, 0, 1, 1])
     assert head(features, labels, features).argmax(dim=1).equal(labels)
-    assert SupportSet(features, labels, head=head).logits(features).isfinite().all()
+    assert SupportSet(head, features, labels).logits(features).isfinite().all()
     options = open_built_in(name).record.model.network.head_options
     assert set(descriptors_named_in(options)) <= features.keys()
 
