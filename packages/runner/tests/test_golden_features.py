@@ -1,7 +1,7 @@
 """Golden numbers, which force FEATURES_VERSION to rise whenever the features of a clip change.
 
-If a test here fails because you meant to change the numbers, raise the version, and run this file as a script.
-It adds the new version's numbers to golden_features.json, and never rewrites those of an earlier one.
+If a test here fails because you meant to change the numbers, raise the version and run this file.
+That adds the new version's numbers to golden_features.json, and never rewrites those of an earlier one.
 
 Videos and weights come from formulas, so that no release of a random generator can move them.
 """
@@ -52,7 +52,7 @@ MODELS = {
 
 
 def write_inputs(folder):
-    """A lossless video of two textured discs, one fast and one slow, before a panning wall; and two models."""
+    """Two models, and a lossless video of a fast and a slow disc before a panning wall."""
     import transformers
 
     y, x = np.mgrid[:96, :128]

@@ -6,6 +6,7 @@ from typing import Any
 from motionexcite import PRESETS
 from runner.errors import UserError
 from runner.models.ridge_options import RIDGE_OPTIONS
+from runner.params.backbones import kind_named
 from runner.project import MODELS, RECORD, WEIGHTS
 
 RECOGNIZER = "recognizer.json"  # beside the checkpoint in the folder of a saved recogniser
@@ -27,7 +28,7 @@ def find_model(name: str | Path) -> Path | None:
         folder = path.parent if path.name in (RECORD, WEIGHTS) else path
         if (folder / RECORD).exists():
             return folder
-    if str(name) in BUILT_IN or str(name).startswith(("timm/", "hf/")):
+    if str(name) in BUILT_IN or kind_named(str(name)).names_its_weights:
         return None
     trained = sorted(file.parent.name for file in MODELS.glob(f"*/{RECORD}"))
     raise UserError(

@@ -32,6 +32,7 @@ class BackboneKind:
     settings: "BackboneSettings"
     has_resnet_settings: ClassVar[bool] = False  # `me`, `ifme`, `spatial` and `width` apply, and Grad-CAM
     has_transformers: ClassVar[bool] = True  # it may have blocks that can run in int8
+    names_its_weights: ClassVar[bool] = False  # its name alone gives a whole model, so `--model` takes it
     loads_weights: ClassVar[bool] = True  # it takes a file or a repository as `weights`
     output_is_known: ClassVar[bool] = True  # if not, only a trial shows which heads its features suit
 
@@ -130,6 +131,8 @@ class Flow(BackboneKind):
 class Timm(BackboneKind):
     """`timm/NAME`: an image model, frame by frame or, with `motion_frames`, pooled by motion."""
 
+    names_its_weights = True
+
     @staticmethod
     def defaults(name: str, given: dict[str, Any]) -> dict[str, Any]:
         return BackboneKind.defaults(name, given) | {"weights": name}
@@ -157,7 +160,7 @@ class Timm(BackboneKind):
 class HuggingFace(BackboneKind):
     """`hf/OWNER/NAME` or `hf/FOLDER`: an image or video model of `transformers`."""
 
-    output_is_known, starts_from_checkpoint = False, False
+    names_its_weights, output_is_known, starts_from_checkpoint = True, False, False
     defaults = staticmethod(Timm.defaults)
 
     def _weights_option(self, weights: str | None) -> dict[str, Any]:
