@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from runner.pipeline.scaffold import init_project
-from tiny_project import run, write_params
+from tiny_project import copy_few, run, write_params
 
 
 def dvc(*arguments):
@@ -18,9 +18,7 @@ def dvc(*arguments):
 
 def test_only_what_a_change_affects_runs_again_and_no_file_of_a_users_is_lost(here, demo_videos, monkeypatch):
     init_project(here)
-    for part in ("train", "val", "test"):
-        for label in sorted((demo_videos / part).iterdir())[:3]:
-            shutil.copytree(label, Path("data", part, label.name))
+    copy_few(demo_videos, Path("data"))
     write_params("data", seeds=2)
     assert dvc("repro") == (
         ["plan", "preprocess", "pretrain", "train@hme", "evaluate@hme", "report"],

@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 
 import fewshot
+from runner.evaluation.results import Result
+from runner.report import charts
+from runner.report.runs import Runs
 from tiny_project import write_params
 
 HOSTILE = "=<script>alert(1)</script> $x$ | 走"
@@ -86,10 +90,10 @@ def test_a_table_takes_the_shot_count_that_its_model_trained_at(report):
         tables={"T": ["r", "c"]},
     )
     assert "| r | 12.3 ± 1.0 |" in Path("report/tables.md").read_text()
-    assert r"r & 12.3 $\pm$ 1.0 \\" in Path("report/tables/t.tex").read_text()
+    assert r"r & $12.3 \pm 1.0$ \\" in Path("report/tables/t.tex").read_text()
     assert read_table("t") == [{"model": "r", "c": "12.34", "c ci95": "1.0", "c seeds": "1"}]
     assert "figure with ± is of one seed" in page
-    assert json.loads(Path("metrics.json").read_text())["hme"]["2-shot"] == 12.34
+    assert json.loads(Path("metrics.json").read_text())["hme"]["test"]["2-shot"] == 12.34
 
 
 def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
@@ -118,7 +122,8 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     assert "| base | 85.0 (sd 5.0, 3 seeds) |" in text
     assert re.findall(r"(.*): Training never beat the starting weights, so", text) == ["new (seed 0)"]
     assert (
-        json.loads(Path("metrics.json").read_text())["new"].items() >= {"1-shot": 45, "1-shot sd": 5}.items()
+        json.loads(Path("metrics.json").read_text())["new"]["test"].items()
+        >= {"1-shot": 45, "1-shot sd": 5}.items()
     )
     assert [row["1-shot"] for row in read_table("each-seed")] == [f"{n}.0" for n in (80, 90, 85, 40, 50, 45)]
     expected = fewshot.paired_difference(
@@ -132,6 +137,25 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     )
     assert unpaired["1-shot"] == "not the same episodes"
     assert "training isn't covered: other." in text
+    assert [row["episodes trained"] for row in read_table("few-shot-accuracy")] == ["8"] * 3  # 4 were kept
+    assert read_table("few-shot-accuracy")[0]["parameters"] == str(
+        json.loads(STORED.read_text())["checkpoint"]["parameters"]
+    )
+    latex = Path("report/tables/few-shot-accuracy.tex").read_text()
+    assert r"base & $\mathbf{85.0} \pm 5.0$ &" in latex
+    assert re.search(r"other & \$60.0 \\pm [\d.]+\\rlap{\$\^\\dagger\$}\$ &", latex)
+    assert r"$\pm$ is the standard deviation over 3 training seeds" in latex
+    assert r"\label{tab:few-shot-accuracy}" in latex
+    assert r"new vs base & $-40.0\ [" in Path("report/tables/paired-differences.tex").read_text()
 
     store("base/seed-2", scoring(85, 2, seed=1))
     assert "seeds of base were scored on different tests" in cli("report", status=1).err
+
+
+def test_no_dot_hides_an_error_bar_and_no_bar_another(monkeypatch):
+    drawn = []
+    errorbar = Axes.errorbar
+    monkeypatch.setattr(Axes, "errorbar", lambda *a, **k: drawn.append(errorbar(*a, **k)) or drawn[-1])
+    charts.accuracy_by_shots([Runs(name, [Result.load(STORED)]) for name in "ab"])
+    assert [(line.get_marker(), len(caps)) for line, caps, _ in drawn] == [("None", 2)] * 2
+    assert drawn[0][0].get_xdata()[0] < 1 < drawn[1][0].get_xdata()[0]

@@ -173,6 +173,8 @@ def test_an_output_replaces_only_an_earlier_one(evaluate, cli, trained, tested):
     assert "didn't write" in cli(*arguments, tested, status=1).err
     assert "didn't write" in cli("export", trained / "lite", "--output", "mine.csv", status=1).err
     assert Path("mine.csv").read_text() == text
+    evaluate(tested, "--export", "mine.csv", "--overwrite")
+    assert Path("mine.csv").read_text().startswith("model,shot")
     for episodes in (1, 2):
         evaluate(tested, "--export", "e.csv", "--episodes", episodes)
     assert len(Path("e.csv").read_text().splitlines()) == 1 + 2 * 6

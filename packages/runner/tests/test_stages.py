@@ -20,7 +20,7 @@ from runner.pipeline.runs import Run
 from runner.pipeline.scaffold import init_project
 from runner.pipeline.workspace import Job
 from runner.training import run as training
-from tiny_project import run, write_params
+from tiny_project import copy_few, run, write_params
 
 PLUGIN = '''
 import torch
@@ -40,11 +40,7 @@ MINE = {"network": {"backbone": "mine:Net"}}
 
 @pytest.fixture(scope="module")
 def few_videos(demo_videos, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("few")
-    for part in ("train", "val", "test"):
-        for label in sorted((demo_videos / part).iterdir())[:3]:
-            shutil.copytree(label, folder / part / label.name)
-    return folder
+    return copy_few(demo_videos, tmp_path_factory.mktemp("few"))
 
 
 @pytest.fixture
@@ -204,6 +200,12 @@ def test_an_upgrade_retrains_only_if_the_training_version_rises(repro, monkeypat
 def test_a_head_that_learned_from_a_frozen_backbone_depends_on_the_features_version(here):
     (model,) = write_params("v", fewshot={"network": {"backbone": "timm/test_vit"}}).params.models.values()
     assert set(provenance.versions_of(model)) == {"training", "features"}
+
+
+def test_a_plugin_with_two_learning_rates_is_not_kept_from_when_its_own_layers_had_the_backbones(repro):
+    repro(fewshot={"train": {"backbone_lr": 1e-4}})
+    as_an_earlier_release_left_it()
+    assert repro(fewshot={"train": {"backbone_lr": 1e-4}}) == [("hme", 0)]
 
 
 def test_the_last_releases_outputs_are_kept_until_the_training_version_rises(repro, monkeypatch):

@@ -1,6 +1,7 @@
 """A project small enough to train in a second, and a user's own backbone and head for it."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,14 @@ class NearestClip(fewshot.Head):
     def compare(self, support, support_labels, query):
         distance = torch.cdist(query.flatten(1), support.flatten(1))
         return -torch.stack([distance[:, support_labels == n].amin(1) for n in support_labels.unique()], 1)
+
+
+def copy_few(demo_videos, folder):
+    """Three of the demo's classes in each of train, val and test."""
+    for part in ("train", "val", "test"):
+        for label in sorted((demo_videos / part).iterdir())[:3]:
+            shutil.copytree(label, folder / part / label.name)
+    return folder
 
 
 def merged(base, changes):

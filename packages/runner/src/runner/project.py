@@ -10,12 +10,14 @@ RECORD, WEIGHTS, PROVENANCE = "model.json", "model.safetensors", "provenance.jso
 CHECKPOINT_FILES = (WEIGHTS, PROVENANCE, RECORD)  # the record is written last, since it marks one as whole
 RESULTS = Path("results")
 RESULT, TSNE_MAP, GRADCAM = "result.json", "tsne.json", "gradcam.png"  # in results/NAME
+TEST_SETS = "test_sets"  # the folder in results/NAME that has a SET.json for each further test set
 REPORT = Path("report")
 PLOTS = Path("plots")
 METRICS = Path("metrics.json")
 
 WORK = Path("work")  # all of it can be rebuilt
 PLAN = WORK / "plan"
+RUN_LIST = PLAN / "runs.txt"  # NAME/seed-N for each run that trains, a line each, for job arrays
 FRAMES = WORK / "frames"
 CHECKED_DEVICE = WORK / "checked-device"
 SKIPPED = WORK / "skipped.json"

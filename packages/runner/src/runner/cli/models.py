@@ -2,24 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from runner.cli import options
+from runner.cli.datasets import data_settings
 from runner.errors import UserError
 
+if TYPE_CHECKING:
+    from runner.annotations.options import Reading
 
+
+@options.reads_annotations
 def eval_(
     videos: Annotated[
         str | None, Option(metavar="DIR", help="Class folders or a CSV; else the project's.")
     ] = None,
     splits: options.Splits = None,
     fold: options.Fold = None,
-    video_folder: options.VideoFolder = None,
-    fps: options.Fps = None,
-    tier: options.Tier = None,
     model: options.Model = None,
     head: options.Head = None,
     way: Annotated[int | None, Option(help="Classes an episode.")] = None,
@@ -28,6 +30,7 @@ def eval_(
     seed: Annotated[int | None, Option(help="The same seed draws the same episodes.")] = None,
     unlabelled: options.Unlabelled = None,
     export: Annotated[Path | None, Option(metavar="CSV", help="Write every episode and its outcome.")] = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.Skip = False,
     skip_missing: options.SkipMissing = False,
     allow_leaks: options.AllowLeaks = False,
@@ -35,20 +38,20 @@ def eval_(
     decoder: options.Decode = None,
     device: options.Device = None,
     precision: options.Precision = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Score a model: the project's own on its test classes, or any on `--videos`. No DVC output changes."""
     from runner.params import Data, Evaluate, Hardware, load_params, override
 
     params = load_params() if videos is None else None
     data = params.data if params else override(Data(videos="."), videos=videos)
-    data = override(
-        data, splits=splits, fold=fold, video_folder=video_folder, fps=fps, tier=tier, decoder=decoder
-    )
+    data = override(data, splits=splits, fold=fold, decoder=decoder, **data_settings(reading))
     flags = {"skip_unreadable": skip_unreadable, "skip_missing": skip_missing, "allow_leaks": allow_leaks}
     data = override(data, **{name: True for name, given in flags.items() if given})
     if fold is not None and not data.splits:
         raise UserError("--fold chooses among numbered lists, so it needs --splits")
-    of_annotations = _given(video_folder=video_folder, fps=fps, tier=tier)
+    of_annotations = _given(**data_settings(reading))
     if of_annotations and Path(data.videos).is_dir():
         raise UserError(
             f"{data.videos} is a folder, not a file of annotations; leave out {', '.join(of_annotations)}"
@@ -68,16 +71,18 @@ def eval_(
         head=head,
         project=params,
         export=export,
+        overwrite=overwrite,
         unlabelled=unlabelled,
         episode_options=given,
     )
     if (status := fan_out(sys.argv[1:], hardware)) is not None:
         raise typer.Exit(status)
-    from runner.cli.printing import print_result
+    from runner.cli.printing import print_result, stray_output_to_stderr
     from runner.machine import Machine
 
-    machine = Machine.choose(hardware).claim()
-    result = scoring.run(machine)
+    with stray_output_to_stderr():
+        machine = Machine.choose(hardware).claim()
+        result = scoring.run(machine)
     if machine.rank == 0:
         print_result(result, as_json=as_json)
 
@@ -85,6 +90,7 @@ def eval_(
 def export(
     model: Annotated[str, Argument(help="A trained classifier: its name in the project, or its folder.")],
     output: Annotated[Path | None, Option("--output", "-o", help="By default NAME.onnx.")] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a Lite-3DCNN, or a variant of it, as ONNX, with its labels and preprocessing."""
     from runner.files import atomic_output, refuse_overwriting
@@ -94,13 +100,13 @@ def export(
     folder = find_model(model)
     if folder is None:
         raise UserError(f"only Lite-3DCNN and its variants can be exported; {model} is not one")
-    refuse_overwriting(output, [folder])
+    refuse_overwriting(output, [folder], overwrite=overwrite)
     from runner.models.catalog import open_model
     from runner.models.export import export_onnx
 
     checkpoint = open_model(folder)
     output = output or Path(f"{checkpoint.record.name}.onnx")
-    with atomic_output(output) as scratch:
+    with atomic_output(output, overwrite=overwrite) as scratch:
         export_onnx(checkpoint, scratch)
     print(f"Wrote {printable(output)}")
 

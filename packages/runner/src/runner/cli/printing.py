@@ -1,7 +1,10 @@
 """Tables for the terminal. Names in them are shown as text, whatever codes they hold."""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -15,6 +18,17 @@ if TYPE_CHECKING:
 
 # Markup is off, since names may hold [brackets].
 _out = Console(markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def stray_output_to_stderr() -> Iterator[None]:
+    """Keeps what plugins and libraries print during the block off standard output."""
+    if "LOCAL_RANK" in os.environ:  # gloo and NCCL write to the file descriptor itself, until the very exit
+        sys.stdout.flush()
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace")
+        os.dup2(2, 1)
+    with redirect_stdout(sys.stderr):
+        yield
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -34,7 +34,12 @@ def pretrain() -> None:
     stages.pretrain(workspace, lambda: _delegate(["pretrain"], workspace))
 
 
-def train(names: Names = None) -> None:
+def train(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="Models of params.yaml, or NAME/seed-N for one seed; by default all."),
+    ] = None,
+) -> None:
     """Train models, or go on where their training was interrupted."""
     workspace = _workspace()
     from runner.pipeline import stages

@@ -1,6 +1,9 @@
 """Few-shot evaluation: each clip is embedded and encoded once, for every shot count and both protocols."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -8,16 +11,18 @@ import fewshot
 from fewshot.features import apply
 from fewshot.support.unlabelled import MOST_CLIPS
 from runner.annotations.text import loosely
-from runner.datasets.clips import Dataset
+from runner.datasets.clips import Clip, Dataset, classes_of
 from runner.datasets.splits import Split
 from runner.errors import UserError, some
 from runner.evaluation.held_out import held_out
+from runner.evaluation.independence import backbone_plugins, check_backbone, refusing_leaks
 from runner.evaluation.results import Result, Score, Tested
 from runner.evaluation.samplers import Protocol, episode_samplers
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedded, Embedder
-from runner.params import Decoding, Evaluate
+from runner.notes import Note
+from runner.params import Decoding, Evaluate, FewShotModel
 from runner.progress import progress_bar
 
 
@@ -47,29 +52,22 @@ def evaluate_episodes(
     notes = [*test.notes, *dataset.notes, *split.notes]
     strict = pool is not None
     episode_samplers(test.clips, settings, notes, strict=strict)  # refuses before the long work
+    network = cast(FewShotModel, checkpoint.record.model).network
+    if backbone_plugins(network):
+        check_backbone(checkpoint.backbone(), network, machine.device)
     embedder, unlabelled = Embedder(checkpoint, machine, decoding), 0
     if pool:
         head, unlabelled = _with_pool(checkpoint, embedder, pool)
-        notes = [
-            f"Semi-supervised: the model also saw {unlabelled} unlabelled clips of {pool.name}.",
-            *pool.notes,
-            *notes,
-        ]
-        if unreadable := len(pool.clips) - unlabelled:
-            notes.append(f"Unreadable unlabelled clips left out: {unreadable}.")
+        notes = [*_pool_notes(pool, unlabelled), *notes]
     embedded = embedder.embed(test.clips)
     samplers, warnings = episode_samplers(embedded.clips, settings, notes, strict=strict)
-    evaluator = fewshot.Evaluator(head, apply(lambda part: part.to(machine.device), embedded.features))
-    own = list(samplers)[machine.rank :: machine.world]
-    with progress_bar("Episodes", len(own) * settings.episodes) as advance:
-        shares = machine.gather(
-            {key: evaluator.run(samplers[key], settings.episodes, advance) for key in own}
-        )
-    outcomes = {key: share[key] for key in samplers for share in shares if key in share}
+    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine)
     tested = Tested.of(dataset, split, embedded.clips, embedded.unreadable)
     trained_on = set(map(loosely, checkpoint.record.classes))
     if seen := [label for label in tested.classes if loosely(label) in trained_on]:
-        warnings.append(f"The model was trained on some of these classes: {some(seen)}.")
+        warnings.append(
+            Note("seen-classes", f"The model was trained on some of these classes: {some(seen)}.")
+        )
     result = Result.of(
         checkpoint,
         tested,
@@ -81,6 +79,51 @@ def evaluate_episodes(
         machine=machine.describe() | {"precision": embedder.precision},
     )
     return EpisodicRun(result, embedded, outcomes)
+
+
+def validation_scores(
+    checkpoint: Checkpoint, clips: Sequence[Clip], settings: Evaluate, machine: Machine, decoding: Decoding
+) -> list[Score]:
+    """Scores a few-shot model on the validation `clips`, for choosing between settings.
+
+    The episodes are like the test's, as far as the clips can fill them: with fewer classes, the way is lower,
+    and a shot count that needs more clips than the smallest class has is left out.
+    """
+    embedded = Embedder(checkpoint, machine, decoding).embed(clips)
+    sizes = Counter(clip.label for clip in embedded.clips)
+    shots = tuple(shot for shot in settings.shots if shot < min(sizes.values(), default=0))
+    if len(sizes) < 2 or not shots:
+        return []
+    settings = settings.model_copy(update={"way": min(settings.way, len(sizes)), "shots": shots})
+    samplers, _ = episode_samplers(embedded.clips, settings)
+    head = checkpoint.head.to(machine.device)
+    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine)
+    return [_score(outcome, *key, classes_of(embedded.clips)) for key, outcome in outcomes.items()]
+
+
+def _run_episodes(
+    head: fewshot.Head,
+    embedded: Embedded,
+    samplers: dict[Protocol, fewshot.EpisodeSampler],
+    episodes: int,
+    machine: Machine,
+) -> dict[Protocol, fewshot.Evaluation]:
+    """The outcomes of each sampler's episodes. Processes share the samplers."""
+    with refusing_leaks():
+        evaluator = fewshot.Evaluator(head, apply(lambda part: part.to(machine.device), embedded.features))
+    own = list(samplers)[machine.rank :: machine.world]
+    with progress_bar("Episodes", len(own) * episodes) as advance:
+        shares = machine.gather({key: evaluator.run(samplers[key], episodes, advance) for key in own})
+    return {key: share[key] for key in samplers for share in shares if key in share}
+
+
+def _pool_notes(pool: Dataset, used: int) -> Iterator[str]:
+    yield Note(
+        "semi-supervised", f"Semi-supervised: the model also saw {used} unlabelled clips of {pool.name}."
+    )
+    yield from pool.notes
+    if unreadable := len(pool.clips) - used:
+        yield Note("unreadable", f"Unreadable unlabelled clips left out: {unreadable}.")
 
 
 def _with_pool(checkpoint: Checkpoint, embedder: Embedder, pool: Dataset) -> tuple[fewshot.Head, int]:

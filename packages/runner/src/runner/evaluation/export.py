@@ -10,7 +10,7 @@ from runner.files import as_text, atomic_output
 _HEADER = ["model", "shot", "protocol", "episode", "role", "video", "label", "predicted"]
 
 
-def export_episodes(run: EpisodicRun, path: Path) -> None:
+def export_episodes(run: EpisodicRun, path: Path, *, overwrite: bool = False) -> None:
     """Writes a row for each clip of each episode. A query's has the class that it was given.
 
     Where clips are time ranges, `video` is their file, and `start` and `end` follow, in seconds.
@@ -19,7 +19,10 @@ def export_episodes(run: EpisodicRun, path: Path) -> None:
     ranged = any(clip.start is not None or clip.end is not None for clip in clips)
     names = [(as_text(_file_name(clip)), as_text(clip.label)) for clip in clips]
     times = [(clip.start, clip.end) if ranged else () for clip in clips]
-    with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with (
+        atomic_output(path, overwrite=overwrite) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow([*_HEADER, "start", "end"] if ranged else _HEADER)
         for (shot, protocol), outcome in run.outcomes.items():

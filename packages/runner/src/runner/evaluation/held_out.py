@@ -6,6 +6,7 @@ from runner.datasets.clips import Clip, Dataset, classes_of, counted, fingerprin
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.models.record import Record
+from runner.notes import Note
 
 
 @dataclass(frozen=True)
@@ -13,11 +14,11 @@ class HeldOut:
     """The clips to score. `leaks` says whether the model has seen some of them."""
 
     clips: list[Clip]
-    notes: list[str]
+    notes: list[Note]
     leaks: bool = False
 
 
-def own_split(record: Record, split: Split) -> bool:
+def was_trained_on(record: Record, split: Split) -> bool:
     """Whether the model was trained on exactly this split's training clips."""
     return fingerprint(split.train) == record.training.get("fingerprints", {}).get("train")
 
@@ -28,16 +29,16 @@ def held_out(record: Record, dataset: Dataset, split: Split) -> HeldOut:
     A dataset that keeps its leaks, as a published benchmark does, only gets a note.
     """
     if record.trained_on is None:  # format 1 didn't record them
-        unsure = "fingerprints" in record.training and not own_split(record, split)
-        note = "The checkpoint doesn't list its training clips, so copies of them can't be left out."
-        return HeldOut(split.test, [note] if unsure else [])
+        unsure = "fingerprints" in record.training and not was_trained_on(record, split)
+        text = "The checkpoint doesn't list its training clips, so copies of them can't be left out."
+        return HeldOut(split.test, [Note("unknown-training-clips", text)] if unsure else [])
     seen = {*record.trained_on, *(record.validated_on or ())}
     copies = [clip for clip in split.test if clip.key in seen or clip.digest in seen]
     if not copies:
         return HeldOut(split.test, [])
     what, names = "Test clips that the model was trained or validated on", [clip.name for clip in copies]
     if dataset.keeps_leaks:
-        return HeldOut(split.test, [counted(f"{what}; all are kept", names)], leaks=True)
+        return HeldOut(split.test, [counted(Note("leak-kept", f"{what}; all are kept"), names)], leaks=True)
     left_out = set(copies)
     clips = [clip for clip in split.test if clip not in left_out]
     if not clips:
@@ -46,5 +47,7 @@ def held_out(record: Record, dataset: Dataset, split: Split) -> HeldOut:
             "To score them all the same, give --allow-leaks or set `allow_leaks: true`"
         )
     lost = sorted(set(classes_of(copies)) - set(classes_of(clips)))
-    notes = [counted(f"{what}, so left out", names)]
-    return HeldOut(clips, [*notes, counted("Classes with no test clip left", lost)] if lost else notes)
+    notes = [counted(Note("leak-left-out", f"{what}, so left out"), names)]
+    if lost:
+        notes.append(counted(Note("empty-classes", "Classes with no test clip left"), lost))
+    return HeldOut(clips, notes)

@@ -9,6 +9,7 @@ from runner.datasets.clips import Clip, Dataset, user_path
 from runner.datasets.loading import load_unlabelled
 from runner.datasets.sources import recognised_source
 from runner.errors import UserError
+from runner.notes import Note
 from runner.terminal import valid_text
 
 
@@ -36,9 +37,12 @@ def load_pool(folder: str | Path, dataset: Dataset, test: Sequence[Clip]) -> Dat
         elif kept.setdefault(clip.digest, clip) is not clip:
             copies.append(str(path))
     pool = replace(found, name=valid_text(str(folder)), clips=tuple(kept.values()))
-    pool = replace(pool, notes=tuple(f"Among the unlabelled: {note}" for note in found.notes))
-    pool = pool.naming("Unlabelled clips of the test clips' own recordings, so left out", related)
-    pool = pool.naming("Unlabelled clips that copy another, so left out", copies)
+    notes = (Note(getattr(note, "code", ""), note).about("Among the unlabelled") for note in found.notes)
+    pool = replace(pool, notes=tuple(notes))
+    pool = pool.naming(
+        Note("leak-left-out", "Unlabelled clips of the test clips' own recordings, so left out"), related
+    )
+    pool = pool.naming(Note("copies", "Unlabelled clips that copy another, so left out"), copies)
     if len(pool.clips) < 2:
         message = f"at least 2 unlabelled clips are needed, but {folder} gives {len(pool.clips)}"
         raise UserError("\n  ".join([message, *pool.notes]))

@@ -1,6 +1,7 @@
 """What an evaluation found, and where that came from: result.json, and what `runner eval --json` prints."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +11,7 @@ from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint
 from runner.datasets.splits import Split
 from runner.errors import some
 from runner.models.record import Record
+from runner.notes import Note
 from runner.params import read_stored
 from runner.terminal import valid_text
 
@@ -72,7 +74,9 @@ class Result(BaseModel):
     format: int = FORMAT
     model: str
     results: list[Score]
+    validation: list[Score] = []  # on the validation classes, if a project's pipeline scored the model
     warnings: list[str] = []  # what a reader must know before comparing these figures
+    warning_codes: list[str] = []  # the code of each warning, for programs; "" where it has none
     # Whether test clips share their sources with training clips. None where that can't be known.
     leaks: bool | None = False
     data: Tested
@@ -84,13 +88,14 @@ class Result(BaseModel):
 
     @classmethod
     def of(cls, checkpoint: "Checkpoint", data: Tested, warnings: Sequence[str], **others: Any) -> Self:
-        """Adds all that the checkpoint says: the exact model, and what to know of its training."""
+        """A result with the checkpoint's record, and with the warnings that its training calls for."""
         record = checkpoint.record
-        told = [*checkpoint.leak_notes(data.name, data.classes), *training_warnings(record)]
+        notes = [*checkpoint.leak_notes(data.name, data.classes), *training_warnings(record), *warnings]
         return cls(
             model=valid_text(record.name),
             data=data,
-            warnings=[valid_text(warning) for warning in (*told, *warnings)],
+            warnings=list(map(valid_text, notes)),
+            warning_codes=[getattr(note, "code", "") for note in notes],
             checkpoint=record.model_copy(update={"trained_on": None, "validated_on": None}),  # they are long
             seen_labels=checkpoint.seen_labels,
             **others,
@@ -102,13 +107,17 @@ class Result(BaseModel):
         return read_stored(cls, path, FORMAT)
 
     @property
-    def notes(self) -> list[str]:
-        """The warnings, and what the data itself calls for."""
-        synthetic = ["The videos are synthetic."] if self.data.synthetic else []
-        skipped = [f"Unreadable clips left out: {len(self.data.skipped)}."] if self.data.skipped else []
-        leaks = ["The split leaks: test and training clips share source videos."] if self.leaks else []
-        notes = [*synthetic, *skipped, *leaks, *training_warnings(self.checkpoint), *self.warnings]
-        return list(dict.fromkeys(notes))
+    def notes(self) -> list[Note]:
+        """All that a reader must know: what the data itself calls for, and then the warnings."""
+        applies = {
+            Note("synthetic", "The videos are synthetic."): self.data.synthetic,
+            Note("unreadable", f"Unreadable clips left out: {len(self.data.skipped)}."): self.data.skipped,
+            Note("leak-kept", "The split leaks: test and training clips share source videos."): self.leaks,
+        }
+        warnings = (Note(*pair) for pair in zip_longest(self.warning_codes, self.warnings, fillvalue=""))
+        return list(
+            dict.fromkeys([*filter(applies.get, applies), *training_warnings(self.checkpoint), *warnings])
+        )
 
     @property
     def training_seed(self) -> int | None:
@@ -122,21 +131,21 @@ class Result(BaseModel):
         return f"{score.shot}-shot" + ("" if score.protocol == "standard" else f", {score.protocol}")
 
 
-def training_warnings(record: Record) -> list[str]:
+def training_warnings(record: Record) -> list[Note]:
     """What went wrong in a model's training, or flatters its figures."""
-    warnings, curve = list(record.training.get("warnings", ())), record.training.get("curve")
+    warnings = [Note("harmful-training", text) for text in record.training.get("warnings", ())]
+    curve, never = record.training.get("curve"), "Training never beat the starting weights"
     if record.kept_starting_weights:
-        warnings.append(
-            "Training never beat the starting weights, so these figures are the untrained network's."
-        )
+        warnings.append(Note("no-gain", f"{never}, so these figures are the untrained network's."))
     elif curve and record.training["kept"]["accuracy"] <= curve[0]["accuracy"]:
-        warnings.append("Training never beat the starting weights in validation: it only equalled them.")
+        warnings.append(Note("no-gain", f"{never} in validation: it only equalled them."))
     start = record.training.get("started_from")
     start = start if isinstance(start, dict) else {}  # of a checkpoint; otherwise it names published weights
-    warnings += [f"In pre-training: {note}" for note in start.get("data_notes") or ()]
+    warnings += [
+        Note("pretraining-data", f"In pre-training: {text}") for text in start.get("data_notes") or ()
+    ]
     shared = start.get("test_classes") or {}
     if shared.get("handling") == "keep" and shared.get("classes"):
-        warnings.append(
-            f"Pre-training saw test classes, so these figures are too high: {some(shared['classes'])}."
-        )
+        text = f"Pre-training saw test classes, so these figures are too high: {some(shared['classes'])}."
+        warnings.append(Note("seen-classes", text))
     return warnings

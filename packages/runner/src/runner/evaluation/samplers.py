@@ -6,6 +6,7 @@ import fewshot
 from runner.datasets.clips import Clip, classes_of
 from runner.datasets.sources import source_units
 from runner.errors import UserError, some
+from runner.notes import Note
 from runner.params import Evaluate
 
 Protocol = tuple[int, str]  # the shots, and "standard" or "source-disjoint"
@@ -20,7 +21,8 @@ def episode_samplers(
     which ends with `notes`, since they may say why clips were left out. With `strict`, known sources
     give source-disjoint samplers alone, which must be filled.
     """
-    labels, samplers, warnings = [clip.label for clip in clips], {}, []
+    labels, samplers = [clip.label for clip in clips], {}
+    warnings: list[str] = []
     protocols: dict[str, list[str] | None] = {"standard": None}
     if any(clip.source for clip in clips):
         protocols = ({} if strict else protocols) | {"source-disjoint": list(map(source_units(clips), clips))}
@@ -34,5 +36,5 @@ def episode_samplers(
                 if groups is None or strict:
                     message = f"the test classes ({some(classes_of(clips))}): {error}"
                     raise UserError("\n  ".join([message, *notes])) from error
-                warnings.append(f"Not scored: {error}.")
+                warnings.append(Note("not-scored", f"Not scored: {error}."))
     return samplers, warnings

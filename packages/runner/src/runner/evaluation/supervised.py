@@ -8,11 +8,12 @@ from fewshot.features import parts
 from runner.datasets.clips import Dataset
 from runner.datasets.splits import Split
 from runner.errors import UserError, listing, some
-from runner.evaluation.held_out import held_out, own_split
+from runner.evaluation.held_out import held_out, was_trained_on
 from runner.evaluation.results import Result, Score, Tested
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
+from runner.notes import Note
 from runner.params import Decoding
 
 
@@ -46,11 +47,10 @@ def evaluate_classifier(
     tested = Tested.of(dataset, split, embedded.clips, embedded.unreadable)
     leaks: bool | None = split.leaks or test.leaks
     warnings = [*test.notes, *dataset.notes, *split.notes]
-    if not own_split(record, split):
-        warnings.insert(
-            0, "The model was trained on another split or dataset, which may share these clips' sources."
-        )
-    if not leaks and not (tested.sources_known and own_split(record, split)):
+    if not was_trained_on(record, split):
+        text = "The model was trained on another split or dataset, which may share these clips' sources."
+        warnings.insert(0, Note("other-split", text))
+    if not leaks and not (tested.sources_known and was_trained_on(record, split)):
         leaks = None
     return Result.of(
         checkpoint,

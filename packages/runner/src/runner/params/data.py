@@ -1,6 +1,6 @@
 """Settings that say where the videos are, and how to decode them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -24,5 +24,8 @@ class Data(Decoding):
     video_folder: str | None = None  # where a file of annotations finds its videos, if not beside it
     fps: float | None = Field(default=None, gt=0)  # the rate at which annotations count frames
     tier: str | tuple[str, ...] | None = None  # the ELAN tiers or BORIS subjects to read
+    video: str | None = None  # the video of annotations that name none
+    column: dict[str, str] | None = None  # the heading of each column that has an unusual one
+    length: dict[str, Annotated[float, Field(gt=0)]] | None = None  # videos' seconds, where BORIS needs them
     skip_missing: bool = False  # go on without listed videos that aren't there, and count them
     allow_leaks: bool = False  # keep copies, and test clips whose source is in training

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from runner.params.backbones import BackboneKind, Preset, kind_named
 from runner.params.data import Data
 from runner.params.hardware import Hardware
 from runner.params.input import Input
@@ -14,6 +15,8 @@ from runner.params.training import EpisodicTraining, Lite3DTraining, SupervisedT
 
 
 class FewShotModel(Section):
+    """A backbone and a head that are trained, if at all, on episodes."""
+
     task: Literal["fewshot"] = "fewshot"
     input: Input = Input()
     network: Network = Network()
@@ -22,6 +25,8 @@ class FewShotModel(Section):
 
 
 class SupervisedModel(Section):
+    """A Lite-3DCNN, or a relative of it, that learns a fixed set of classes."""
+
     task: Literal["supervised"] = "supervised"
     architecture: Literal["lite3dcnn", "plain", "lstm", "bilstm", "c3d", "improved"] = "lite3dcnn"
     classes: Way | None = None
@@ -35,6 +40,8 @@ class SupervisedModel(Section):
 
 
 class Pretrain(Section):
+    """Training a backbone to classify another dataset, before few-shot models start from it."""
+
     task: Literal["pretrain"] = "pretrain"
     data: Data
     test_classes: Literal["refuse", "drop", "keep"] = "refuse"
@@ -44,6 +51,8 @@ class Pretrain(Section):
 
 
 class Evaluate(Section):
+    """The episodes that few-shot models are scored on."""
+
     way: Way = 5
     shots: tuple[Count, ...] = Field(default=(1, 5), min_length=1)
     episodes: int = Field(default=10_000, ge=1, le=MOST_EPISODES)
@@ -63,6 +72,7 @@ class Params(Section):
     """`fewshot` and `supervised` hold what the models of that task share; `models` has it merged in."""
 
     data: Data
+    test_sets: dict[ModelName, Data] = {}  # further datasets that every few-shot model is scored on
     pretrain: Pretrain | None = None
     fewshot: FewShotModel = FewShotModel()
     supervised: SupervisedModel = SupervisedModel()
@@ -103,9 +113,30 @@ class Params(Section):
             if isinstance(own, dict):
                 task = own.get("task", "fewshot")
                 shared = given.get(task) if task in ("fewshot", "supervised") else None
-                own = _merged(shared if isinstance(shared, dict) else {}, own) | {"task": task}
+                own = _with_shared(shared if isinstance(shared, dict) else {}, own) | {"task": task}
             models[name] = own
         return given | {"models": models}
+
+
+def _with_shared(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A model's `own` settings over the `shared` ones, less those that are meant for another backbone."""
+    ours, theirs = _backbone_kind(own), _backbone_kind(shared)
+    if ours is Preset and theirs is not Preset:  # it has its own frames and head. `shot` picks a table's cell
+        shared = {"train": _only(shared.get("train"), "shot")}
+    elif ours and theirs and ours is not theirs:
+        shared = shared | {"network": _only(shared["network"], "head", "head_options")}
+    merged = _merged(shared, own)
+    return _merged({"train": {"episodes": 0}}, merged) if (ours or theirs) is Preset else merged
+
+
+def _backbone_kind(model: dict[str, Any]) -> type[BackboneKind] | None:
+    """The kind of backbone that a model's unchecked settings name, if they name one."""
+    name = _only(model.get("network"), "backbone").get("backbone")
+    return kind_named(name) if isinstance(name, str) else None
+
+
+def _only(section: object, *keys: str) -> dict[str, Any]:
+    return {key: section[key] for key in keys if key in section} if isinstance(section, dict) else {}
 
 
 def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

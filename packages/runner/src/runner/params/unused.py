@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from runner.errors import UserError
+from runner.notes import Note
 from runner.params.network import BackboneSettings
 from runner.params.schema import FewShotModel, Model, Params, Pretrain, SupervisedModel
 
-# Each with the value that asks for nothing.
+# The settings that only a ResNet takes, each with the value that switches it off.
 _RESNET_ONLY = {
     "me": False,
     "ifme": False,
@@ -17,8 +18,8 @@ _RESNET_ONLY = {
 }
 
 
-def check_unused(params: Params) -> list[str]:
-    """A sentence for each setting that has no effect. Raises `UserError` if one asks for another network.
+def check_unused(params: Params) -> list[Note]:
+    """A note for each setting that has no effect. Raises `UserError` if one asks for another network.
 
     A setting that models share is named only if none of them uses it.
     """
@@ -29,31 +30,33 @@ def check_unused(params: Params) -> list[str]:
         for key, reason in _unused(model).items():
             inherited = _given(shared, key) and _value(shared, key) == _value(model, key)
             if not (inherited and any(key not in _unused(peer) for peer in peers)):
-                notes.append(_judge(name, model, key, reason))
+                notes.append(_note_or_refuse(name, model, key, reason))
     if params.pretrain:
-        notes += [_judge("pretrain", params.pretrain, *found) for found in _unused(params.pretrain).items()]
+        notes += [
+            _note_or_refuse("pretrain", params.pretrain, *found) for found in _unused(params.pretrain).items()
+        ]
     return notes
 
 
-def _judge(name: str, model: Model | Pretrain, key: str, reason: str) -> str:
+def _note_or_refuse(name: str, model: Model | Pretrain, key: str, reason: str) -> Note:
     """The note on one unused setting, unless it must be refused."""
     section, setting = key.split(".")
     network = getattr(model, "network", None)
     foreign = section == "network" and network and not network.kind.has_resnet_settings
     if foreign and _value(model, key) != _RESNET_ONLY.get(setting):
         raise UserError(f"{name}: {key} can't be used, since {reason}. Remove it")
-    return f"{name}: {key} is unused, since {reason}."
+    return Note("unused-setting", f"{name}: {key} is unused, since {reason}.")
 
 
 def _unused(model: Model | Pretrain) -> dict[str, str]:
     """The settings that were given and have no effect: "section.setting" -> why."""
-    found = dict(_idle_in_training(model))
+    found = dict(_unused_in_training(model))
     if not isinstance(model, SupervisedModel):
-        found |= _idle_in_network(model.network)
+        found |= _unused_in_network(model.network)
     return {key: reason for key, reason in found.items() if _given(model, key)}
 
 
-def _idle_in_network(network: BackboneSettings) -> Iterator[tuple[str, str]]:
+def _unused_in_network(network: BackboneSettings) -> Iterator[tuple[str, str]]:
     if not network.kind.has_resnet_settings:
         for setting, reason in network.kind.unused_settings.items():
             if getattr(network, setting):  # `me: false` holds for any backbone
@@ -66,7 +69,7 @@ def _idle_in_network(network: BackboneSettings) -> Iterator[tuple[str, str]]:
         yield "network.weights", "a plugin loads its own weights, unless they are a checkpoint's folder"
 
 
-def _idle_in_training(model: Model | Pretrain) -> Iterator[tuple[str, str]]:
+def _unused_in_training(model: Model | Pretrain) -> Iterator[tuple[str, str]]:
     if model.train.optimizer != "sgd" and not model.train.momentum:
         yield "train.momentum", "0 leaves Adam's at 0.9"
     if isinstance(model, SupervisedModel) and model.train.flip and not model.train.augment:

@@ -25,16 +25,19 @@ def check_project(workspace: Workspace) -> None:
     """Raises a UserError unless episodes can be filled, the device works, and each network can train."""
     params, jobs = workspace.params, workspace.all_jobs()
     for job in jobs:
-        with _naming(job):
+        with _naming(job.name):
             _check_sizes(job, params)
             if starting_weights(job.model) == str(PRETRAINED):
                 _check_pretraining(job, workspace)
+    for name, (dataset, split) in workspace.test_sets.items():
+        with _naming(f"test_sets.{name}"):
+            episode_samplers(split.test, params.evaluate, dataset.notes)
     _check_device(params.hardware)
     new = {file: job for job in jobs if not (file := _rehearsed_mark(job, params)).exists()}
     for file, job in track(new.items(), "Trying the models", len(new)):
         from runner.pipeline.rehearsal import rehearse
 
-        with _naming(job):
+        with _naming(job.name):
             rehearse(job, params)
         write_text(file, "")
 
@@ -46,15 +49,16 @@ def _rehearsed_mark(job: Job, params: Params) -> Path:
 
 
 @contextmanager
-def _naming(job: Job) -> Iterator[None]:
-    """Starts the message of the block's UserError with the model's name."""
+def _naming(name: str) -> Iterator[None]:
+    """Starts the message of the block's UserError with `name`."""
     try:
         yield
     except UserError as error:
-        raise UserError(f"{job.name}: {error}") from error
+        raise UserError(f"{name}: {error}") from error
 
 
 def _check_sizes(job: Job, params: Params) -> None:
+    """Episodes must have enough clips, and a step must have a share for every process."""
     model, processes = job.model, params.hardware.processes * params.hardware.nodes
     if not isinstance(model, FewShotModel):
         if (size := model.train.batch_size) < 2 * processes:

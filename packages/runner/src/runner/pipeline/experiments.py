@@ -9,7 +9,7 @@ from runner.params import Params
 from runner.params.section import Section
 from runner.project import PRETRAINED
 
-_PATHS = ("videos", "splits", "video_folder", "weights")
+_PATHS = ("videos", "splits", "video", "video_folder", "weights")
 
 
 def original_project() -> Path | None:
@@ -19,7 +19,7 @@ def original_project() -> Path | None:
 
 
 def reach_original(params: Params) -> Params:
-    """In such a copy, finds the data, weights and plugins in the original project."""
+    """The params, changed so that an experiment's copy reads the original's data, weights and plugins."""
     if (root := original_project()) is None:
         return params
     sys.path += [str(Path.cwd()), str(root)]  # a tracked plugin is used as it was when the run was queued
@@ -27,10 +27,11 @@ def reach_original(params: Params) -> Params:
 
 
 def _relocated(value: Any, key: str, root: Path) -> Any:
+    """The setting `key`, with every path in it that exists under `root` made absolute."""
     if isinstance(value, Section):
         given = {name: _relocated(getattr(value, name), name, root) for name in value.model_fields_set}
         return value.model_copy(update=given)
-    if key == "models":
+    if key in ("models", "test_sets"):
         return {name: _relocated(model, "", root) for name, model in value.items()}
     if key == "backbone_options" and isinstance(value.get("parts"), list):
         return value | {"parts": [_relocated(part, "part", root) for part in value["parts"]]}

@@ -19,8 +19,13 @@ def is_worker() -> bool:
     return _LAUNCHED in os.environ or "LOCAL_RANK" in os.environ
 
 
-def check_launcher(hardware: Hardware) -> None:
-    """Raises a UserError if `launcher` names a program that isn't there."""
+def check_launching(hardware: Hardware) -> None:
+    """Raises a UserError if this machine can't start the processes that `hardware` asks for."""
+    if sys.platform == "win32" and hardware.processes * hardware.nodes > 1 and not hardware.launcher:
+        raise UserError(
+            "on Windows, training and evaluation use one process, since torchrun can't start there. "
+            "Set hardware.processes and nodes to 1, or run the project in WSL"
+        )
     if hardware.launcher and not shutil.which(hardware.launcher[0]):
         raise UserError(f"hardware.launcher: there is no program {hardware.launcher[0]} on the PATH")
 
@@ -32,12 +37,13 @@ def fan_out(arguments: Sequence[str], hardware: Hardware, *, nodes: int = 1) -> 
     work for fewer machines stays on this one.
     """
     if hardware.launcher and nodes == hardware.nodes and not is_worker():
-        check_launcher(hardware)
+        check_launching(hardware)
         # Through `env`, since a launcher need not pass its own environment on.
         command = [*hardware.launcher, "env", f"{_LAUNCHED}=1", sys.executable, "-m", "runner", *arguments]
         return subprocess.run(command, check=False).returncode
     if hardware.processes * nodes == 1 or "LOCAL_RANK" in os.environ:
         return None
+    check_launching(hardware.model_copy(update={"launcher": ()}))
     return _torchrun(arguments, hardware, nodes)
 
 

@@ -25,6 +25,7 @@ from runner.project import (
     REPORT,
     RESULT,
     RESULTS,
+    TEST_SETS,
     TSNE_MAP,
     WORK,
 )
@@ -33,7 +34,7 @@ from runner.project import (
 _NAMES = {
     PRETRAINED: (*CHECKPOINT_FILES, "README.txt"),
     MODELS: CHECKPOINT_FILES,
-    RESULTS: (TSNE_MAP, GRADCAM, RESULT),
+    RESULTS: (TSNE_MAP, GRADCAM, f"{TEST_SETS}/*.json", RESULT),
     REPORT: ("index.html", "tables.md", "tables/*.csv", "tables/*.tex"),
     PLOTS: ("curves/*.json", "shots/*.json"),
 }
@@ -116,8 +117,9 @@ def _replace_folder(place: Path, root: Path) -> None:
         file.unlink(missing_ok=True)
     for target, source in new.items():
         link(source, target)
-    with suppress(OSError):  # it goes only if it is empty, as a dropped seed's folder may be
-        place.rmdir()
+    for folder in (place / TEST_SETS, place):
+        with suppress(OSError):  # it goes only if it is empty, as a dropped seed's folder may be
+            folder.rmdir()
 
 
 def _foreign(place: Path) -> list[Path]:

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from motionexcite import PRESETS
 from runner import __version__
 from runner.datasets.clips import Clip, fingerprint
 from runner.errors import UserError, some
-from runner.files import digest, write_json
+from runner.files import digest, write_json, write_text
 from runner.files.listing import contents
 from runner.models.version import FEATURES_VERSION
 from runner.notes import Note
@@ -20,29 +21,32 @@ from runner.params import FewShotModel, Params, SupervisedModel
 from runner.params.schema import trains
 from runner.params.unused import check_unused
 from runner.pipeline.checks import check_project
-from runner.pipeline.launch import check_launcher
+from runner.pipeline.launch import check_launching
 from runner.pipeline.ownership import outputs, refuse_foreign, shield_from_dvc, stage_files, with_seeds
 from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights, versions_of
-from runner.pipeline.runs import keep_output
+from runner.pipeline.runs import keep_checkpoints
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
-from runner.project import MODELS, PLAN, PRETRAINED, WEIGHTS
+from runner.project import MODELS, PLAN, PRETRAINED, RUN_LIST, RUNS, WEIGHTS
 
 
 def write_plan(workspace: Workspace) -> None:
     """Checks the project, and writes a file in work/plan for each later stage."""
     params = workspace.params
-    for note in (*check_unused(params), *_unused(params)):
-        say(note)
-    check_launcher(params.hardware)
+    say(*check_unused(params), *(Note("unused-setting", text) for text in _unused(params)), *_slips(params))
+    check_launching(params.hardware)
     _check_outputs(params)
     plan = _plan(workspace)
     for output in (PRETRAINED, *(MODELS / name for name in params.models)):
-        keep_output(output)
+        keep_checkpoints(with_seeds(output), RUNS / output)
         shield_from_dvc(output)
     check_project(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)
+    trained = [name for name, model in params.models.items() if trains(model)]
+    write_text(
+        RUN_LIST, "".join(f"{name}/seed-{seed}\n" for name in trained for seed in params.seeds_of(name))
+    )
 
 
 def _check_outputs(params: Params) -> None:
@@ -65,28 +69,37 @@ def _lacks(name: str, text: bytes) -> bool:
 
 
 def _plan(workspace: Workspace) -> dict[Path, Any]:
+    """What each stage depends on, by the file in work/plan that dvc.yaml names for it."""
     params, jobs = workspace.params, workspace.all_jobs()
     learned = {(job.model.input, id(job.split)): job for job in jobs if trains(job.model)}.values()
     plan: dict[Path, Any] = {
         PLAN / "preprocess.json": {
-            "clips": sorted({_listed(job.dataset.clips) for job in {job.data: job for job in jobs}.values()}),
+            "clips": sorted(
+                {_clips_digest(job.dataset.clips) for job in {job.data: job for job in jobs}.values()}
+            ),
             "frames": sorted(
-                {(job.store.folder.name, _listed(job.split.train + job.split.val)) for job in learned}
+                {(job.store.folder.name, _clips_digest(job.split.train + job.split.val)) for job in learned}
             ),
             "skip_unreadable": sorted({job.data.skip_unreadable for job in jobs}),
         },
         PLAN / "pretrain.json": workspace.pretraining and _training(workspace.pretraining, params),
         PLAN / "report.json": {
             "models": [(name, model.tables, params.seeds_of(name)) for name, model in params.models.items()],
+            "test_sets": list(params.test_sets),
             "release": __version__,
         },
+    }
+    test_sets = {
+        name: [params.test_sets[name].model_dump(), _clips_digest(split.test), dataset.notes]
+        for name, (dataset, split) in workspace.test_sets.items()
     }
     for job in workspace.jobs():
         training = _training(job, params)
         plan[PLAN / f"train-{job.name}.json"] = training | {"seeds": params.seeds_of(job.name)}
         plan[PLAN / f"evaluate-{job.name}.json"] = {
             "settings": params.evaluate.model_dump() if isinstance(job.model, FewShotModel) else None,
-            "clips": [job.dataset.name, _listed(job.split.test)],
+            "clips": [job.dataset.name, _clips_digest(job.split.test), _clips_digest(job.split.val)],
+            "test_sets": test_sets if isinstance(job.model, FewShotModel) else None,
             "notes": [*job.dataset.notes, *job.split.notes],
             "decoder": job.data.decoder,
             "precision": params.hardware.precision,
@@ -103,8 +116,22 @@ def _training(job: Job, params: Params) -> dict[str, Any]:
     return {"settings": settings_of(job.model), **inputs, "versions": versions}
 
 
-def _listed(clips: Sequence[Clip]) -> str:
+def _clips_digest(clips: Sequence[Clip]) -> str:
     return digest(fingerprint(clips), [clip.name for clip in clips])
+
+
+def _slips(params: Params) -> Iterator[Note]:
+    """Points out models that are valid, but probably not what their author meant."""
+    for name, model in params.models.items():
+        if not isinstance(model, FewShotModel):
+            continue
+        kind = model.network.kind
+        if name in PRESETS and model.network.backbone != name:
+            advice = f"For that, write `network: {{backbone: {name}}}`"
+            yield Note("not-built-in", f"{name}: this is not the built-in model of that name. {advice}.")
+        if None in kind.published_weights and kind.loads_weights and not kind.can_learn:
+            text = f"{name}: the backbone is frozen, and `weights: null` leaves it random."
+            yield Note("random-backbone", text)
 
 
 def _unused(params: Params) -> Iterator[str]:
@@ -112,7 +139,7 @@ def _unused(params: Params) -> Iterator[str]:
     models, hardware, given = params.models.values(), params.hardware, params.model_fields_set
     for task, kind in (("fewshot", FewShotModel), ("supervised", SupervisedModel)):
         if not any(isinstance(model, kind) for model in models):
-            for section in sorted(given & ({task, "evaluate"} if task == "fewshot" else {task})):
+            for section in sorted(given & ({task, "evaluate", "test_sets"} if task == "fewshot" else {task})):
                 yield f"The {section} section is not used: no model has `task: {task}`."
     if params.pretrain and str(PRETRAINED) not in map(starting_weights, models):
         yield "No model starts from what pretrain gives: set `weights: pretrained` for those that should."

@@ -10,11 +10,11 @@ from runner.datasets.digests import content_digests
 from runner.files import digest, plugin_digest, write_json
 from runner.models.record import FORMAT, Record
 from runner.models.version import FEATURES_VERSION
-from runner.params import Model, Pretrain, SupervisedModel, read_stored
+from runner.params import FewShotModel, Model, Pretrain, SupervisedModel, read_stored
 from runner.params.schema import trains
 from runner.pipeline.workspace import Job
 from runner.project import PRETRAINED, PROVENANCE, RECORD, WEIGHTS
-from runner.training.version import TRAINING_VERSION
+from runner.training.version import PLUGIN_LAYERS_VERSION, TRAINING_VERSION
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,19 @@ def planned_inputs(job: Job, precision: str) -> dict[str, Any]:
 
 
 def versions_of(model: Model | Pretrain) -> dict[str, int]:
-    """The versions of fewmotion's numbers that `model` depends on.
-
-    A Lite-3DCNN, a ResNet and a plugin learn from pixels, which the training version covers.
-    """
-    kind = None if isinstance(model, SupervisedModel) else model.network.kind
-    from_pixels = not kind or kind.has_resnet_settings or kind.plugins
-    return {"training": TRAINING_VERSION} | ({} if from_pixels else {"features": FEATURES_VERSION})
+    """The versions of fewmotion's numbers that `model` depends on."""
+    versions = {"training": TRAINING_VERSION}
+    if isinstance(model, SupervisedModel):
+        return versions
+    kind = model.network.kind
+    if kind.loads_weights and not kind.has_resnet_settings:  # a ResNet and a plugin learn from the pixels
+        versions["features"] = FEATURES_VERSION
+    spares_layers = isinstance(model, FewShotModel) and (
+        model.train.backbone_lr or model.train.freeze_batchnorm
+    )
+    if spares_layers and not kind.loads_weights:
+        versions["plugin layers"] = PLUGIN_LAYERS_VERSION
+    return versions
 
 
 def plugins_of(model: Model | Pretrain) -> list[str]:

@@ -15,6 +15,7 @@ from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
 from runner.errors import UserError
+from runner.evaluation.independence import backbone_plugins, check_backbone, refusing_leaks
 from runner.files.plugins import describe_failure
 from runner.machine import Machine
 from runner.models.encoder import unnamed
@@ -46,7 +47,7 @@ def rehearse(job: Job, params: Params) -> None:
         with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch:
             machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
             if isinstance(model, FewShotModel) and (not full_size or plugins_of(model)):
-                _score_episodes(cast(FewShotNet, net), params.evaluate, machine.device)
+                _try_untrained(cast(FewShotNet, net), model, params.evaluate, machine.device)
             if trains(model):
                 _train(replace(job, model=model), machine, Path(scratch))
     except (UserError, OSError):
@@ -90,13 +91,19 @@ def _train(job: Job, machine: Machine, scratch: Path) -> None:
         train_model(job.name, job.model, split, store, machine, scratch / "model", resume=scratch / "resume")
 
 
-def _score_episodes(net: FewShotNet, settings: Evaluate, device: torch.device) -> None:
-    """Tries the head on random features, in the smallest of the episodes that it will be tested on."""
+def _try_untrained(net: FewShotNet, model: FewShotModel, settings: Evaluate, device: torch.device) -> None:
+    """Scores the smallest test episodes on random features, and refuses a network that mixes clips."""
+    for weight in net.parameters():
+        if weight.requires_grad and not weight.any():  # a gate that starts at zero would hide what it lets in
+            torch.nn.init.normal_(weight, std=0.1)
     shot = min(settings.shots)
     labels = [str(label) for label in range(settings.way) for _ in range(shot + 1)]
     features = {name: torch.randn(len(labels), *shape, device=device) for name, shape in net.shapes.items()}
-    evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features))
-    evaluator.run(fewshot.EpisodeSampler(labels, way=settings.way, shot=shot), 2)
+    with refusing_leaks():
+        evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features))
+        evaluator.run(fewshot.EpisodeSampler(labels, way=settings.way, shot=shot), 2)
+    if backbone_plugins(model.network):
+        check_backbone(model.input.as_backbone(net.backbone), model.network, device)
 
 
 def _few(clips: Sequence[Clip], classes: int, each: int) -> list[Clip]:

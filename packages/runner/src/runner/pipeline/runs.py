@@ -7,12 +7,13 @@ that is taken back, or an upgrade finds the runs that still hold, even after DVC
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from runner.datasets.digests import content_digests
-from runner.errors import UserError
+from runner.errors import UserError, some
 from runner.files import digest, file_digest
 from runner.notes import Note
 from runner.params import Params
@@ -46,7 +47,7 @@ class Run:
     folder: Path
     provenance: Provenance
     store: Path
-    alone: bool  # whether the model has no other seeds
+    only_seed: bool  # whether the model has no other seeds
 
     @property
     def resume(self) -> Path:
@@ -56,7 +57,7 @@ class Run:
     @property
     def scratch(self) -> Path:
         """Where training saves the checkpoint."""
-        return self.store / "new"
+        return self.store / f"new-{self.job.model.train.seed}"
 
     @property
     def live(self) -> Path:
@@ -70,7 +71,7 @@ class Run:
 
     def is_in(self, folder: Path) -> bool:
         """Whether the checkpoint in `folder` is this run, and is undamaged."""
-        exact = not self.alone  # a spread over seeds means nothing if one of them had other settings
+        exact = not self.only_seed  # a spread over seeds means nothing if one of them had other settings
         try:
             return is_result_of(folder, self.job.model, self.provenance, exact=exact) and _is_whole(folder)
         except UserError:
@@ -90,31 +91,40 @@ class Run:
 
 @dataclass(frozen=True)
 class Training:
-    """The runs of one stage: every seed of a model, or pre-training."""
+    """The runs of one command: pre-training, every seed of a model, or one seed of it."""
 
     runs: list[Run]
+    every_seed: bool = True
 
     @classmethod
-    def of(cls, job: Job, params: Params) -> Self:
-        """The runs that `params` ask of `job`."""
+    def of(cls, job: Job, params: Params, seed: str | None = None) -> Self:
+        """The runs that `params` ask of `job`: all of them, or the one that `seed` names, as "seed-1"."""
         pretraining = job.model.task == "pretrain"
         folders = (
             {job.model.train.seed: PRETRAINED} if pretraining else seed_folders(MODELS, job.name, params)
         )
         store, provenance = RUNS / next(iter(folders.values())), Provenance.of(job, params.hardware.precision)
-        alone = len(folders) == 1
-        return cls(
-            [Run(job.seeded(seed), place, provenance, store, alone) for seed, place in folders.items()]
-        )
+        runs = {
+            f"seed-{number}": Run(job.seeded(number), place, provenance, store, only_seed=len(folders) == 1)
+            for number, place in folders.items()
+        }
+        if seed and seed not in runs:
+            raise UserError(f"{job.name} has no {seed}; `seeds` in params.yaml gives it {some(runs)}")
+        return cls([runs[seed]], every_seed=False) if seed else cls(list(runs.values()))
 
     @property
     def output(self) -> Path:
-        """The folder that holds all the seeds' checkpoints."""
+        """The folder that holds the runs' checkpoints."""
         return self.runs[0].folder
+
+    @property
+    def folders(self) -> set[Path]:
+        """The checkpoints' folders that `publish` replaces. A whole stage also empties dropped seeds'."""
+        return {*(run.folder for run in self.runs), *(with_seeds(self.output) if self.every_seed else ())}
 
     def begin(self) -> None:
         """Marks each run that has to be trained, by making its `resume` folder. One process calls it."""
-        keep_output(self.output)
+        keep_checkpoints(self.folders, self.runs[0].store)
         others = [run for run in self.runs if not run.is_interrupted()]
         again = not trains(self.runs[0].job.model) or (others == self.runs and self._is_asked_again())
         for run in others:
@@ -129,28 +139,31 @@ class Training:
         return [run for run in self.runs if run.resume.exists() or not run.finished()]
 
     def publish(self) -> None:
-        """Replaces the output by the finished runs, and lets go of the oldest superseded ones."""
+        """Puts the finished runs in their folders, and deletes the oldest superseded ones from the store."""
         finished = [folder for run in self.runs if (folder := run.finished())]
         if len(finished) < len(self.runs):
             raise UserError(f"{self.runs[0].store} was changed while {self.output} trained; run it again")
-        with replacing(*{*with_seeds(self.output), *(run.folder for run in self.runs)}) as root:
+        with replacing(*self.folders) as root:
             for run, source in zip(self.runs, finished, strict=True):
                 _link_checkpoint(source, root / run.folder)
-        superseded = [folder for folder in _newest_first(self.runs[0].store) if folder not in finished]
-        for folder in (*superseded[_SPARE * len(self.runs) :], self.runs[0].resume.parent):
-            shutil.rmtree(folder, ignore_errors=True)
+        if self.every_seed:  # or the others may be training
+            superseded = [folder for folder in _newest_first(self.runs[0].store) if folder not in finished]
+            for folder in (*superseded[_SPARE * len(self.runs) :], self.runs[0].resume.parent):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _is_asked_again(self) -> bool:
-        """Whether the stage is run though its output is up to date: by `dvc repro --force`, or by hand."""
+        """Whether a whole stage is run though it is up to date: by `dvc repro --force`, or by hand."""
+        if not self.every_seed or not all(run.is_in(run.folder) for run in self.runs):
+            return False
         stage = os.environ.get("DVC_STAGE")
-        return all(run.is_in(run.folder) for run in self.runs) and (not stage or is_forced(stage))
+        return not stage or is_forced(stage)
 
 
-def keep_output(output: Path) -> None:
-    """Stores the checkpoints that a training stage's `output` holds now."""
-    for folder in with_seeds(output):
+def keep_checkpoints(folders: Iterable[Path], store: Path) -> None:
+    """Adds to `store` the checkpoints that these folders hold now, such as those that DVC has pulled."""
+    for folder in folders:
         if (folder / RECORD).is_file():
-            _store(folder, RUNS / output)
+            _store(folder, store)
 
 
 def _newest_first(store: Path) -> list[Path]:
@@ -159,11 +172,13 @@ def _newest_first(store: Path) -> list[Path]:
 
 
 def _is_whole(folder: Path) -> bool:
+    """Whether the weights are those that the record was saved with."""
     expected = json.loads((folder / RECORD).read_bytes()).get("weights_digest")
     return not expected or content_digests([folder / WEIGHTS]) == [expected]
 
 
 def _store(folder: Path, store: Path) -> None:
+    """Links a checkpoint into `store`. A run that was just trained replaces an equal one, damaged or not."""
     files = [file_digest(file) for name in (RECORD, PROVENANCE) if (file := folder / name).exists()]
     stored = store / f"run-{digest(files)}"
     if not (stored / RECORD).exists() or folder.parent == store:

@@ -12,6 +12,7 @@ from runner.datasets.clips import user_path
 from runner.errors import UserError, some
 from runner.files import write_text
 from runner.files.listing import contents
+from runner.notes import Note
 from runner.pipeline.ownership import outputs
 from runner.progress import say
 from runner.project import SCRATCH, WORK
@@ -41,6 +42,8 @@ def init_project(
     A folder that is no Git repository becomes one, with a first commit, since DVC's experiments need that.
     """
     files = {"params.yaml": _params(recipe, folder, videos, splits), "dvc.yaml": _template("pipeline.yaml")}
+    for plugin in (_HERE / "recipes" / recipe).glob("*.py"):
+        files[plugin.name] = plugin.read_text(encoding="utf-8")
     if taken := [name for name in (*files, "dvc.lock") if os.path.lexists(folder / name)]:
         raise UserError(f"{folder} already has a {taken[0]}; choose another folder")
     models = YAML(typ="safe").load(files["params.yaml"])["models"]
@@ -72,7 +75,7 @@ def _add_rules(file: Path, rules: str) -> None:
 
 
 def _track(folder: Path, names: list[str]) -> None:
-    """Experiments start from a commit, and see only tracked files. An existing history gets no new commit."""
+    """Adds the files to Git, where experiments look for them. Only a new repository gets a commit."""
 
     def git(*arguments: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, check=False)
@@ -84,7 +87,8 @@ def _track(folder: Path, names: list[str]) -> None:
         author = () if known else ("-c", "user.name=fewmotion", "-c", "user.email=fewmotion@localhost")
         steps.append(git(*author, "commit", "--message=Start a fewmotion project", "--", *names))
     if failed := next((step for step in steps if step.returncode), None):
-        say(f"Git failed; commit the project's files yourself before `dvc exp run`. {failed.stderr.strip()}")
+        advice = "commit the project's files yourself before `dvc exp run`"
+        say(Note("git-failed", f"Git failed; {advice}. {failed.stderr.strip()}"))
 
 
 def _template(name: str) -> str:

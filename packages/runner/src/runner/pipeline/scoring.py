@@ -15,9 +15,10 @@ from runner.evaluation.samplers import episode_samplers
 from runner.files import refuse_overwriting
 from runner.models.names import DEFAULT, RECOGNIZER, check_head_name, find_model
 from runner.models.record import FORMAT, Record
+from runner.notes import Note
 from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel, read_stored
 from runner.params.schema import trains
-from runner.pipeline.workspace import Job, Workspace
+from runner.pipeline.workspace import Job, Workspace, listed_split
 from runner.progress import say
 from runner.project import MODELS, RECORD
 
@@ -34,6 +35,7 @@ def score(
     head: str | None = None,
     project: Params | None = None,
     export: Path | None = None,
+    overwrite: bool = False,
     unlabelled: str | Path | None = None,
 ) -> Result:
     """Scores a model on `data`: a few-shot one on the test classes or, where there is no split, on all.
@@ -44,12 +46,20 @@ def score(
         head: replaces the model's head with one that needs no training.
         project: its held-out classes are the ones to score.
         export: a CSV file to write every episode to.
+        overwrite: replace that file even if fewmotion didn't write it.
         unlabelled: a folder of clips without labels, for the ridge head to learn from too.
     """
     from runner.machine import Machine
 
     scoring = Scoring.prepare(
-        data, model, settings, head=head, project=project, export=export, unlabelled=unlabelled
+        data,
+        model,
+        settings,
+        head=head,
+        project=project,
+        export=export,
+        overwrite=overwrite,
+        unlabelled=unlabelled,
     )
     return scoring.run(machine or Machine.choose())
 
@@ -65,6 +75,7 @@ class Scoring:
     head: str | None
     settings: Evaluate | None  # None for a classifier
     export: Path | None = None
+    overwrite: bool = False
     pool: Dataset | None = None
 
     @classmethod
@@ -77,6 +88,7 @@ class Scoring:
         head: str | None,
         project: Params | None,
         export: Path | None,
+        overwrite: bool,
         unlabelled: str | Path | None,
         episode_options: Collection[str] = (),
     ) -> Self:
@@ -97,8 +109,10 @@ class Scoring:
                 f"{record.name} is a classifier, so it has no episodes; leave out {', '.join(unused)}"
             )
         if folder and (folder / RECOGNIZER).exists():
-            say(f"Only the backbone and the head of {model} are scored, not its examples or its region.")
-        refuse_overwriting(export, [data.videos, data.splits, data.video_folder, folder, unlabelled])
+            text = f"Only the backbone and the head of {model} are scored, not its examples or its region."
+            say(Note("unused-examples", text))
+        inputs = [data.videos, data.splits, data.video, data.video_folder, folder, unlabelled]
+        refuse_overwriting(export, inputs, overwrite=overwrite)
         workspace = Workspace(project.model_copy(update={"data": data})) if project else None
         dataset = workspace.dataset if workspace else load_dataset(data)
         if isinstance(own, SupervisedModel):
@@ -109,11 +123,11 @@ class Scoring:
             job = workspace.job(str(model), own).readable()
             dataset, split = job.dataset, job.split
         else:
-            split = _listed_split(dataset)
+            split = listed_split(dataset)
         settings = settings or Evaluate()
         episode_samplers(split.test, settings, dataset.notes, strict=unlabelled is not None)
         pool = None if unlabelled is None else load_pool(unlabelled, dataset, split.test)
-        return cls(data, dataset, split, model, head, settings, export, pool)
+        return cls(data, dataset, split, model, head, settings, export, overwrite, pool)
 
     def run(self, machine: "Machine") -> Result:
         """Scores the model, and writes the episodes if they were asked for."""
@@ -129,7 +143,7 @@ class Scoring:
             checkpoint, self.dataset, self.split, self.settings, machine, self.data, self.pool
         )
         if self.export and machine.rank == 0:
-            export_episodes(run, self.export)
+            export_episodes(run, self.export, overwrite=self.overwrite)
         return run.result
 
 
@@ -139,13 +153,3 @@ def _main_model(project: Params) -> str:
         name for name, model in project.models.items() if isinstance(model, FewShotModel) and trains(model)
     )
     return next(learned, next(iter(project.models)))
-
-
-def _listed_split(dataset: Dataset) -> Split:
-    """The dataset's own split. Where it has none, every clip is a test clip."""
-    train, val, test = (
-        [clip for clip in dataset.clips if (clip.part or "test") == part] for part in ("train", "val", "test")
-    )
-    if not test:
-        raise UserError(f"{dataset.name} is split, but has no test part")
-    return Split(train, val, test, "listed")

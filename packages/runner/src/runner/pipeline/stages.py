@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from runner.datasets.clips import counted
 from runner.datasets.workers import refuse_unreadable
-from runner.errors import some
 from runner.files import write_json, write_text
-from runner.params import Params
+from runner.notes import Note
+from runner.params import FewShotModel, Params
+from runner.params.backbones import Preset
 from runner.params.schema import trains
 from runner.pipeline.launch import is_worker
 from runner.pipeline.ownership import refuse_foreign, replacing, shield_from_dvc, with_seeds
 from runner.pipeline.runs import Run, Training
-from runner.pipeline.workspace import Job, Workspace
+from runner.pipeline.workspace import Workspace
 from runner.progress import say
 from runner.project import (
     METRICS,
@@ -21,7 +23,6 @@ from runner.project import (
     PLOTS,
     PRETRAINED,
     REPORT,
-    RESULT,
     RESULTS,
     SKIPPED,
     seed_folders,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from runner.evaluation.results import Result
     from runner.machine import Machine
 
-Delegate = Callable[[], None]
+Delegate = Callable[[], None]  # hands a stage over to other processes, if any are wanted
 
 _PRETRAINED_README = "With a `pretrain` section in params.yaml, its checkpoint goes here.\n"
 
@@ -51,11 +52,10 @@ def preprocess(workspace: Workspace) -> None:
                 unreadable |= job.store.prepare([*split.train, *split.val], data, workers)
         refuse_unreadable(unreadable, data)
         skipped |= {clip.key: unreadable[clip.name] for clip in dataset.clips if clip.name in unreadable}
-        say(f"{dataset.name}: {findings.clips} clips of {len(findings.classes)} classes")
+        say(Note("dataset", f"{dataset.name}: {findings.clips} clips of {len(findings.classes)} classes"))
         if unreadable:
-            say(f"Skipped, since they can't be read ({len(unreadable)}): {some(unreadable, 4)}")
-        for note in dict.fromkeys([*dataset.notes, *(note for job in own for note in job.split.notes)]):
-            say(note)
+            say(counted(Note("unreadable", "Skipped, since they can't be read"), list(unreadable)))
+        say(*dict.fromkeys([*dataset.notes, *(note for job in own for note in job.split.notes)]))
     write_json(SKIPPED, skipped)
 
 
@@ -63,7 +63,13 @@ def pretrain(workspace: Workspace, delegate: Delegate | None = None) -> None:
     """Pre-trains, as `train` does. DVC has no optional stages, so the folder is made in any case."""
     if job := workspace.pretraining:
         shared = {"handling": getattr(job.model, "test_classes", None), "classes": list(job.shared_classes)}
-        _train([job], workspace.params, delegate, test_classes=shared, data_notes=job.dataset.notes)
+        _train(
+            [Training.of(job, workspace.params)],
+            workspace.params,
+            delegate,
+            test_classes=shared,
+            data_notes=job.dataset.notes,
+        )
     else:
         with replacing(PRETRAINED) as root:
             write_text(root / PRETRAINED / "README.txt", _PRETRAINED_README)
@@ -72,14 +78,18 @@ def pretrain(workspace: Workspace, delegate: Delegate | None = None) -> None:
 def train(workspace: Workspace, names: Sequence[str] = (), delegate: Delegate | None = None) -> None:
     """Trains each seed of these models, or of all, unless an earlier run of it still holds.
 
+    A name such as `hme/seed-1` stands for that seed alone, and other seeds may be training meanwhile.
     `delegate` is called if there is training to do. It may hand the stage to other processes, and exit.
     """
-    _train(workspace.jobs(names), workspace.params, delegate)
+    asked = [name.strip("/").partition("/") for name in dict.fromkeys(names or workspace.params.models)]
+    stages = [Training.of(*workspace.jobs([name]), workspace.params, seed) for name, _, seed in asked]
+    _train(stages, workspace.params, delegate)
 
 
 def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Result"]:
     """Writes the results of each seed of these models, or of all, and yields them."""
     from runner.machine import Machine
+    from runner.pipeline.results import write_results
 
     jobs = [job.readable() for job in workspace.jobs(names)]
     refuse_foreign(folder for job in jobs for folder in with_seeds(RESULTS / job.name))
@@ -89,7 +99,7 @@ def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Resul
         seeds = seed_folders(RESULTS, job.name, workspace.params).values()
         folders = {*with_seeds(RESULTS / job.name), *seeds} if machine.rank == 0 else ()
         with replacing(*folders) as root:
-            results = list(_evaluate(job, workspace.params, machine, root))
+            results = list(write_results(job, workspace, machine, root))
         yield from results
 
 
@@ -104,10 +114,10 @@ def report(params: Params) -> Path:
     return page
 
 
-def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **notes: object) -> None:
-    stages = [Training.of(job, params) for job in jobs]
+def _train(stages: Sequence[Training], params: Params, delegate: Delegate | None, **notes: object) -> None:
+    """Trains and publishes what is unfinished. If nothing is, torch is never imported."""
     if not is_worker():
-        refuse_foreign(folder for stage in stages for folder in with_seeds(stage.output))
+        refuse_foreign(folder for stage in stages for folder in stage.folders)
         for stage in stages:
             stage.begin()
     unfinished = [stage.unfinished() for stage in stages]
@@ -126,38 +136,31 @@ def _train(jobs: Sequence[Job], params: Params, delegate: Delegate | None, **not
             _train_run(run, machine, notes)
         if machine.rank == 0:
             stage.publish()
-            say(f"Saved {stage.output}")
+            say(Note("saved", f"Saved {stage.output}"))
 
 
 def _train_run(run: Run, machine: "Machine", notes: dict[str, Any]) -> None:
     from runner.training.run import train_model
 
     job = run.job.readable()
-    if not run.alone:
-        say(f"{job.name}, seed {job.model.train.seed}")
+    if not run.only_seed:
+        say(Note("training", f"{job.name}, seed {job.model.train.seed}"))
     options: dict[str, Any] = {"resume": run.resume, "live": run.live, "dataset": job.dataset.name, **notes}
-    train_model(job.name, job.model, job.split, job.store, machine, run.scratch, **options)
+    if not (isinstance(job.model, FewShotModel) and isinstance(job.model.network.kind, Preset)):
+        train_model(job.name, job.model, job.split, job.store, machine, run.scratch, **options)
+    elif machine.rank == 0:
+        _save_built_in(job.name, job.model, run.scratch)
     if machine.rank == 0:
         run.finish()
 
 
-def _evaluate(job: Job, params: Params, machine: "Machine", root: Path) -> Iterator["Result"]:
-    """Writes each seed's results, as if the project were at `root`. Only the first seed gets figures."""
-    from runner.evaluation.episodic import evaluate_episodes
-    from runner.evaluation.supervised import evaluate_classifier
-    from runner.models.catalog import open_model
+def _save_built_in(name: str, model: FewShotModel, folder: Path) -> None:
+    """Saves `default`, `fast` or `best` as `--model` gives it today: its settings, which name its weights."""
+    from runner.models.catalog import open_built_in
+    from runner.models.names import BUILT_IN
 
-    for trained in seed_folders(MODELS, job.name, params).values():
-        checkpoint, folder = open_model(trained), root / RESULTS / trained.relative_to(MODELS)
-        if job.model.task == "supervised":
-            result = evaluate_classifier(checkpoint, job.dataset, job.split, machine, job.data)
-        else:
-            run = evaluate_episodes(checkpoint, job.dataset, job.split, params.evaluate, machine, job.data)
-            result = run.result
-            if machine.rank == 0 and trained.parent == MODELS:
-                from runner.evaluation.figures import write_figures
-
-                write_figures(run, checkpoint, job.data, folder)
-        if machine.rank == 0:
-            write_json(folder / RESULT, result.model_dump(mode="json"))
-            yield result
+    given = model.network.model_dump(exclude_unset=True)
+    tuned = BUILT_IN[model.network.backbone]["network"] if model.network.head == "ridge" else {}
+    checkpoint = open_built_in(name, {"network": tuned | given})
+    checkpoint.record.parameters = sum(weight.numel() for weight in checkpoint.net.parameters())
+    checkpoint.save(folder)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from runner.annotations.text import loosely
-from runner.datasets.clips import Dataset, classes_of
+from runner.datasets.clips import PARTS, Dataset, classes_of
 from runner.datasets.leaks import without_copies
 from runner.datasets.loading import load_dataset
 from runner.datasets.prepared import FrameStore
@@ -40,7 +40,7 @@ class Job:
         return replace(self, model=self.model.model_copy(update={"train": train}))
 
     def readable(self) -> "Job":
-        """Without the clips that preprocessing skipped."""
+        """The same job without the clips that preprocessing skipped as unreadable."""
         known = json.loads(SKIPPED.read_bytes()) if SKIPPED.exists() and self.data.skip_unreadable else {}
         skipped = {clip.name: known[clip.key] for clip in self.dataset.clips if clip.key in known}
         return replace(
@@ -57,7 +57,14 @@ class Workspace:
 
     @cached_property
     def dataset(self) -> Dataset:
+        """The clips that `data` names."""
         return load_dataset(self.params.data)
+
+    @cached_property
+    def test_sets(self) -> dict[str, tuple[Dataset, Split]]:
+        """Each further test set by name, with the split that says which of its clips are scored."""
+        datasets = {name: load_dataset(data) for name, data in self.params.test_sets.items()}
+        return {name: (dataset, listed_split(dataset)) for name, dataset in datasets.items()}
 
     @cached_property
     def pretraining(self) -> Job | None:
@@ -65,9 +72,10 @@ class Workspace:
         if not (model := self.params.pretrain):
             return None
         splits = [job.split for job in self.jobs() if isinstance(job.model, FewShotModel)]
+        splits += [split for _, split in self.test_sets.values()]
         dataset = load_dataset(model.data)
-        test_classes = {_bare(label) for split in splits for label in classes_of(split.test)}
-        shared = [label for label in classes_of(dataset.clips) if _bare(label) in test_classes]
+        test_classes = {_comparable(label) for split in splits for label in classes_of(split.test)}
+        shared = [label for label in classes_of(dataset.clips) if _comparable(label) in test_classes]
         if shared and model.test_classes == "refuse":
             raise UserError(
                 f"pre-training would see classes that few-shot models are tested on: {some(shared, 30)}. "
@@ -104,6 +112,14 @@ class Workspace:
         return [*filter(None, [self.pretraining]), *self.jobs()]
 
 
-def _bare(label: str) -> str:
-    """Kinetics' `golf driving` would be `GolfDriving` in UCF101."""
+def listed_split(dataset: Dataset) -> Split:
+    """The dataset's own split. Where it has none, every clip is a test clip."""
+    train, val, test = ([clip for clip in dataset.clips if (clip.part or "test") == part] for part in PARTS)
+    if not test:
+        raise UserError(f"{dataset.name} is split, but has no test part")
+    return Split(train, val, test, "listed")
+
+
+def _comparable(label: str) -> str:
+    """A class name without case or separators: Kinetics' `golf driving` is `GolfDriving` in UCF101."""
     return loosely(label).replace(" ", "").replace("-", "")

@@ -30,6 +30,8 @@ _STYLE: Any = {
 
 
 def _svg(draw: Callable[P, Figure]) -> Callable[P, bytes]:
+    """Makes a function that draws a figure return it as SVG, in the report's style."""
+
     @wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
         file = io.BytesIO()
@@ -51,7 +53,7 @@ def learning_curves(models: Sequence[Runs]) -> Figure:
         for log in (result.checkpoint.training for result in runs.results):
             positions = [point["position"] for point in log["curve"]]
             for axes, key in ((loss, "loss"), (accuracy, "accuracy")):
-                (lines[runs.name],) = axes.plot(
+                (lines[runs.label],) = axes.plot(
                     positions, [point[key] for point in log["curve"]], style, color=color
                 )
                 axes.set_xlabel(f"{log['unit']}s")
@@ -65,18 +67,22 @@ def learning_curves(models: Sequence[Runs]) -> Figure:
 
 @_svg
 def accuracy_by_shots(models: Sequence[Runs]) -> Figure:
-    """A panel for each protocol, and in it a line for each model."""
+    """Test accuracy with its error bars: a panel for each protocol, and in it a line for each model."""
     protocols = list(dict.fromkeys(score.protocol for runs in models for score in runs.scores.values()))
     figure = Figure(figsize=(4.5 * len(protocols), 3))
     (panels,) = figure.subplots(1, len(protocols), sharey=True, squeeze=False)
+    shots = sorted({score.shot or 0 for runs in models for score in runs.scores.values()})
+    places = np.arange(len(models)) - (len(models) - 1) / 2  # side by side, so that no bar covers another
+    shifts = places * min(0.02, 0.1 / len(models)) * max(1, shots[-1] - shots[0])
     lines = {}
     for axes, protocol in zip(panels, protocols, strict=True):
-        for runs, (color, style) in zip(models, _pens(), strict=False):
+        for runs, (color, style), shift in zip(models, _pens(), shifts, strict=False):
             found = {s.shot: runs.accuracy(name) for name, s in runs.scores.items() if s.protocol == protocol}
             points = np.array([(shot, one.value, one.sd or one.ci95 or 0) for shot, one in found.items()])
-            lines[runs.name] = axes.errorbar(*points.reshape(-1, 3).T, fmt=f"o{style}", color=color, ms=4)
-        axes.set(title=protocol, xlabel="shots")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            x, y, spread = points.reshape(-1, 3).T
+            # There are no dots, since they would hide the short bars of many episodes.
+            lines[runs.label] = axes.errorbar(x + shift, y, spread, fmt=style, color=color, lw=1, capsize=3)
+        axes.set(title=protocol, xlabel="shots", xticks=shots)
     panels[0].set_ylabel("accuracy, %")
     _legend(panels[-1], lines)
     return figure

@@ -12,7 +12,7 @@ import jinja2
 from ruamel.yaml import YAML
 
 from runner.errors import some
-from runner.evaluation.results import Result
+from runner.evaluation.results import Result, training_warnings
 from runner.project import GRADCAM, RESULTS, TSNE_MAP
 from runner.report import charts
 from runner.report.runs import Runs
@@ -39,7 +39,7 @@ def render_page(models: Sequence[Runs], tables: Sequence[Table]) -> str:
     source = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
     sections = [
         {
-            "name": m.name,
+            "name": m.label,
             "figures": _figures(m),
             "classes": class_table(m),
             "provenance": _provenance(m.first),
@@ -59,9 +59,14 @@ def notes(models: Sequence[Runs]) -> list[str]:
     """Each note once. Unless it concerns them all, it names the models, or the seeds, that it does."""
     concerned = defaultdict(list)
     for runs in models:
-        for note in dict.fromkeys(note for result in runs.results for note in result.notes):
-            seeds = [result.training_seed for result in runs.results if note in result.notes]
-            every = len(seeds) == len(runs.results)
+        by_seed = {result.training_seed: result.notes for result in runs.results}
+        for name, tested in runs.test_sets.items():
+            for result in tested.results:
+                of_data = (note for note in result.notes if note not in training_warnings(result.checkpoint))
+                by_seed.setdefault(result.training_seed, []).extend(note.about(name) for note in of_data)
+        for note in dict.fromkeys(note for own in by_seed.values() for note in own):
+            seeds = [seed for seed, own in by_seed.items() if note in own]
+            every = len(seeds) == len(by_seed)
             concerned[printable(note)].append(runs.name if every else f"{runs.name} (seed {some(seeds)})")
     everyone = [runs.name for runs in models]
     return [note if names == everyone else f"{some(names)}: {note}" for note, names in concerned.items()]
@@ -71,7 +76,7 @@ def _charts(models: Sequence[Runs]) -> Iterator[Picture]:
     if few_shot := [runs for runs in models if runs.first.results[0].shot]:
         caption = "Accuracy by shots, on the test classes. Bars show the tables' ± or sd."
         yield Picture(caption, charts.accuracy_by_shots(few_shot))
-    files = {runs.name: RESULTS / runs.name / TSNE_MAP for runs in few_shot}
+    files = {runs.label: RESULTS / runs.name / TSNE_MAP for runs in few_shot}
     if maps := {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}:
         caption = "t-SNE of test clips of up to ten classes, as each model's head compares them."
         yield Picture(caption, charts.tsne_maps(maps))
@@ -90,6 +95,7 @@ def _figures(runs: Runs) -> Iterator[Picture]:
 
 
 def _provenance(result: Result) -> str:
+    """What produced a result, as YAML."""
     facts = result.model_dump(mode="json", include={"data", "seed", "machine"})
     record = result.checkpoint.model_dump(mode="json")
     record["training"].pop("curve", None)

@@ -1,6 +1,6 @@
 """A model's results over its training seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 import numpy as np
@@ -15,9 +15,26 @@ class Runs:
 
     name: str
     results: list[Result]
+    test_sets: "dict[str, Runs]" = field(default_factory=dict)  # the same model's on each further test set
+
+    @property
+    def label(self) -> str:
+        """What tables and charts call the model."""
+        return self.name
+
+    @property
+    def validation(self) -> "Runs":
+        """The same runs, with their scores on the validation classes in place of the test's."""
+        return Runs(self.name, [one.model_copy(update={"results": one.validation}) for one in self.results])
+
+    @property
+    def accuracies(self) -> dict[str, Accuracy]:
+        """The `accuracy` of every score, by name."""
+        return {name: self.accuracy(name) for name in self.scores}
 
     @property
     def first(self) -> Result:
+        """The first seed's result."""
         return self.results[0]
 
     @property

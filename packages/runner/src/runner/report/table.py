@@ -1,4 +1,4 @@
-"""A table and its cells, written as Markdown, CSV or LaTeX."""
+"""A table and its cells, written as text, Markdown or CSV."""
 
 import csv
 import io
@@ -9,18 +9,6 @@ from typing import Self
 
 from runner.files import as_text
 from runner.terminal import printable
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # a row's end would take them as its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-}
 
 
 @dataclass(frozen=True)
@@ -46,8 +34,12 @@ class Gain:
     low: float
     high: float
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
     def __str__(self) -> str:
-        mark = " *" if self.low > 0 or self.high < 0 else ""
+        mark = " *" if self.excludes_zero else ""
         return f"{self.value:+.1f} ({self.low:+.1f} to {self.high:+.1f}){mark}"
 
 
@@ -57,23 +49,52 @@ Cells = dict[str, dict[str, Cell]]  # by row, then column
 
 @dataclass(frozen=True)
 class Table:
-    """Each row has a cell for each heading. One that is empty is ""."""
+    """A titled table. Each row has a cell for each heading, and an empty cell is ""."""
 
     title: str
-    caption: str
+    description: str
     header: list[str]
     rows: list[list[Cell]]
+    over: str = "episodes"  # what its accuracies' intervals are taken over
 
     @classmethod
     def of(
-        cls, title: str, caption: str, cells: Mapping[str, Mapping[str, Cell]], corner: str = "model"
+        cls,
+        title: str,
+        description: str,
+        cells: Mapping[str, Mapping[str, Cell]],
+        corner: str = "model",
+        over: str = "episodes",
     ) -> Self:
         """A table of `cells`, by row and then column. `corner` heads the rows' names."""
         columns = list(dict.fromkeys(column for row in cells.values() for column in row))
         rows: list[list[Cell]] = [
             [name, *(row.get(one, "") for one in columns)] for name, row in cells.items()
         ]
-        return cls(title, caption, [corner, *columns], rows)
+        return cls(title, description, [corner, *columns], rows, over)
+
+    @property
+    def accuracies(self) -> list[Accuracy]:
+        """All cells that are measured accuracies."""
+        return [cell for row in self.rows for cell in row if isinstance(cell, Accuracy)]
+
+    @property
+    def legend(self) -> str:
+        """The sentences that say what the spreads in `text` are, each after a space."""
+        found = self.accuracies
+        sentences = {
+            f" ± is the 95% interval over {self.over}.": any(cell.sd is None for cell in found),
+            " A trained model's figure with ± is of one seed.": any(cell.seeds == 1 for cell in found),
+            " sd is the standard deviation over training seeds, beside their mean.": any(
+                cell.sd is not None for cell in found
+            ),
+        }
+        return "".join(sentence for sentence, applies in sentences.items() if applies)
+
+    @property
+    def caption(self) -> str:
+        """The description and the legend."""
+        return self.description + self.legend
 
     @property
     def text(self) -> list[list[str]]:
@@ -85,22 +106,6 @@ class Table:
         header, *rows = (" | ".join(map(escape_markdown, row)) for row in self.text)
         grid = "".join(f"| {line} |\n" for line in (header, " | ".join(["---"] * len(self.header)), *rows))
         return f"## {escape_markdown(self.title)}\n\n{escape_markdown(self.caption)}\n\n{grid}"
-
-    def latex(self) -> str:
-        """A `table` environment, which needs the booktabs package."""
-        header, *rows = (" & ".join(map(_escape_latex, row)) + r" \\" for row in self.text)
-        columns = zip(*self.rows, strict=True)
-        alignment = "".join("l" if all(isinstance(cell, str) for cell in cells) else "r" for cells in columns)
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_escape_latex(f'{self.title}. {self.caption}')}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
 
     def csv(self) -> str:
         """Each number has a cell of its own: an accuracy's interval is in the next column, "5-shot ci95"."""
@@ -121,10 +126,6 @@ class Table:
 def escape_markdown(text: str) -> str:
     """`text` on one line, with nothing that Markdown would obey."""
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(" ".join(text.split())))
-
-
-def _escape_latex(text: str) -> str:
-    return printable(" ".join(text.split())).translate(str.maketrans(_LATEX))
 
 
 def _shown(cell: Cell) -> str:

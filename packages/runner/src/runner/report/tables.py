@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
@@ -13,7 +13,7 @@ from runner.evaluation.results import Result
 from runner.params import FewShotModel, Model, SupervisedModel
 from runner.report import published
 from runner.report.runs import Runs, same_test
-from runner.report.table import Accuracy, Cell, Cells, Gain, Table
+from runner.report.table import Cell, Cells, Gain, Table
 
 _FEWEST_CLASSES = 3  # that a paired interval can be had from
 
@@ -25,7 +25,9 @@ def result_tables(models: Sequence[Runs], settings: Mapping[str, Model]) -> list
     tables = [
         *([_few_shot(few_shot)] if few_shot else []),
         *_requested(models, settings),
-        _differences(few_shot),
+        _differences(few_shot, "Paired differences"),
+        *_test_sets(few_shot),
+        *_validation(few_shot),
         *(_classifiers(supervised) if supervised else []),
         _each_seed(models),
     ]
@@ -65,21 +67,52 @@ def origin(result: Result) -> str:
 
 
 def _few_shot(models: Sequence[Runs]) -> Table:
-    cells: Cells = {}
+    cells: Cells = {runs.label: {**runs.accuracies} for runs in models}
     for runs in models:
-        kept = [result.checkpoint.training.get("kept", {}).get("position", 0) for result in runs.results]
-        cells[runs.name] = {name: runs.accuracy(name) for name in runs.scores}
-        cells[runs.name] |= {"starts from": origin(runs.first), "episodes trained": round(fmean(kept))}
-    first = models[0].first
-    way, episodes = first.results[0].way, first.results[0].episodes
-    caption = f"{way}-way accuracy in percent, over {episodes:,} episodes of the test classes."
-    if any(score.protocol != "standard" for score in first.results):
-        caption += " In source-disjoint ones, no query shares a source with its own class's support."
+        record = runs.first.checkpoint
+        curve = record.training.get("curve")
+        cells[runs.label] |= {
+            "parameters": record.parameters or "",
+            "episodes trained": curve[-1]["position"] if curve else 0,
+            "starts from": origin(runs.first),
+        }
+    caption = _about_episodes(models, "the test classes")
     return _with_published("Few-shot accuracy", caption, cells, published.HEADLINE, models)
 
 
+def _test_sets(models: Sequence[Runs]) -> Iterator[Table]:
+    """A cross-domain table of all further test sets, and the paired differences on each."""
+    names = dict.fromkeys(name for runs in models for name in runs.test_sets)
+    by_set = {name: [runs.test_sets[name] for runs in models if name in runs.test_sets] for name in names}
+    cells: Cells = defaultdict(dict)
+    for name, tested in by_set.items():
+        for runs in tested:
+            cells[runs.label] |= {f"{name}, {score}": cell for score, cell in runs.accuracies.items()}
+    if every := [runs for tested in by_set.values() for runs in tested]:
+        caption = _about_episodes(every, "each further test set, which no model was trained or chosen on")
+        yield Table.of("Other test sets", caption, cells)
+    for name, tested in by_set.items():
+        yield _differences(tested, f"Paired differences on {name}")
+
+
+def _validation(models: Sequence[Runs]) -> Iterator[Table]:
+    if validated := [runs.validation for runs in models if runs.first.validation]:
+        caption = _about_episodes(validated, "the validation classes")
+        caption += " Choose settings by these. They flatter a trained model, which was chosen on them."
+        yield Table.of("Validation accuracy", caption, {runs.label: runs.accuracies for runs in validated})
+
+
+def _about_episodes(models: Sequence[Runs], classes: str) -> str:
+    """The start of a few-shot table's caption."""
+    scores = [score for runs in models for score in runs.first.results]
+    caption = f"{scores[0].way}-way accuracy in percent, over {scores[0].episodes:,} episodes of {classes}."
+    if any(score.protocol != "standard" for score in scores):
+        caption += " In source-disjoint ones, no query shares a source with its own class's support."
+    return caption
+
+
 def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Table]:
-    """Those that models name under `tables`. A few-shot model gives the shot count that it trained at."""
+    """The tables that models name under `tables`. A few-shot model's cell is at its training shot count."""
     tables: dict[str, Cells] = defaultdict(lambda: defaultdict(dict))
     members = defaultdict(list)
     for runs in models:
@@ -102,12 +135,12 @@ def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Ta
     return found
 
 
-def _differences(models: Sequence[Runs]) -> Table:
-    """Each model less each one before it in params.yaml."""
+def _differences(models: Sequence[Runs], title: str) -> Table:
+    """Each model's gain over each one that stands before it in params.yaml."""
     cells: Cells = {}
     for baseline, runs in combinations(models, 2):
         names = [name for name in runs.scores if name in baseline.scores]
-        cells[f"{runs.name} vs {baseline.name}"] = {name: _gain(runs, baseline, name) for name in names}
+        cells[f"{runs.label} vs {baseline.label}"] = {name: _gain(runs, baseline, name) for name in names}
     caption = (
         "The first model's accuracy less the second's, in points, on the same episodes. The 95% interval "
         "allows for other test classes and other training seeds. A star marks one that excludes zero."
@@ -116,7 +149,7 @@ def _differences(models: Sequence[Runs]) -> Table:
         runs.name for runs in models if runs.first.training_seed is not None and len(runs.results) == 1
     ]:
         caption += f" Trained with one seed, so that chance in training isn't covered: {', '.join(single)}."
-    return Table.of("Paired differences", caption, cells, "models")
+    return Table.of(title, caption, cells, "models")
 
 
 def _gain(runs: Runs, baseline: Runs, name: str) -> Cell:
@@ -132,7 +165,7 @@ def _gain(runs: Runs, baseline: Runs, name: str) -> Cell:
 
 def _each_seed(models: Sequence[Runs]) -> Table:
     cells = {
-        f"{runs.name}, seed {result.training_seed}": {result.name_of(s): s.accuracy for s in result.results}
+        f"{runs.label}, seed {result.training_seed}": {result.name_of(s): s.accuracy for s in result.results}
         for runs in models
         if len(runs.results) > 1
         for result in runs.results
@@ -153,11 +186,7 @@ def _classifiers(models: Sequence[Runs]) -> list[Table]:
         accuracy[runs.name if taken else record.model.architecture][column] = runs.accuracy(name)
         size[record.model.architecture][classes] = record.parameters
     return [
-        Table.of(
-            "Classifier accuracy",
-            f"Test accuracy in percent.{_legend(accuracy, 'independent clips')}",
-            accuracy,
-        ),
+        Table.of("Classifier accuracy", "Test accuracy in percent.", accuracy, over="independent clips"),
         Table.of("Parameters", "Trainable weights.", size),
     ]
 
@@ -172,20 +201,5 @@ def _with_published(
     shown = {name: {c: value for c, value in row.items() if c in columns} for name, row in rows.items()}
     caveats = [published.CAVEATS[name] for name in shown if shown[name] and name in published.CAVEATS]
     over = "episodes" if models[0].first.results[0].shot else "independent clips"
-    caption = " ".join([caption + _legend(cells, over), *caveats])
-    return Table.of(
-        title, caption, {**cells, **{f"Published: {name}": row for name, row in shown.items() if row}}
-    )
-
-
-def _legend(cells: Cells, over: str) -> str:
-    """Says what the spreads in these cells are."""
-    found = [cell for row in cells.values() for cell in row.values() if isinstance(cell, Accuracy)]
-    sentences = {
-        f" ± is the 95% interval over {over}.": any(cell.sd is None for cell in found),
-        " A trained model's figure with ± is of one seed.": any(cell.seeds == 1 for cell in found),
-        " sd is the standard deviation over training seeds, beside their mean.": any(
-            cell.sd is not None for cell in found
-        ),
-    }
-    return "".join(sentence for sentence, applies in sentences.items() if applies)
+    every = {**cells, **{f"Published: {name}": row for name, row in shown.items() if row}}
+    return Table.of(title, " ".join([caption, *caveats]), every, over=over)

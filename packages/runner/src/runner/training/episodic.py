@@ -54,23 +54,27 @@ class Episodes(Dataset[Sample]):
     maps: FrozenMaps | None
     settings: EpisodicTraining
 
-    def chosen(self, step: int, part: int) -> list[Clip]:
-        episode = self.sampler[step * self.settings.episodes_per_step + part]
+    def episode(self, step: int, part: int) -> fewshot.Episode:
+        """The episode that is number `part` within `step`."""
+        return self.sampler[step * self.settings.episodes_per_step + part]
+
+    def clips_of(self, episode: fewshot.Episode) -> list[Clip]:
+        """The support and then the queries, each in class order."""
         return [self.clips[index] for index in (*episode.support.flat, *episode.query.flat)]
 
     def __getitem__(self, key: tuple[int, int]) -> Sample:
-        settings, clips = self.settings, self.chosen(*key)
+        settings, episode = self.settings, self.episode(*key)
+        clips, order = self.clips_of(episode), torch.from_numpy(episode.order)
         rng = np.random.default_rng([settings.seed, *key, 1])
         labels = torch.cat(
             [torch.arange(settings.way).repeat_interleave(n) for n in (settings.shot, settings.queries)]
         )
         if self.maps and settings.cached_views:
             numbers = 1 + rng.integers(settings.cached_views, size=len(clips))
-            return Sample(torch.stack(list(map(self.maps.read, clips, numbers))), [], labels)
+            return Sample(torch.stack(list(map(self.maps.read, clips, numbers))), [], labels, order)
         frames = torch.from_numpy(np.stack([self.store.read(clip, rng) for clip in clips]))
-        return Sample(
-            frames, [Placement.random(self.store.input, rng, flip=settings.flip) for _ in clips], labels
-        )
+        placements = [Placement.random(self.store.input, rng, flip=settings.flip) for _ in clips]
+        return Sample(frames, placements, labels, order)
 
 
 class EpisodicTask(Task):
@@ -108,10 +112,12 @@ class EpisodicTask(Task):
             features = stack([self._embed(sample, slice(known)), self._embed(sample, slice(known, None))])
         else:
             features = self._embed(sample, slice(None))
-        truth = to_device(sample.labels[known:], self.machine.device)
+        # In class order, a query's place would tell the head its label.
+        queries = torch.arange(known, len(sample.labels))[sample.query_order].flatten()
+        truth = to_device(sample.labels[queries], self.machine.device)
         with torch.autocast(self.machine.device.type, enabled=False):
             encoded = head.encode(features)
-            support, query = take(encoded, slice(known)), take(encoded, slice(known, None))
+            support, query = take(encoded, slice(known)), take(encoded, to_device(queries, truth.device))
             logits = head.compare(support, sample.labels[:known], query)
             terms = head.loss_terms(support, sample.labels[:known], query, truth)
         for name, term in terms.items():
@@ -134,7 +140,10 @@ class EpisodicTask(Task):
                 features = stack([self._after_frozen(batch) for batch in batches])
         else:
             features = encode_prepared(self.net.backbone, self.val, self.store, self.machine)
-        evaluator = fewshot.Evaluator(self.net.head, features)
+        try:
+            evaluator = fewshot.Evaluator(self.net.head, features)
+        except fewshot.LeakError as error:
+            raise UserError(str(error)) from error
         return evaluator.run(self._val_sampler, self.settings.validation_episodes).accuracy
 
     def train(self, mode: bool = True) -> "EpisodicTask":
@@ -148,7 +157,7 @@ class EpisodicTask(Task):
         return self
 
     def name_sample(self, step: int, part: int) -> str:
-        labels = dict.fromkeys(clip.label for clip in self.samples.chosen(step, part))
+        labels = dict.fromkeys(clip.label for clip in self.samples.clips_of(self.samples.episode(step, part)))
         return f"episode {step * self.settings.episodes_per_step + part + 1} ({', '.join(labels)})"
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -169,6 +178,7 @@ class EpisodicTask(Task):
         return self.net.embed(sample.clips[rows], sample.views[rows])
 
     def _freeze(self, split: Split) -> FrozenMaps | None:
+        """Freezes what the settings ask for. With `cached_views`, returns that part's stored outputs."""
         backbone, settings = self.net.backbone, self.settings
         check_freezing(self.net, settings)
         if settings.freeze:

@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from fewshot.features import to_device
 from runner.errors import UserError
 from runner.machine import Machine
+from runner.notes import Note
 from runner.params.training import Training
 from runner.progress import say, track
 from runner.training.harm import notice_harm
@@ -63,7 +64,8 @@ class Trainer:
                     state.save(resume_file)
                     saved = time.monotonic()
         if log.kept["position"] == 0:
-            say("Training never beat the starting weights on the validation part, so those are kept.")
+            text = "Training never beat the starting weights on the validation part, so those are kept."
+            say(Note("no-gain", text))
         self.task.net.load_state_dict(state.best)
         return log
 
@@ -93,6 +95,7 @@ class Trainer:
         return dict(zip(means, terms.tolist(), strict=True)) | {"loss": float(seen.mean())}
 
     def _backward(self, sample: Sample, step: int, part: int) -> dict[str, Tensor]:
+        """Adds one sample's share to the gradients, and returns the terms of its loss."""
         # Dropout then depends on the sample alone: not on which process has it, nor on a resume.
         torch.manual_seed(np.random.SeedSequence([self.settings.seed, step, part]).generate_state(1)[0])
         module, last = self._module, part == self._own_parts[-1]
@@ -104,19 +107,21 @@ class Trainer:
         return {name: term.detach().float() for name, term in terms.items()}
 
     def _resume(self, resume_file: Path) -> bool:
+        """Loads the state of an interrupted run. Returns False if there is none that can be read."""
         if not resume_file.exists():
             return False
         try:
             self.state.load(resume_file)
         except SafetensorError:
-            say(f"{resume_file} is damaged, so training starts afresh")
+            say(Note("damaged-state", f"{resume_file} is damaged, so training starts afresh"))
             return False
         timetable, step = self.task.timetable, self.state.log.step
         advance(self._scheduler, step)
-        say(f"Resuming after {timetable.unit} {timetable.position(step)}")
+        say(Note("resuming", f"Resuming after {timetable.unit} {timetable.position(step)}"))
         return True
 
     def _validate(self) -> None:
+        """Adds a point to the learning curve, and warns once if training does harm."""
         if self.machine.world > 1:  # each process has its own BatchNorm statistics; the first one's are saved
             for buffer in self.task.buffers():
                 distributed.broadcast(buffer, src=0)
@@ -125,9 +130,10 @@ class Trainer:
         self.state.record(position, self.task.eval().validate())
         point = log.curve[-1]
         loss = "" if point["loss"] is None else f"loss {point['loss']:.3f}, "
-        say(f"{timetable.unit} {position}/{end}: {loss}validation accuracy {point['accuracy']:.1f}%")
+        text = f"{timetable.unit} {position}/{end}: {loss}validation accuracy {point['accuracy']:.1f}%"
+        say(Note("validation", text))
         if not log.warnings and (
             harm := notice_harm(log.curve, self.task.validation_size, timetable.unit, self.settings)
         ):
             log.warnings.append(harm)
-            say(f"Warning: {harm}")
+            say(Note("harmful-training", f"Warning: {harm}"))

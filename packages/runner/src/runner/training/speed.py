@@ -10,6 +10,7 @@ from torch import nn
 
 import motionexcite
 from runner.machine import Machine
+from runner.notes import Note
 from runner.params import Input
 from runner.progress import say
 
@@ -41,9 +42,7 @@ def fit_to_machine(
             and not network.checkpointing
             and _has_compiler(machine.device)
         ):
-            say("Compiling the backbone, which takes a minute or two. `compile: false` skips it.")
-            torch._dynamo.config.suppress_errors = True  # nobody asked for it, so it must not stop the run
-            network.compile(dynamic=False)
+            compile_or_go_on(network)
     elif settings.compile and (network.checkpointing or cached):
         torch._dynamo.config.recompile_limit = 64  # the blocks share one `forward`, in many shapes
         for stage in (network.layer1, network.layer2, network.layer3, network.layer4):
@@ -53,15 +52,26 @@ def fit_to_machine(
         network.compile(dynamic=False)
 
 
+def compile_or_go_on(network: nn.Module) -> None:
+    """Compiles `network` at its first call. Nobody asked for that, so a failure must not stop the run."""
+    from torch._functorch import config
+
+    say(Note("compiling", "Compiling the backbone, which takes a minute or two. `compile: false` skips it."))
+    torch._dynamo.config.suppress_errors = True
+    # Otherwise the backward pass is compiled at its own first call, where no error is suppressed.
+    config.force_non_lazy_backward_lowering = True
+    network.compile(dynamic=False)
+
+
 def _fit_another(network: nn.Module, machine: Machine) -> None:
-    """Nothing is known of its costs, so only what is asked for is done."""
+    """For a network other than HME-Net's. Its costs are unknown, so only what is asked for is done."""
     model: Any = getattr(network, "model", network)  # the timm model, inside what prepares its pixels
     is_timm = hasattr(model, "set_grad_checkpointing")
     if machine.settings.checkpointing:
         try:
             model.set_grad_checkpointing()
         except (AttributeError, AssertionError):  # timm asserts where a model lacks it
-            say("`checkpointing` is unused: this network doesn't offer it.")
+            say(Note("unused-setting", "`checkpointing` is unused: this network doesn't offer it."))
     if machine.settings.compile is True:
         (model if is_timm else network).compile(dynamic=False)
 

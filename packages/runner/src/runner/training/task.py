@@ -18,6 +18,7 @@ class Sample(NamedTuple):
     clips: Tensor  # uint8 (B, T, H, W, 3), or what frozen stages made of them
     views: list[Placement]
     labels: Tensor
+    query_order: Tensor | None = None  # an episode's: the random order in which its head gets the queries
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,265 @@
+"""Studies that can't fool their author: leaks, validation, test sets, job arrays and built-in rows."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch._dynamo.backends.common import aot_autograd
+
+import fewshot
+from runner import UserError
+from runner.evaluation.results import Result
+from runner.models.catalog import open_model
+from runner.params import Hardware, load_params
+from runner.pipeline import stages
+from runner.pipeline.launch import fan_out
+from runner.pipeline.plan import write_plan
+from runner.pipeline.scaffold import init_project
+from runner.training.speed import compile_or_go_on
+from tiny_project import Backbone, copy_few, write_params
+
+UNTRAINED = {"train": {"episodes": 0}}
+
+
+class MixingHead(fewshot.Prototypes):
+    def __init__(self, dim):
+        super().__init__()
+        self.gru = torch.nn.GRU(dim, dim)  # without batch_first, it runs along the clips
+
+    def encode(self, features):
+        return super().encode(self.gru(features)[0])
+
+
+class MixingBackbone(Backbone):
+    def __init__(self, gate):
+        super().__init__()
+        self.gru, self.gate = torch.nn.GRU(12, 12), torch.nn.Parameter(torch.tensor(float(gate)))
+
+    def forward(self, clips):
+        features = super().forward(clips)
+        return features + self.gate * self.gru(features)[0]
+
+
+class ByPlace(fewshot.Head):
+    """Answers by a query's place alone, with a confidence that it can learn."""
+
+    def __init__(self):
+        super().__init__()
+        self.confidence = torch.nn.Parameter(torch.tensor(20.0))
+
+    def compare(self, support, support_labels, query):
+        print("a remark of the plugin's")
+        return self.confidence * torch.eye(len(query), int(support_labels.max()) + 1)
+
+
+@pytest.fixture(scope="module")
+def few_videos(demo_videos, tmp_path_factory):
+    return copy_few(demo_videos, tmp_path_factory.mktemp("few"))
+
+
+@pytest.fixture(autouse=True)
+def plugins(monkeypatch):
+    for plugin in (MixingHead, MixingBackbone, ByPlace):
+        monkeypatch.setattr(f"tiny_project.{plugin.__name__}", plugin, raising=False)
+    monkeypatch.setattr("runner.evaluation.figures.write_figures", lambda *_: None)
+    monkeypatch.setattr(
+        "runner.training.loop.LiveCurves.__init__", lambda self, _: vars(self).update(_live=None)
+    )
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ({"head": "tiny_project:MixingHead", "head_options": {}}, "`encode` of the head MixingHead gives"),
+        (
+            {"backbone": "tiny_project:MixingBackbone", "backbone_options": {"gate": 1}},
+            "MixingBackbone, gives",
+        ),
+    ],
+)
+def test_a_network_that_mixes_clips_is_refused_by_plan_and_by_eval(cli, few_videos, network, message):
+    workspace = write_params(few_videos, models={"mine": {"network": network} | UNTRAINED})
+    assert message in cli("plan", status=1).err
+    stages.train(workspace)
+    assert message in cli("eval", status=1).err
+
+
+def test_plan_sees_through_a_gate_that_starts_at_zero(here, few_videos):
+    network = {"backbone": "tiny_project:MixingBackbone", "backbone_options": {"gate": 0}}
+    with pytest.raises(UserError, match="depends on the other clips"):
+        write_plan(write_params(few_videos, models={"mine": {"network": network}}))
+
+
+def test_a_querys_place_tells_nothing_in_training_or_scoring_and_a_plugins_prints_stay_out_of_json(
+    cli, few_videos
+):
+    stages.train(
+        write_params(
+            few_videos, models={"mine": {"network": {"head": "tiny_project:ByPlace", "head_options": {}}}}
+        )
+    )
+    found = json.loads(cli("eval", "--shot", 1, "--episodes", 200, "--json").out)
+    assert found["results"][0]["accuracy"] == pytest.approx(33, abs=8)
+    assert found["checkpoint"]["training"]["curve"][-1]["loss"] > 10  # in class order, it would be 0
+
+
+def test_a_study_scores_the_validation_classes_and_every_test_set(cli, few_videos, demo_videos):
+    for label in sorted((demo_videos / "test").iterdir())[3:]:
+        shutil.copytree(label, Path("other", label.name))
+    shutil.copy(min(few_videos.glob("train/*/*")), min(Path("other").iterdir()) / "copy.mp4")
+    changes = {
+        "models": {"hme": {}, "start": UNTRAINED},
+        "test_sets": {"far": {"videos": "other"}},
+        "seeds": 2,
+    }
+    workspace = write_params(few_videos, **changes)
+    stages.train(workspace)
+    cli("evaluate")
+    cli("report")
+
+    metrics = json.loads(Path("metrics.json").read_text())["hme"]
+    assert list(metrics) == ["validation", "test", "test on far"]
+    seeds = [Result.load(Path("results", folder, "result.json")) for folder in ("hme", "hme/seed-1")]
+    assert set(seeds[0].validation[0].per_class) == {label.name for label in (few_videos / "val").iterdir()}
+    assert metrics["validation"]["1-shot"] == round(sum(one.validation[0].accuracy for one in seeds) / 2, 2)
+    alone = json.loads(
+        cli(
+            "eval",
+            "--videos",
+            "other",
+            "--model",
+            "hme/seed-1",
+            "--way",
+            3,
+            "--shot",
+            1,
+            "--episodes",
+            20,
+            "--json",
+        ).out
+    )
+    far = Result.load(Path("results/hme/seed-1/test_sets/far.json"))
+    assert (far.results[0].accuracy, far.data.clips) == (alone["results"][0]["accuracy"], 12)
+    assert "leak-left-out" in [note.code for note in far.notes]
+    tables = Path("report/tables.md").read_text()
+    for text in (
+        "| model | far, 1-shot | far, 2-shot |",
+        "Paired differences on far",
+        "## Validation accuracy",
+        "hme: far: Test clips that the model was trained",
+    ):
+        assert text in tables
+
+    write_params(few_videos, models=changes["models"])
+    cli("evaluate", "hme")
+    assert [file.name for file in sorted(Path("results/hme").iterdir())] == [
+        ".fewmotion-contents",
+        "result.json",
+    ]
+
+
+def test_validation_takes_the_episodes_that_its_clips_can_fill(here, few_videos):
+    shutil.copytree(few_videos, "clips")
+    shutil.rmtree(min(Path("clips/val").iterdir()))
+    for clip in sorted(min(Path("clips/val").iterdir()).iterdir())[2:]:
+        clip.unlink()
+    workspace = write_params("clips", models={"start": UNTRAINED})
+    stages.train(workspace)
+    (result,) = stages.evaluate(workspace)
+    assert [(score.way, score.shot) for score in result.validation] == [(2, 1)]
+
+
+def test_plan_refuses_a_test_set_that_cannot_fill_the_episodes_and_reruns_only_scoring_for_one(
+    here, few_videos
+):
+    def plan(**changes):
+        write_plan(write_params(few_videos, fewshot=UNTRAINED, **changes))
+        return {file.name: file.read_text() for file in Path("work/plan").iterdir()}
+
+    before, after = plan(), plan(test_sets={"far": {"videos": str(few_videos / "val")}})
+    assert {name for name in after if after[name] != before[name]} == {"evaluate-hme.json", "report.json"}
+    for label in sorted((few_videos / "val").iterdir())[:2]:
+        shutil.copytree(label, Path("two", label.name))
+    with pytest.raises(UserError, match=r"test_sets\.far: .*3-way episodes need 3 classes"):
+        plan(test_sets={"far": {"videos": "two"}})
+
+
+def test_pretraining_may_not_see_the_classes_of_a_further_test_set(here, few_videos):
+    data = {"videos": str(few_videos / "train")}
+    with pytest.raises(UserError, match="pre-training would see classes"):
+        write_plan(write_params(few_videos, pretrain={"data": data}, test_sets={"far": data}))
+
+
+def test_seeds_train_alone_in_any_order_and_the_stage_then_keeps_them(cli, few_videos, monkeypatch):
+    write_params(few_videos, seeds=3, models={"hme": {}, "start": UNTRAINED})
+    cli("plan")
+    runs = Path("work/plan/runs.txt").read_text().split()
+    assert runs == ["hme/seed-0", "hme/seed-1", "hme/seed-2"]
+    cli("train", "hme/seed-2")
+    assert [folder.name for folder in Path("models/hme").iterdir()] == ["seed-2"]
+    cli("train", "hme/seed-0")
+    assert "already trained" in cli("train", "hme/seed-2").err  # as when a job is queued again
+    assert (
+        "hme has no seed-3; `seeds` in params.yaml gives it seed-0, "
+        in cli("train", "hme/seed-3", status=1).err
+    )
+    monkeypatch.setenv("DVC_STAGE", "train@hme")
+    said = cli("train", "hme").err
+    assert (said.count("already trained"), said.count("hme, seed")) == (2, 1)
+    assert [open_model(name).record.model.train.seed for name in ("hme", *runs[1:])] == [0, 1, 2]
+
+
+def test_a_built_in_model_is_a_row_that_gives_what_eval_gives(cli, few_videos, small_default):
+    write_params(few_videos, models={"ready": {"network": {"backbone": "fast"}}, "best": UNTRAINED})
+    assert "best: this is not the built-in model" in cli("plan").err
+    for stage in (["train", "ready"], ["evaluate", "ready"]):
+        cli(*stage)
+    row = Result.load(Path("results/ready/result.json"))
+    assert row.checkpoint.model.network == open_model("fast").record.model.network
+    assert (row.checkpoint.model.input, row.training_seed) == (open_model("fast").record.model.input, None)
+    assert row.checkpoint.parameters > 100_000
+
+
+def test_a_backbone_of_another_kind_does_not_inherit_the_shared_ones_weights(here, few_videos, capsys):
+    init_project(here)
+    name = "timm/vit_small_patch14_dinov2.lvd142m"
+    entries = f"  frozen: {{network: {{backbone: {name}}}}}\n  deeper: {{network: {{backbone: resnet34}}}}\n"
+    Path("params.yaml").write_text(Path("params.yaml").read_text().replace("  hme: {}\n", entries))
+    frozen, deeper = (load_params().models[model].network for model in ("frozen", "deeper"))
+    assert (frozen.weights, frozen.width, frozen.head_options["width"]) == (name, None, 128)
+    assert (deeper.weights, deeper.width) == (None, 16)
+
+    network = {"backbone": "timm/test_resnet", "weights": None}
+    write_plan(write_params(few_videos, models={"frozen": {"network": network} | UNTRAINED}))
+    assert "frozen: the backbone is frozen, and `weights: null` leaves it random" in capsys.readouterr().err
+
+
+def test_automatic_compiling_goes_on_when_the_backward_pass_fails_to_compile(monkeypatch):
+    def fail(*_):
+        failed.append(True)
+        raise RuntimeError("no kernel")
+
+    failed, network = [], Backbone()
+    backend = aot_autograd(fw_compiler=lambda graph, _: graph, bw_compiler=fail)
+    monkeypatch.setattr(
+        network, "compile", lambda **options: torch.nn.Module.compile(network, backend=backend)
+    )
+    with (
+        torch._dynamo.config.patch(suppress_errors=False),
+        torch._functorch.config.patch(force_non_lazy_backward_lowering=False),
+    ):
+        compile_or_go_on(network)
+        network(torch.randn(2, 2, 3, 16, 16)).square().sum().backward()
+    torch._dynamo.reset()
+    assert failed
+    assert network.layers[0].weight.grad.any()
+
+
+def test_several_processes_are_refused_on_windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert fan_out(["train"], Hardware()) is None
+    with pytest.raises(UserError, match="on Windows, training and evaluation use one process"):
+        fan_out(["train"], Hardware(processes=2))
