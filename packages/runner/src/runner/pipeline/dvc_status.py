@@ -1,29 +1,37 @@
-"""Asking DVC what differs from dvc.lock. That takes a second, so it is done only where nothing else tells."""
+"""Asking DVC what differs from dvc.lock. Importing it takes a second, so it is asked only as a last resort.
 
-import json
-import subprocess
-import sys
+`dvc status` can't be used, since it waits for the very stage that asks.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 
-def is_forced(stage: str) -> bool:
-    """Whether DVC runs `stage` although it is up to date, which only `--force` makes it do."""
-    changes = _changes()
-    return changes is not None and stage not in changes
+def is_forced(name: str) -> bool:
+    """Whether DVC runs the stage `name` although it is up to date, which only `--force` makes it do."""
+
+    def is_up_to_date(repo: Any) -> bool:
+        (stage,) = repo.stage.collect(name)
+        return not (stage.changed_stage() or stage.changed_deps() or stage.changed_outs())
+
+    return _ask(is_up_to_date)
 
 
 def is_as_locked(output: Path) -> bool:
     """Whether `output` is exactly as DVC recorded it when its stage ended."""
-    if (changes := _changes()) is None:
-        return False
-    causes = (cause for stage in changes.values() for cause in stage if isinstance(cause, dict))
-    return all(Path(name) != output for cause in causes for name in cause.get("changed outs", ()))
+    return _ask(lambda repo: not any(out.changed_checksum() for out in repo.find_outs_by_path(str(output))))
 
 
-def _changes() -> dict[str, Any] | None:
-    """Why each outdated stage is outdated, or None if DVC can't say."""
+def _ask(question: Callable[[Any], bool]) -> bool:
+    """The answer about the project's `dvc.repo.Repo`, or False if DVC has no record to answer from."""
     if not Path("dvc.lock").exists():
-        return None
-    done = subprocess.run([sys.executable, "-m", "dvc", "status", "--json"], capture_output=True, check=False)
-    return None if done.returncode else json.loads(done.stdout)
+        return False
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    try:
+        with Repo() as repo:
+            return question(repo)
+    except DvcException:
+        return False

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.params import Params
+from runner.params.backbones import HuggingFace, kind_named
 from runner.params.section import Section
 from runner.project import PRETRAINED
 
@@ -37,7 +38,7 @@ def _relocated(value: Any, key: str, root: Path) -> Any:
         return value | {"parts": [_relocated(part, "part", root) for part in value["parts"]]}
     if key == "part" and isinstance(value, dict):
         return {name: _relocated(setting, name, root) for name, setting in value.items()}
-    if key in ("backbone", "name") and str(value).startswith("hf/"):
+    if key in ("backbone", "name") and kind_named(str(value)) is HuggingFace:  # it may be hf/FOLDER
         return f"hf/{_relocated(value[3:], 'weights', root)}"
     if key in _PATHS and value and isinstance(value, str) and (root / value).exists():
         made_here = key == "weights" and (value == str(PRETRAINED) or Path(value).exists())

@@ -18,6 +18,7 @@ from runner.files.listing import contents
 from runner.models.version import FEATURES_VERSION
 from runner.notes import Note
 from runner.params import FewShotModel, Params, SupervisedModel
+from runner.params.backbones import Preset
 from runner.params.schema import trains
 from runner.params.unused import check_unused
 from runner.pipeline.checks import check_project
@@ -126,7 +127,7 @@ def _slips(params: Params) -> Iterator[Note]:
         if not isinstance(model, FewShotModel):
             continue
         kind = model.network.kind
-        if name in PRESETS and model.network.backbone != name:
+        if name in PRESETS and not isinstance(kind, Preset):
             advice = f"For that, write `network: {{backbone: {name}}}`"
             yield Note("not-built-in", f"{name}: this is not the built-in model of that name. {advice}.")
         if None in kind.published_weights and kind.loads_weights and not kind.can_learn:
