@@ -16,6 +16,9 @@ class Annotations:
     records: dict[str, Record]  # by the video, as the file names it; `find_videos` gives the path
     notes: list[Note] = field(default_factory=list)
     unused_options: list[str] = field(default_factory=list)  # those that don't apply to it, such as "--fps"
+    files: dict[str, Path] = field(
+        default_factory=dict
+    )  # after `join`, the path of each video that was found
 
     @property
     def videos(self) -> list[str]:

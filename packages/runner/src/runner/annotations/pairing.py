@@ -81,16 +81,18 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
     A video keeps the first name that it has, unless another video has that too.
     """
     records: dict[str, Record] = {}
-    known: list[Identity] = []
+    known: dict[str, Identity] = {}
     notes = [note for file in files for note in file.notes]
     for file in files:
-        own = identities(file, video_folder) if len(files) > 1 else []
-        partners, assumed = pair(own, known)
+        own = identities(file, video_folder)
+        partners, assumed = pair(own, list(known.values()))
         notes += assumed
         changed = []
         for index, (name, record) in enumerate(file.records.items()):
             if name in partners:
                 earlier = records[partners[name]]
+                if not known[earlier.video].file:
+                    known[earlier.video] = known[earlier.video]._replace(file=own[index].file)
                 records[earlier.video] = joined = overlay(earlier, record.renamed(earlier.video))
                 kept = {(mark.start, mark.end, mark.label, mark.subject) for mark in joined.marks}
                 lost = (
@@ -104,10 +106,11 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
                 name = valid_text(own[index].file or file.path.parent / name)
                 name += f" ({file.path})" * (name in records)
             records[name] = record.renamed(name)
-            known += [own[index]._replace(name=name)] if own else []
+            known[name] = own[index]._replace(name=name)
         if changed:
             notes.append(Note("marks-replaced", f"{file.path} corrects earlier marks: {some(changed, 4)}"))
-    return replace(files[0], records=records, notes=list(dict.fromkeys(notes)))
+    found = {name: one.file for name, one in known.items() if one.file}
+    return replace(files[0], records=records, notes=list(dict.fromkeys(notes)), files=found)
 
 
 def _fit(one: Identity, other: Identity) -> int:

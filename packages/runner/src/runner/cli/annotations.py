@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fewshot.events.scores import EventScores
     from runner.annotations import Reading
     from runner.annotations.scoring import Scored
+    from runner.summaries.agreement import Agreement
 
 ANY_FORMAT = "A CSV or workbook of path, start, end and label, or a file of BORIS, ELAN or Label Studio."
 _READINGS = {
@@ -39,11 +40,19 @@ def score(
     unmarked: options.Unmarked = None,
     ignore: options.Ignore = None,
     only: options.Only = None,
+    with_agreement: Annotated[
+        bool, Option("--agreement", help="Add Cohen's kappa, onset bias, and agreement between videos.")
+    ] = False,
+    picture: Annotated[
+        Path | None,
+        Option(help="Draw Bland-Altman plots, as `.png`, `.pdf` or `.svg`. Implies `--agreement`."),
+    ] = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     *,
     reading: "Reading",
 ) -> None:
-    """Compare found events with true ones: frame accuracy, event F1 and counts."""
+    """Compare found events with true ones: frame accuracy, event F1, counts and agreement."""
     from runner.annotations import scoring
 
     scored = scoring.score(
@@ -56,12 +65,25 @@ def score(
         only=only or (),
         **reading,
     )
+    compared = None
+    if with_agreement or picture:
+        from runner.summaries.agreement import agreement_of
+        from runner.summaries.figures import draw_bland_altman
+
+        compared = agreement_of(scored)
+        if picture:
+            draw_bland_altman(compared, picture, overwrite=overwrite)
     if as_json:
         other = _as_json(scored.labelled_only) if scored.labelled_only else None
         more = {"labelled_only": other, "videos": scored.videos, "notes": scored.notes}
-        print(json.dumps(_as_json(scored.scores) | more, indent=1))
+        print(
+            json.dumps(
+                _as_json(scored.scores) | more | ({"agreement": asdict(compared)} if compared else {}),
+                indent=1,
+            )
+        )
     else:
-        _print_readings(scored, f"{events} against {truth}")
+        _print_readings(scored, f"{events} against {truth}", compared)
 
 
 @options.reads_annotations
@@ -97,11 +119,18 @@ def _as_json(scores: "EventScores") -> dict[str, object]:
     }
 
 
-def _print_readings(scored: "Scored", title: str) -> None:
+def _print_readings(scored: "Scored", title: str, compared: "Agreement | None") -> None:
     scores = scored.scores
     _print_scores(scores, f"{title}: {counted(len(scored.videos), 'video')}")
     print(f"In percent, at an overlap of {scores.overlap:g}. The count error is the mean over the videos.")
     print(_READINGS[scores.unmarked])
+    if compared:
+        from runner.cli.printing import print_table
+        from runner.summaries.agreement import agreement_tables
+
+        print()
+        for table in agreement_tables(compared):
+            print_table(*table)
     if scored.labelled_only:
         print(
             "The truth doesn't say what was watched. Choose with --unmarked background or --unmarked skip.\n"

@@ -1,0 +1,1 @@
+"""From records of recordings to what a paper needs: a table, agreement, figures and a methods paragraph."""
