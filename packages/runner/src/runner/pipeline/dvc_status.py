@@ -13,7 +13,7 @@ def is_forced(name: str) -> bool:
 
     def is_up_to_date(repo: Any) -> bool:
         (stage,) = repo.stage.collect(name)
-        return not (stage.changed_stage() or stage.changed_deps() or stage.changed_outs())
+        return not stage.changed_stage() and not any(entry.status() for entry in (*stage.deps, *stage.outs))
 
     return _ask(is_up_to_date)
 
