@@ -71,15 +71,13 @@ def small_default(monkeypatch):
 
     import motionexcite
     from motionexcite.streams.presets import STREAMS
-    from runner.models import catalog
+    from runner.models.names import BASELINE, BUILT_IN
 
     tiny = {"name": "timm/test_vit", "weights": None, "size": 64, "motion_frames": 4}
     for name in motionexcite.PRESETS:
         monkeypatch.setitem(motionexcite.PRESETS, name, [tiny])
         monkeypatch.setitem(STREAMS, name, STREAMS["motion"])
-        monkeypatch.setitem(catalog.BUILT_IN, name, catalog.BUILT_IN["fast"])
-    network = catalog.BUILT_IN[catalog.BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
-    monkeypatch.setitem(
-        catalog.BUILT_IN, catalog.BASELINE, {"network": network, "input": {"size": 64, "crop": 64}}
-    )
+        monkeypatch.setitem(BUILT_IN, name, BUILT_IN["fast"])
+    network = BUILT_IN[BASELINE]["network"] | {"backbone": "resnet18", "weights": None}
+    monkeypatch.setitem(BUILT_IN, BASELINE, {"network": network, "input": {"size": 64, "crop": 64}})
     torch.manual_seed(0)

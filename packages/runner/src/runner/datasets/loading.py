@@ -117,7 +117,11 @@ def _read_layout(data: Data, complete: bool) -> Dataset:
         raise UserError(f"there is no folder or CSV file {data.videos}")
     if path.is_dir():
         dataset = replace(scan(path, listed=bool(data.splits)), synthetic=(path / demo.MARKER).is_file())
-        idle = [name for name in ("video_folder", "fps", "tier") if getattr(data, name)]
+        idle = [
+            name
+            for name in ("video_folder", "fps", "tier", "video", "column", "length")
+            if getattr(data, name)
+        ]
         return dataset.naming(
             Note("unused-settings", "Settings that a folder of videos has no use for"), idle
         )
