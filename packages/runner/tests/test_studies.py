@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch._dynamo.backends.common import aot_autograd
@@ -12,6 +13,7 @@ from torch._dynamo.backends.common import aot_autograd
 import fewshot
 from runner import UserError
 from runner.evaluation.results import Result
+from runner.evaluation.supervised import interval_over_sources
 from runner.models.catalog import open_model
 from runner.params import Hardware, load_params
 from runner.pipeline import stages
@@ -263,3 +265,27 @@ def test_several_processes_are_refused_on_windows(monkeypatch):
     assert fan_out(["train"], Hardware()) is None
     with pytest.raises(UserError, match="on Windows, training and evaluation use one process"):
         fan_out(["train"], Hardware(processes=2))
+
+
+def test_a_classifiers_interval_counts_the_clips_of_one_source_together():
+    correct = np.array([True] * 30 + [False] * 10)
+    apart = interval_over_sources(correct, list(map(str, range(40))))
+    assert apart == pytest.approx(196 * (0.75 * 0.25 / 40) ** 0.5)
+    assert interval_over_sources(correct, [str(clip // 10) for clip in range(40)]) == pytest.approx(
+        apart * 10**0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "given", "noted"),
+    [("SwipeLeft", {}, True), ("upright", {}, False), ("left", {"flip": False}, False)],
+)
+def test_plan_says_when_mirroring_would_mix_up_classes(
+    here, few_videos, monkeypatch, capsys, label, given, noted
+):
+    monkeypatch.setattr("runner.pipeline.plan.check_project", lambda _: None)
+    shutil.copytree(few_videos, "clips")
+    for folder, name in zip(sorted(Path("clips/train").iterdir()), (label, "a", "b"), strict=True):
+        folder.rename(folder.with_name(name))
+    write_plan(write_params("clips", fewshot={"train": given}))
+    assert ("Set `flip: false`" in capsys.readouterr().err) == noted

@@ -1,6 +1,6 @@
 """Scoring a classifier on its test clips."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,10 +20,7 @@ from runner.params import Decoding
 def evaluate_classifier(
     checkpoint: Checkpoint, dataset: Dataset, split: Split, machine: Machine, decoding: Decoding | None = None
 ) -> Result:
-    """Scores a classifier on those of the split's test clips that it hasn't seen.
-
-    The interval treats clips as independent, so it is too narrow where several share a source.
-    """
+    """Scores a classifier on those of the split's test clips that it hasn't seen."""
     record, classes = checkpoint.record, checkpoint.record.classes
     if unknown := sorted({clip.label for clip in split.test} - set(classes)):
         raise UserError(f"{record.name} knows the classes {some(classes)}, and not {some(unknown)}")
@@ -33,14 +30,16 @@ def evaluate_classifier(
         raise UserError(f"no test clip of {dataset.name} can be read:{listing(embedded.unreadable)}")
     (logits,) = parts(embedded.features)
     confusion = np.zeros((len(classes), len(classes)), int)
-    for clip, chosen in zip(embedded.clips, logits.argmax(dim=1).tolist(), strict=True):
-        confusion[classes.index(clip.label), chosen] += 1
-    right = confusion.trace() / confusion.sum()
+    truth, chosen = (
+        np.array([classes.index(clip.label) for clip in embedded.clips]),
+        logits.argmax(dim=1).numpy(),
+    )
+    np.add.at(confusion, (truth, chosen), 1)
     score = Score(
         way=len(classes),
         protocol=split.method,
-        accuracy=100 * right,
-        ci95=196 * math.sqrt(right * (1 - right) / confusion.sum()),
+        accuracy=100 * np.mean(truth == chosen),
+        ci95=interval_over_sources(truth == chosen, [clip.group for clip in embedded.clips]),
         per_class={classes[n]: 100 * row[n] / row.sum() for n, row in enumerate(confusion) if row.any()},
         confusion=confusion.tolist(),
     )
@@ -60,3 +59,13 @@ def evaluate_classifier(
         leaks=leaks,
         machine=machine.describe() | {"precision": embedder.precision},
     )
+
+
+def interval_over_sources(correct: np.ndarray, sources: Sequence[str]) -> float:
+    """Half the width of an accuracy's 95% interval, in points, from whether each clip was labelled rightly.
+
+    Clips of one source tend to be right or wrong together, so their errors are summed before they are
+    squared: the cluster-robust standard error. With a source for each clip, it is the usual binomial one.
+    """
+    errors = np.bincount(np.unique(sources, return_inverse=True)[1], weights=correct - correct.mean())
+    return float(196 * np.linalg.norm(errors) / len(correct))

@@ -5,11 +5,10 @@ stages depend on these files rather than on all of params.yaml, the videos and t
 affects runs again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from motionexcite import PRESETS
 from runner import __version__
 from runner.datasets.clips import Clip, fingerprint
 from runner.errors import UserError, some
@@ -17,14 +16,13 @@ from runner.files import digest, write_json, write_text
 from runner.files.listing import contents
 from runner.models.version import FEATURES_VERSION
 from runner.notes import Note
-from runner.params import FewShotModel, Params, SupervisedModel
-from runner.params.backbones import Preset
+from runner.params import FewShotModel, Params
 from runner.params.schema import trains
-from runner.params.unused import check_unused
+from runner.pipeline.advice import data_advice, params_advice
 from runner.pipeline.checks import check_project
 from runner.pipeline.launch import check_launching
 from runner.pipeline.ownership import outputs, refuse_foreign, shield_from_dvc, stage_files, with_seeds
-from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights, versions_of
+from runner.pipeline.provenance import planned_inputs, settings_of, versions_of
 from runner.pipeline.runs import keep_checkpoints
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
@@ -34,10 +32,11 @@ from runner.project import MODELS, PLAN, PRETRAINED, RUN_LIST, RUNS, WEIGHTS
 def write_plan(workspace: Workspace) -> None:
     """Checks the project, and writes a file in work/plan for each later stage."""
     params = workspace.params
-    say(*check_unused(params), *(Note("unused-setting", text) for text in _unused(params)), *_slips(params))
+    say(*params_advice(params))
     check_launching(params.hardware)
     _check_outputs(params)
     plan = _plan(workspace)
+    say(*data_advice(workspace))
     for output in (PRETRAINED, *(MODELS / name for name in params.models)):
         keep_checkpoints(with_seeds(output), RUNS / output)
         shield_from_dvc(output)
@@ -119,35 +118,3 @@ def _training(job: Job, params: Params) -> dict[str, Any]:
 
 def _clips_digest(clips: Sequence[Clip]) -> str:
     return digest(fingerprint(clips), [clip.name for clip in clips])
-
-
-def _slips(params: Params) -> Iterator[Note]:
-    """Points out models that are valid, but probably not what their author meant."""
-    for name, model in params.models.items():
-        if not isinstance(model, FewShotModel):
-            continue
-        kind = model.network.kind
-        if name in PRESETS and not isinstance(kind, Preset):
-            advice = f"For that, write `network: {{backbone: {name}}}`"
-            yield Note("not-built-in", f"{name}: this is not the built-in model of that name. {advice}.")
-        if None in kind.published_weights and kind.loads_weights and not kind.can_learn:
-            text = f"{name}: the backbone is frozen, and `weights: null` leaves it random."
-            yield Note("random-backbone", text)
-
-
-def _unused(params: Params) -> Iterator[str]:
-    """Names the settings that the rest of params.yaml leaves without effect."""
-    models, hardware, given = params.models.values(), params.hardware, params.model_fields_set
-    for task, kind in (("fewshot", FewShotModel), ("supervised", SupervisedModel)):
-        if not any(isinstance(model, kind) for model in models):
-            for section in sorted(given & ({task, "evaluate", "test_sets"} if task == "fewshot" else {task})):
-                yield f"The {section} section is not used: no model has `task: {task}`."
-    if params.pretrain and str(PRETRAINED) not in map(starting_weights, models):
-        yield "No model starts from what pretrain gives: set `weights: pretrained` for those that should."
-    if params.seeds != 1 and not any(map(trains, models)):
-        yield "Only the first of the seeds is used: no model trains."
-    if hardware.rendezvous and hardware.nodes == 1:
-        yield "hardware.rendezvous is not used: nodes is 1."
-    if not params.pretrain and not any(map(trains, models)):
-        for key in sorted(hardware.model_fields_set & {"checkpointing", "compile", "save_every"}):
-            yield f"hardware.{key} is not used: no model trains."

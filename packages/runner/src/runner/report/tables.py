@@ -15,6 +15,7 @@ from runner.report import published
 from runner.report.runs import Runs, same_test
 from runner.report.table import Cell, Cells, Gain, Table
 
+_OVER_SOURCES = "source videos, or over clips where those are unknown"
 _FEWEST_CLASSES = 3  # that a paired interval can be had from
 
 
@@ -186,7 +187,7 @@ def _classifiers(models: Sequence[Runs]) -> list[Table]:
         accuracy[runs.name if taken else record.model.architecture][column] = runs.accuracy(name)
         size[record.model.architecture][classes] = record.parameters
     return [
-        Table.of("Classifier accuracy", "Test accuracy in percent.", accuracy, over="independent clips"),
+        Table.of("Classifier accuracy", "Test accuracy in percent.", accuracy, over=_OVER_SOURCES),
         Table.of("Parameters", "Trainable weights.", size),
     ]
 
@@ -200,6 +201,6 @@ def _with_published(
     columns = {column for row in cells.values() for column in row}
     shown = {name: {c: value for c, value in row.items() if c in columns} for name, row in rows.items()}
     caveats = [published.CAVEATS[name] for name in shown if shown[name] and name in published.CAVEATS]
-    over = "episodes" if models[0].first.results[0].shot else "independent clips"
+    over = "episodes" if models[0].first.results[0].shot else _OVER_SOURCES
     every = {**cells, **{f"Published: {name}": row for name, row in shown.items() if row}}
     return Table.of(title, " ".join([caption, *caveats]), every, over=over)
