@@ -1,4 +1,4 @@
-"""A page, opened from disk, in which people watch and correct the events found in their recordings."""
+"""The page in which people mark and correct events: served as an app, or written to open from disk."""
 
 from runner.review.writing import Review, write_review
 

@@ -1,61 +1,69 @@
-// The list of events. Only the rows in sight exist, so that thousands cost no more than twenty.
+// A list of items to go through. Only the rows in sight exist, so that thousands cost no more than twenty.
+
+import { isDeleted, isOpen, isPoint, nameOf } from "page/items.js";
+import { clamp, clockTime, dot, element, refill, verdict } from "page/looks.js";
 
 const ROW = 46; // pixels, as in style.css
 
-class Queue {
-  constructor(events, onChoose) {
-    Object.assign(this, { events, box: byId("queue"), listed: [], chosen: null });
-    this.box.onscroll = () => this.#draw();
-    this.box.onclick = (click) => {
+export class Queue {
+  /** `listItems()` gives the items in their order. */
+  constructor(box, videos, listItems, onChoose) {
+    Object.assign(this, { box, videos, listItems, rows: box.appendChild(element("div.rows")), listed: [], place: -1 });
+    box.onscroll = () => this.#draw();
+    box.onclick = (click) => {
       const row = click.target.closest(".row");
       if (row) onChoose(this.listed[row.dataset.place]);
     };
-    new ResizeObserver(() => this.#draw()).observe(this.box);
+    new ResizeObserver(() => this.#draw()).observe(box);
   }
 
-  /** List the events as the menus say. The chosen one stays listed, though it may have a new label. */
-  show(chosen) {
-    const label = byId("filter").value;
-    const certainty = (event) => event.probability ?? (event.status === "unreviewed" ? -Infinity : Infinity);
-    this.listed = this.events.all.filter((event) => !label || event.label === label || event === chosen);
-    if (byId("order").value === "doubt") this.listed.sort((a, b) => certainty(a) - certainty(b) || 0);
-    this.chosen = chosen;
-    byId("rows").style.height = `${this.listed.length * ROW}px`;
-    if (chosen) {
-      const top = this.listed.indexOf(chosen) * ROW;
-      this.box.scrollTop = clamp(this.box.scrollTop, top + 3 * ROW - this.box.clientHeight, top - ROW);
+  /** `place` is where the chosen item is or, if it has left the list, half a row before where it was. */
+  show(chosen, labels) {
+    const moved = chosen?.id !== this.chosenId;
+    Object.assign(this, { labels, listed: this.listItems(), chosenId: chosen?.id });
+    const found = this.listed.findIndex((item) => item.id === this.chosenId);
+    this.place = found >= 0 ? found : Math.ceil(this.place) - 0.5;
+    this.rows.style.height = `${this.listed.length * ROW}px`;
+    if (found >= 0 && moved) {
+      this.box.scrollTop = clamp(this.box.scrollTop, (found + 3) * ROW - this.box.clientHeight, (found - 1) * ROW);
     }
     this.#draw();
   }
 
-  /** The event some rows below the chosen one, or above it. */
-  step(rows) {
-    return this.listed[clamp(this.listed.indexOf(this.chosen) + rows, 0, this.listed.length - 1)];
+  /** Go back to before the first item. */
+  rewind() {
+    this.place = -1;
+    this.box.scrollTop = 0;
   }
 
-  /** The next event that nobody has checked, going round to the top. */
+  /** The item after the chosen one, or with -1 before it. */
+  step(direction) {
+    const place = direction > 0 ? Math.floor(this.place) + 1 : Math.ceil(this.place) - 1;
+    return this.listed[clamp(place, 0, this.listed.length - 1)];
+  }
+
+  /** The next item that nobody has checked, going round to the top. */
   nextOpen() {
-    const after = this.listed.indexOf(this.chosen) + 1;
-    return [...this.listed.slice(after), ...this.listed.slice(0, after)].find((event) => !isChecked(event));
+    return this.listed.find((item, place) => place > this.place && isOpen(item)) ?? this.listed.find(isOpen);
   }
 
   #draw() {
     const first = Math.floor(this.box.scrollTop / ROW);
     const inSight = this.listed.slice(first, first + Math.ceil(this.box.clientHeight / ROW) + 1);
-    byId("rows").replaceChildren(...inSight.map((event, offset) => this.#row(event, first + offset)));
+    refill(this.rows, inSight.map((item, offset) => this.#row(item, first + offset)));
   }
 
-  #row(event, place) {
-    const { videos } = this.events.data;
-    const facts = [clockTime(event.start), `${(event.end - event.start).toFixed(1)} s`];
-    if (videos.length > 1) facts.push(videos[event.video].name.split(/[/\\]/).pop());
+  #row(item, place) {
+    const length = isPoint(item) ? "point" : `${(item.end - item.start).toFixed(1)} s`;
+    const facts = [clockTime(item.start), length, item.subject, this.videos.length > 1 && this.videos[item.video].name];
+    const text = facts.filter(Boolean).join(" · ");
     const row = element(
-      isDeleted(event) ? "div.row.deleted" : "div.row",
-      { role: "option", ariaSelected: String(event === this.chosen) },
-      element("i.dot", { colour: colourOf(event.label, this.events.labels) }),
-      element("b.cut", {}, nameOf(event)),
-      verdict(event),
-      element("span.dim.cut", {}, facts.join(" · ")),
+      isDeleted(item) ? "div.row.deleted" : "div.row",
+      { role: "option", ariaSelected: String(item.id === this.chosenId), title: text },
+      dot(item.label, this.labels),
+      element("b.cut", {}, item.label || !item.query ? nameOf(item) : item.query),
+      item.reason ? element("span.verdict.open", {}, item.reason) : verdict(item),
+      element("span.dim.cut", {}, text),
     );
     row.dataset.place = place;
     row.style.top = `${place * ROW}px`;

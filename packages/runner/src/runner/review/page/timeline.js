@@ -1,41 +1,53 @@
-// Two timelines of the open video: all of it, and a window around the chosen event.
+// Two timelines of the open video: all of it, and a window of it with a lane for each subject.
 
-const RULER = 18; // pixels
+import { RULER, WATCHED_LANE, drawDetail, drawOverview, laneHeight } from "page/drawing.js";
+import { isDeleted, isPoint, isWatched } from "page/items.js";
+import { lanesOf } from "page/lanes.js";
+import { byId, clamp, element, refill } from "page/looks.js";
+
 const GRIP = 7; // pixels from an edge within which it can be dragged
-const TICK_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400];
+const SLIP = 5; // pixels that the mouse may move during a click
 
-class Timeline {
-  /** `on` has choose(event), seek(time), preview(time) and trim(event, start, end). */
-  constructor(events, on) {
-    Object.assign(this, { events, on, detail: byId("detail"), overview: byId("overview"), from: 0, to: 1 });
-    this.detail.onpointerdown = (pointer) => this.#press(pointer);
+export class Timeline {
+  /** `on` has seek(time), click(item, subject), choose(item), trim(item, start, end) and draw(start, end, subject).
+   *  The subject is null in the lane of watched time. */
+  constructor(on) {
+    Object.assign(this, { on, detail: byId("detail"), overview: byId("overview"), from: 0, to: 1, scene: null });
+    this.detail.onpointerdown = (pointer) => pointer.button || this.#press(pointer);
+    this.detail.ondblclick = (pointer) => this.#itemAt(pointer) && on.choose(this.#itemAt(pointer));
     this.detail.onpointermove = (pointer) => { this.detail.style.cursor = this.#edgeAt(pointer) ? "ew-resize" : ""; };
     this.detail.addEventListener("wheel", (wheel) => this.#scroll(wheel), { passive: false });
     this.overview.onpointerdown = (pointer) => {
-      this.#drag(this.overview, pointer, (moved) => on.seek(this.#share(this.overview, moved) * this.duration));
+      const seek = (moved) => on.seek(this.#share(this.overview, moved) * this.scene.duration);
+      seek(pointer);
+      this.#drag(pointer, seek);
     };
-    new ResizeObserver(() => this.shown && this.#drawAll()).observe(this.detail);
+    new ResizeObserver(() => requestAnimationFrame(() => this.scene && this.#drawAll())).observe(this.detail);
   }
 
-  /** Draw a video's events. Those that overlap go to lanes of their own; deleted ones lie under the first. */
-  show(video, chosen) {
-    this.shown = this.events.inVideo[video];
-    this.chosen = chosen?.video === video ? chosen : null;
-    this.duration = this.shown.reduce((last, event) => Math.max(last, event.end), this.events.data.videos[video].duration);
-    this.lanes = new Map();
-    const ends = [0];
-    for (const event of this.shown.filter((one) => !isDeleted(one))) {
-      const free = ends.findIndex((end) => end <= event.start);
-      this.lanes.set(event.id, free < 0 ? ends.length : free);
-      ends[this.lanes.get(event.id)] = event.end;
-    }
-    this.laneCount = ends.length;
+  /** `notices` are stretches that lie over all lanes: { start, end, kind, text }. */
+  show({ items, subjects, duration, ...rest }) {
+    const lanes = lanesOf(items, subjects);
+    duration = items.reduce((last, item) => Math.max(last, item.end), duration || 1);
+    this.scene = { ...rest, lanes, duration, watched: items.filter(isWatched) };
+    this.detail.style.height = `${RULER + lanes.length * laneHeight(lanes) + WATCHED_LANE}px`;
+    const name = (text, height, isCurrent) => element(
+      isCurrent ? "div.cut.current" : "div.cut", { style: `height: ${height}px; line-height: ${height - 2}px`, title: text }, text,
+    );
+    refill(byId("lanes"), [
+      name("", RULER),
+      ...lanes.map(({ subject }, lane) => {
+        const text = lanes[lane - 1]?.subject === subject ? "" : subject || (subjects.length ? "no subject" : "events");
+        return name(text, laneHeight(lanes), subjects.length && subject === rest.subject);
+      }),
+      name("watched", WATCHED_LANE),
+    ]);
     this.#drawAll();
   }
 
   /** Put a stretch in the middle of the window, with some of what surrounds it. */
   frame(start, end) {
-    const width = Math.max(20, (end - start) * 2.5);
+    const width = Math.max(20, (end - start) * 1.6);
     this.#look((start + end - width) / 2, width);
   }
 
@@ -43,20 +55,26 @@ class Timeline {
     this.#look(around - (around - this.from) * factor, (this.to - this.from) * factor);
   }
 
-  /** Move the playheads, and the window too if they would leave it. `marking` is a new event's [start, end]. */
+  /** Move the playheads, and the window too if they would leave it. `marking` is a new stretch's [start, end]. */
   follow(time, marking) {
     const width = this.to - this.from;
-    if (time !== this.time && (time < this.from || time > this.to)) this.#look(time - width * (time < this.from ? 0.8 : 0.2), width);
-    this.time = time;
-    this.marking = marking;
+    const isLost = time !== this.time && (time < this.from || time > this.to);
+    Object.assign(this, { time, marking });
+    if (isLost) this.#look(time - width * (time < this.from ? 0.8 : 0.2), width);
     this.#placeMarks();
   }
 
   #look(from, width) {
-    width = Math.min(Math.max(width, 1), this.duration);
-    this.from = clamp(from, 0, this.duration - width);
+    width = Math.min(Math.max(width, 1), this.scene.duration);
+    this.from = clamp(from, 0, this.scene.duration - width);
     this.to = this.from + width;
-    this.#drawDetail();
+    drawDetail(this.detail, this.scene, this.from, this.to);
+    this.#placeMarks();
+  }
+
+  #drawAll() {
+    drawOverview(this.overview, this.scene);
+    this.#look(this.from, this.to - this.from);
   }
 
   #placeMarks() {
@@ -65,78 +83,11 @@ class Timeline {
       if (end !== undefined) mark.style.width = `${(100 * (end - start)) / (to - from)}%`;
     };
     place(this.detail.querySelector(".playhead"), this.from, this.to, this.time);
-    place(this.overview.querySelector(".playhead"), 0, this.duration, this.time);
-    place(this.overview.querySelector(".window"), 0, this.duration, this.from, this.to);
-    const marking = this.detail.querySelector(".marking");
-    marking.hidden = !this.marking;
-    if (this.marking) place(marking, this.from, this.to, ...this.marking);
-  }
-
-  #drawAll() {
-    const { pen, width, height } = this.#cleared(this.overview);
-    const lane = (height - 8) / this.laneCount;
-    for (const event of this.shown.filter((one) => !isDeleted(one))) {
-      const length = ((event.end - event.start) / this.duration) * width;
-      pen.fillStyle = colourOf(event.label, this.events.labels);
-      pen.fillRect((event.start / this.duration) * width, 4 + this.lanes.get(event.id) * lane, Math.max(length - 1, 1), lane);
-    }
-    this.#drawDetail();
-  }
-
-  /** `dragged` stands in for the chosen event while its edge is held. */
-  #drawDetail(dragged = this.chosen) {
-    const { pen, width, height } = this.#cleared(this.detail);
-    const x = (time) => clamp(((time - this.from) / (this.to - this.from)) * width, -20, width + 20);
-    const step = TICK_STEPS.find((one) => (one / (this.to - this.from)) * width >= 80) ?? this.duration;
-    pen.textBaseline = "middle";
-    pen.font = "11px system-ui, sans-serif";
-    pen.fillStyle = GREY;
-    for (let tick = Math.ceil(this.from / step); tick * step <= this.to; tick++) {
-      pen.fillRect(x(tick * step), 4, 1, RULER - 7);
-      pen.fillText(clockTime(tick * step, step < 1 ? 1 : 0), x(tick * step) + 4, RULER / 2 + 1);
-    }
-    const seen = this.shown.filter((event) => event.end > this.from && event.start < this.to && event.id !== dragged?.id);
-    const lane = (height - RULER - 4) / this.laneCount;
-    pen.font = "600 12px system-ui, sans-serif";
-    for (const event of [...seen.filter(isDeleted), ...seen.filter((one) => !isDeleted(one)), ...(dragged ? [dragged] : [])]) {
-      const top = RULER + 2 + (this.lanes.get(event.id) ?? 0) * lane;
-      this.#drawEvent(pen, event, event === dragged, x(event.start), top, x(event.end) - x(event.start), lane - 3);
-    }
-    this.#placeMarks();
-  }
-
-  /** Solid once it is checked, pale until then, and an outline if it is deleted. */
-  #drawEvent(pen, event, chosen, left, top, width, height) {
-    const colour = colourOf(event.label, this.events.labels);
-    const solid = isChecked(event) && !isDeleted(event);
-    pen.fillStyle = colour;
-    if (width < 4 && !chosen) return isDeleted(event) || pen.fillRect(left, top, Math.max(width - 1, 1), height);
-    pen.save();
-    pen.beginPath();
-    pen.roundRect(left + 1, top, Math.max(width - 2, 2), height, 5);
-    pen.globalAlpha = isDeleted(event) ? 0 : solid ? 1 : 0.3;
-    pen.fill();
-    pen.globalAlpha = 1;
-    pen.strokeStyle = chosen ? "#fff" : colour;
-    pen.lineWidth = chosen ? 2.5 : 1;
-    pen.setLineDash(isDeleted(event) ? [4, 4] : []);
-    pen.stroke();
-    if (width > 28 && height > 11) {
-      pen.clip();
-      pen.fillStyle = solid ? "#14161b" : isDeleted(event) ? GREY : "#fff";
-      pen.fillText(isDeleted(event) ? "deleted" : event.label, Math.max(left, 0) + 8, top + height / 2 + 1);
-    }
-    pen.restore();
-  }
-
-  #cleared(track) {
-    const canvas = track.querySelector("canvas");
-    const { clientWidth: width, clientHeight: height } = track;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    return { pen, width, height };
+    place(this.overview.querySelector(".playhead"), 0, this.scene.duration, this.time);
+    place(this.overview.querySelector(".window"), 0, this.scene.duration, this.from, this.to);
+    const [box, span] = [this.detail.querySelector(".marking"), this.drawn ?? this.marking];
+    box.hidden = !span;
+    if (span) place(box, this.from, this.to, ...span);
   }
 
   #share(track, pointer) {
@@ -147,45 +98,70 @@ class Timeline {
     return this.from + this.#share(this.detail, pointer) * (this.to - this.from);
   }
 
-  /** "start" or "end", if the pointer is on that edge of the chosen event. */
+  #pixelsFrom(time, pointer) {
+    return (Math.abs(time - this.#timeAt(pointer)) / (this.to - this.from)) * this.detail.clientWidth;
+  }
+
+  /** The lane under the pointer, or nothing on the ruler. */
+  #laneAt(pointer) {
+    const { lanes, watched } = this.scene;
+    const y = pointer.clientY - this.detail.getBoundingClientRect().top - RULER;
+    return y < 0 ? null : lanes[Math.floor(y / laneHeight(lanes))] ?? { subject: null, items: watched };
+  }
+
+  #itemAt(pointer) {
+    const time = this.#timeAt(pointer);
+    const isUnder = (item) => (isPoint(item) ? this.#pixelsFrom(item.start, pointer) <= GRIP : item.start <= time && time < item.end);
+    const under = this.#laneAt(pointer)?.items.filter(isUnder) ?? [];
+    return under.find((item) => !isDeleted(item)) ?? under[0];
+  }
+
+  /** "start" or "end", if the pointer is on that edge of the chosen item. */
   #edgeAt(pointer) {
-    if (!this.chosen || pointer.offsetY < RULER) return null;
-    const distance = (edge) => Math.abs(this.chosen[edge] - this.#timeAt(pointer));
-    const edge = distance("start") < distance("end") ? "start" : "end";
-    return (distance(edge) / (this.to - this.from)) * this.detail.clientWidth <= GRIP ? edge : null;
+    const { chosen } = this.scene;
+    if (!this.#laneAt(pointer)?.items.some((item) => item.id === chosen?.id)) return null;
+    const edge = this.#pixelsFrom(chosen.start, pointer) < this.#pixelsFrom(chosen.end, pointer) ? "start" : "end";
+    return this.#pixelsFrom(chosen[edge], pointer) <= GRIP ? edge : null;
   }
 
   #press(pointer) {
-    const edge = this.#edgeAt(pointer);
-    if (edge) return this.#dragEdge(pointer, this.chosen, edge);
-    const time = this.#timeAt(pointer);
-    const lane = Math.floor(((pointer.offsetY - RULER) / (this.detail.clientHeight - RULER)) * this.laneCount);
-    const under = this.shown.filter((event) => event.start <= time && time < event.end && (this.lanes.get(event.id) ?? 0) === lane);
-    if (under.length) this.on.choose(under.find((event) => !isDeleted(event)) ?? under[0]);
-    this.#drag(this.detail, pointer, (moved) => this.on.seek(this.#timeAt(moved)));
-  }
-
-  #dragEdge(pointer, event, edge) {
-    const [lowest, highest] = edge === "start" ? [0, event.end - SHORTEST] : [event.start + SHORTEST, this.duration];
-    let dragged = event;
+    const [lane, edge, time] = [this.#laneAt(pointer), this.#edgeAt(pointer), this.#timeAt(pointer)];
+    const item = this.#itemAt(pointer);
+    this.on.seek(time);
+    if (!lane) return this.#drag(pointer, (moved) => this.on.seek(this.#timeAt(moved)));
+    if (edge) return this.#dragEdge(pointer, this.scene.chosen, edge);
     const move = (moved) => {
-      if (moved === pointer) return; // a click alone changes nothing
-      dragged = { ...event, [edge]: clamp(this.#timeAt(moved), lowest, highest) };
-      this.on.preview(dragged[edge]);
-      this.#drawDetail(dragged);
+      this.drawn = [time, this.#timeAt(moved)].sort((a, b) => a - b);
+      this.on.seek(this.#timeAt(moved));
     };
-    this.#drag(this.detail, pointer, move, () => dragged !== event && this.on.trim(event, dragged.start, dragged.end));
+    this.#drag(pointer, move, () => {
+      const span = this.drawn;
+      this.drawn = null;
+      if (span) this.on.draw(...span, lane.subject);
+      else this.on.click(item, lane.subject);
+    });
   }
 
-  #drag(track, pointer, move, release = () => {}) {
-    track.setPointerCapture(pointer.pointerId);
-    track.addEventListener("pointermove", move);
-    const finish = () => {
-      track.removeEventListener("pointermove", move);
-      release();
+  #dragEdge(pointer, item, edge) {
+    let dragged = item;
+    const move = (moved) => {
+      const time = this.#timeAt(moved);
+      const [start, end] = isPoint(item) ? [time, time] : [time, item[edge === "start" ? "end" : "start"]].sort((a, b) => a - b);
+      dragged = { ...item, start, end };
+      this.on.seek(time);
+      drawDetail(this.detail, { ...this.scene, chosen: dragged }, this.from, this.to);
     };
-    track.addEventListener("pointerup", finish, { once: true });
-    move(pointer);
+    this.#drag(pointer, move, () => dragged !== item && this.on.trim(item, dragged.start, dragged.end));
+  }
+
+  /** Follow the pointer until it is released. A slip of a few pixels is no drag. */
+  #drag(pointer, move, release = () => {}) {
+    const listening = new AbortController();
+    let isDragging = false;
+    const listen = (name, listener) => addEventListener(name, listener, { signal: listening.signal });
+    listen("pointermove", (moved) => (isDragging ||= Math.abs(moved.clientX - pointer.clientX) > SLIP) && move(moved));
+    listen("pointerup", () => listening.abort() ?? release());
+    listen("pointercancel", () => listening.abort());
   }
 
   #scroll(wheel) {
