@@ -278,7 +278,7 @@ def test_a_classifiers_interval_counts_the_clips_of_one_source_together():
 
 @pytest.mark.parametrize(
     ("label", "given", "noted"),
-    [("SwipeLeft", {}, True), ("upright", {}, False), ("left", {"flip": False}, False)],
+    [("SwipeLeft", {}, True), ("upright", {}, False), ("SwipeLeft", {"flip": False}, False)],
 )
 def test_plan_says_when_mirroring_would_mix_up_classes(
     here, few_videos, monkeypatch, capsys, label, given, noted
