@@ -162,3 +162,20 @@ def test_pushed_frames_give_the_features_of_the_whole_array_within_two_seconds(h
     chunks += live.finish()
     assert_covers(chunks, 0, len(frames) / fps)
     assert torch.allclose(joined(chunks), joined(watcher.watch(frames, fps=fps)), atol=2e-3)
+
+
+def test_a_small_subject_is_measured_and_followed_alike_in_any_part(watcher, tmp_path, recording):
+    frames = np.full((330, 96, 96, 3), 40, np.uint8)
+    for i, frame in enumerate(frames):
+        x, y = round(43 + 40 * np.sin(i / 25)), round(43 + 40 * np.cos(i / 31))
+        frame[y : y + 9, x : x + 9] = 220
+    path = write(tmp_path / "small.mp4", frames=list(frames), milliseconds=range(0, 66000, 200), framerate=5)
+    clip = as_clip(path)
+    assert watcher.fitted(Subjects(), [(as_clip(recording), [(1, 4)])]).zoom == 1
+    subjects = watcher.fitted(Subjects(), [(clip, [(1, 4), (20, 20)])])
+    assert 0.15 < subjects.zoom < 0.35
+    assert watcher.fitted(subjects, []) == subjects
+
+    part = joined(watcher.watch(clip, subjects, start=60))
+    assert torch.allclose(part, joined(watcher.watch(path, subjects))[600:], atol=2e-3)
+    assert not torch.allclose(part, joined(watcher.watch(clip, start=60)), atol=0.1)

@@ -11,7 +11,6 @@ from PIL import Image, ImageOps
 from vidsample import limits
 from vidsample.arguments import Pixels, Region, Size
 from vidsample.errors import Unreadable
-from vidsample.files import frame_files
 from vidsample.layout import pixel_box
 from vidsample.timeline import Timeline
 from vidsample.windows import Indices
@@ -27,8 +26,7 @@ class ImageReader:
         self.size = (first.height, first.width)
 
     @classmethod
-    def of_folder(cls, folder: Path, fps: float) -> Self:
-        files = frame_files(folder)
+    def of_files(cls, files: list[Path], fps: float) -> Self:
         if not files:
             raise Unreadable("the folder holds no videos and no frames")
         return cls(lambda indices: (_load_frame(files[index]) for index in indices), len(files), fps)

@@ -9,7 +9,7 @@ from typing import IO, Any, Protocol, cast
 import numpy as np
 
 from vidsample.arguments import Decoder, Heartbeat, Pixels, Region, Size, Source, check_choice, check_rate
-from vidsample.files import is_frame
+from vidsample.files import frame_files, is_frame
 from vidsample.timeline import Timeline
 from vidsample.windows import Indices
 
@@ -71,7 +71,9 @@ def open_reader(
     if not isinstance(source, str | os.PathLike):
         return ImageReader.of_array(np.asarray(source), fps or _IMAGE_FPS)
     path = Path(source).absolute()
-    return (ImageReader.of_folder if path.is_dir() else ImageReader.of_stack)(path, fps or _IMAGE_FPS)
+    if path.is_dir():
+        return ImageReader.of_files(frame_files(path), fps or _IMAGE_FPS)
+    return ImageReader.of_stack(path, fps or _IMAGE_FPS)
 
 
 def _open_video(

@@ -7,7 +7,7 @@ a run can be resumed, and the parts of one video can be shared among machines.
 
 import math
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ import torch
 
 import vidsample
 from motionexcite.backbones.base import Precision, has_int8
+from motionexcite.following.follower import WHOLE, Constants
 from motionexcite.streams.backbone import StreamBackbone
 from motionexcite.streams.loading import load_stream
 from motionexcite.streams.presets import STREAMS
@@ -28,9 +29,10 @@ from runner.files import Cache
 from runner.machine import Machine
 from runner.models.streaming_cache import CHUNK_SECONDS, DecoderLostError, Items, StreamCache
 from runner.models.streaming_chunks import Chunk, Describer, joined_gaps, part_of, step_from
-from runner.models.streaming_frames import WHOLE, Cutting, Gap, Opened, Pass, run_pass
+from runner.models.streaming_frames import Cutting, Gap, Opened, Pass, run_pass
 from runner.models.streaming_live import LiveWatcher
-from runner.models.streaming_subjects import Subjects
+from runner.models.streaming_subjects import Subjects, tracks_of
+from runner.models.streaming_zoom import Span, measure_zoom
 from runner.params import Decoding
 
 __all__ = ["CHUNK_SECONDS", "Chunk", "Gap", "Subjects", "Watcher"]
@@ -114,12 +116,15 @@ class Watcher:
         Raises:
             vidsample.VideoError: if the video can't be opened.
         """
-        stop = math.inf if end is None else end
-        cutting = self._cutting(video, subjects)
+        stop, subjects = math.inf if end is None else end, subjects or Subjects()
+        cutting, tracks_key = self._cutting(video, subjects), None
+        if subjects.tracks and isinstance(video, Clip):
+            tracks_key, boxes = tracks_of(video, subjects.tracks, fps, self.decoding, _READING_VERSION)
+            cutting = replace(cutting, regions={}, zoom=1, tracks=boxes)
         job = Pass(video.path if isinstance(video, Clip) else video, cutting, source_fps=fps)
         if isinstance(video, Clip):
             how = [self.spec, self.precision, self.machine.device.type, fps]
-            cache = Cache("streams", how, list(cutting.regions.items()), cutting.follow)
+            cache = Cache("streams", how, list(cutting.regions.items()), float(cutting.zoom), tracks_key)
             stored = StreamCache(cache, video, cutting.subjects, self.fps)
             items = stored.items(start, stop, partial(self._compute, job, in_worker=True))
         else:
@@ -127,23 +132,42 @@ class Watcher:
         wanted = self._between(items, cutting.subjects, start, stop, progress)
         return wanted if isinstance(video, vidsample.Live) else joined_gaps(wanted)
 
+    def fitted(self, subjects: Subjects, examples: Sequence[tuple[Clip, Sequence[Span]]]) -> Subjects:
+        """`subjects` with the zoom that suits the subject in these (start, end) seconds of each video.
+
+        Examples and later videos must be watched with the same zoom, so one that is already set is kept.
+        """
+        if subjects.zoom is not None:
+            return subjects
+        regions = list(subjects.regions.values())
+        zoom = 1.0 if subjects.tracks else measure_zoom(examples, regions, self.decoding, _READING_VERSION)
+        return replace(subjects, zoom=zoom)
+
     def live(self, fps: float, subjects: Subjects | None = None) -> LiveWatcher:
         """Something to `push` frames to as they come, `fps` a second."""
         return LiveWatcher(self.backbone, replace(self._cutting(None, subjects), batch=_LIVE_BATCH), fps)
 
     def _cutting(self, video: object, subjects: Subjects | None) -> Cutting:
         subjects = subjects or Subjects()
+        if subjects.tracks and not isinstance(video, Clip):
+            raise UserError("tracks belong to a video file, so they can't be used with a stream or an array")
         region = video.region if isinstance(video, Clip) else None
         batch = _CPU_BATCH if self.machine.device.type == "cpu" else _GPU_BATCH
         batch = _LIVE_BATCH if isinstance(video, vidsample.Live) else batch
         regions = dict(subjects.regions or {"": region or WHOLE})
-        return Cutting(self.fps, self._preset.size, batch, regions, subjects.follow)
+        return Cutting(self.fps, self._preset.size, batch, regions, subjects.zoom or 1)
 
     def _compute(self, job: Pass, start: float, end: float, in_worker: bool) -> Items:
         """The items from `start` until a little after `end`. Those after `end` may lack their context."""
-        warm_up = max(start - StreamBackbone.memory, 0)
-        threads = min(cores() // _CORES_A_DECODING_THREAD, _MOST_DECODING_THREADS) or 1
-        job = replace(job, start=warm_up, end=None if end == math.inf else end + _OVERRUN, threads=threads)
+        first = max(start - StreamBackbone.memory, 0)  # the network's warm-up; the follower's comes before it
+        before, after = Constants()[:2] if job.cutting.zoom < 1 else (0, 0)
+        job = replace(
+            job,
+            cutting=replace(job.cutting, first=step_from(first, self.fps)),
+            start=max(first - before, 0),
+            end=None if end == math.inf else end + _OVERRUN + after,
+            threads=min(cores() // _CORES_A_DECODING_THREAD, _MOST_DECODING_THREADS) or 1,
+        )
         decoded = decode_stream(run_pass, job, timeout=self.decoding.timeout) if in_worker else run_pass(job)
         describer = None
         with closing(cast(Generator, decoded)):

@@ -44,10 +44,10 @@ class Describer:
             yield item
             return
         if subject not in self._states:
-            self._states[subject], self._next_step[subject] = self._backbone.start(item.index), item.index
+            self._states[subject], self._next_step[subject] = self._backbone.start(item.first), item.first
         self._end[subject] = item.end
         features = self._states[subject].push(item.frames, item.before)
-        yield from self._chunk(subject, features, pushed=item.index + len(item.frames))
+        yield from self._chunk(subject, features, pushed=item.first + len(item.frames))
 
     def finish(self) -> Iterator[Chunk]:
         """The features that the backbone has held back."""

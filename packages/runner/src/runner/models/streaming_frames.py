@@ -1,6 +1,8 @@
 """Cutting each subject's pictures out of a video's frames. Workers run this, so it imports no torch."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 import vidsample
-from runner.datasets.clips import Region
+from motionexcite.following.change import SIDE
+from motionexcite.following.follower import WHOLE, Box, Follower
 from runner.datasets.worker_process import still_working
+from vidsample.layout import within
 
-WHOLE: Region = (0, 0, 1, 1)
+UNTRACKED = "the tracks don't show this animal here"
 Render = Callable[..., np.ndarray]  # (size, region=) -> that part of one frame, as uint8 RGB
 
 
@@ -25,10 +29,10 @@ class Gap(NamedTuple):
 
 
 class Crops(NamedTuple):
-    """A subject's pictures at consecutive steps, from step `index` until `end` seconds."""
+    """A subject's pictures at consecutive steps, from step `first` until `end` seconds."""
 
     subject: str
-    index: int
+    first: int
     end: float
     frames: np.ndarray  # uint8 (T, size, size, 3)
     before: np.ndarray | None  # if the box moves: each step's previous frame, cut out by this step's box
@@ -41,9 +45,10 @@ class Cutting:
     fps: float
     size: int
     batch: int
-    regions: Mapping[str, Region]  # by subject
-    follow: bool = False
+    regions: Mapping[str, Box]  # by subject
+    zoom: float = 1  # below 1, the side of a box that follows the subject within each region
     tracks: Mapping[str, np.ndarray] = field(default_factory=dict)  # by subject, a box or NaN for each step
+    first: int = 0  # earlier steps only show the box where the subject is
 
     @property
     def subjects(self) -> list[str]:
@@ -80,34 +85,99 @@ def run_pass(job: Pass) -> Iterator[Opened | Crops | Gap]:
         heartbeat=still_working,
     ) as stream:
         yield Opened(stream.duration)
-        cutter = Cutter(job.cutting, stream.size)
+        cutter = Cutter(job.cutting)
         for item in stream:
             if isinstance(item, vidsample.Gap):
                 yield from cutter.flush()
-                yield from (
-                    Gap(subject, item.start, item.end, item.cause) for subject in job.cutting.subjects
-                )
+                yield from (Gap(name, item.start, item.end, item.cause) for name in job.cutting.subjects)
             else:
                 yield from cutter.add(item.index, item.end, partial(stream.pixels, item))
         yield from cutter.flush()
 
 
+class _Step(NamedTuple):
+    number: int
+    end: float
+    render: Render
+
+
 class Cutter:
     """Takes frames step by step, and gives each subject's `Crops` in batches."""
 
-    def __init__(self, cutting: Cutting, picture: tuple[int, int]) -> None:
+    def __init__(self, cutting: Cutting) -> None:
         self._cutting = cutting
-        self._steps: list[tuple[int, float, list[np.ndarray]]] = []
+        self._croppers = [_Cropper(subject, cutting) for subject in cutting.subjects]
 
-    def add(self, index: int, end: float, render: Render) -> Iterator[Crops | Gap]:
-        size = (self._cutting.size,) * 2
-        self._steps.append((index, end, [render(size, region=one) for one in self._cutting.regions.values()]))
-        if (index + 1) % self._cutting.batch == 0:
-            yield from self.flush()
+    def add(self, number: int, end: float, render: Render) -> Iterator[Crops | Gap]:
+        """`render` gives parts of the frame of step `number`, which lasts until `end` seconds."""
+        for cropper in self._croppers:
+            yield from cropper.add(_Step(number, end, render))
 
     def flush(self) -> Iterator[Crops | Gap]:
-        """What is held back. Call it at the end, and before a gap."""
-        if steps := self._steps:
-            self._steps = []
-            for row, subject in enumerate(self._cutting.regions):
-                yield Crops(subject, steps[0][0], steps[-1][1], np.stack([s[2][row] for s in steps]), None)
+        """What is held back. Call it at the end, and before a gap, after which all starts afresh."""
+        croppers, self._croppers = self._croppers, Cutter(self._cutting)._croppers
+        for cropper in croppers:
+            yield from cropper.finish()
+
+
+class _Cropper:
+    """Cuts out one subject: by its track, by a box that follows it in its region, or by that region."""
+
+    def __init__(self, subject: str, cutting: Cutting) -> None:
+        self._subject, self._cutting = subject, cutting
+        self._region, self._track = cutting.regions.get(subject, WHOLE), cutting.tracks.get(subject)
+        self._follower = Follower(cutting.zoom, cutting.fps) if cutting.zoom < 1 else None
+        self._waiting: deque[_Step] = deque()  # for the follower's boxes
+        self._previous: tuple[_Step, Box, np.ndarray] | None = None  # a step, its box and its picture
+        self._batch: list[tuple[int, float, np.ndarray, np.ndarray]] = []  # number, end, picture, before
+
+    def add(self, step: _Step) -> Iterator[Crops | Gap]:
+        self._waiting.append(step)
+        if self._track is not None:
+            box = self._track[step.number].tolist() if step.number < len(self._track) else [math.nan]
+            return self._cut([None if math.isnan(box[0]) else tuple(box)])
+        if self._follower:
+            return self._cut(self._follower.push(step.render((SIDE, SIDE), region=self._region)))
+        return self._cut([WHOLE])
+
+    def finish(self) -> Iterator[Crops | Gap]:
+        yield from self._cut(self._follower.finish() if self._follower else [])
+        yield from self._hand_over()
+
+    def _cut(self, boxes: Iterable[Box | None]) -> Iterator[Crops | Gap]:
+        """Cuts each box out of the earliest step that waits."""
+        size = (self._cutting.size, self._cutting.size)
+        for box in boxes:
+            step = self._waiting.popleft()
+            if step.number < self._cutting.first:
+                continue
+            if box is None:
+                self._previous = None
+                yield from self._hand_over()
+                yield Gap(self._subject, step.number / self._cutting.fps, step.end, UNTRACKED)
+                continue
+            region = self._region if box == WHOLE else _clipped(within(self._region, box))
+            picture = step.render(size, region=region)
+            earlier, earlier_box, before = self._previous or (step, box, picture)
+            before = before if box == earlier_box else earlier.render(size, region=region)
+            self._previous = step, box, picture
+            self._batch.append((step.number, step.end, picture, before))
+            if (step.number + 1) % self._cutting.batch == 0:
+                yield from self._hand_over()
+
+    def _hand_over(self) -> Iterator[Crops]:
+        if self._batch:
+            (numbers, ends, pictures, befores), self._batch = zip(*self._batch, strict=True), []
+            is_moving = self._follower or self._track is not None
+            yield Crops(
+                self._subject,
+                numbers[0],
+                ends[-1],
+                np.stack(pictures),
+                np.stack(befores) if is_moving else None,
+            )
+
+
+def _clipped(box: Box) -> Box:
+    """Rounding may push a box a hair past the picture's edge."""
+    return box[0], box[1], min(box[2], 1), min(box[3], 1)

@@ -23,7 +23,7 @@ class LiveWatcher:
             raise UserError(f"fps must be above 0, got {fps}")
         self._cutting, self._fps, self._grid = cutting, fps, Grid(cutting.fps)
         self._describer = Describer(backbone)
-        self._cutter: Cutter | None = None
+        self._cutter = Cutter(cutting)
         self._frames = 0
 
     def push(self, frames: np.ndarray) -> list[Chunk]:
@@ -34,7 +34,6 @@ class LiveWatcher:
             raise UserError(f"frames must be uint8 RGB, (T, H, W, 3); got {frames.dtype} {frames.shape}")
         items: list[Crops | Gap] = []
         for frame in frames:
-            self._cutter = self._cutter or Cutter(self._cutting, frame.shape[:2])
             first, stop = (self._grid.step_from((self._frames + ahead) / self._fps) for ahead in (0, 1))
             self._frames += 1
             if first < stop:
@@ -46,7 +45,7 @@ class LiveWatcher:
     def finish(self) -> list[Chunk]:
         """The features of the last moments. The last chunk ends when the last frame does."""
         chunks = [
-            *self._described(list(self._cutter.flush()) if self._cutter else []),
+            *self._described(list(self._cutter.flush())),
             *self._describer.finish(),
         ]
         return [chunk._replace(end=min(chunk.end, self._frames / self._fps)) for chunk in chunks]

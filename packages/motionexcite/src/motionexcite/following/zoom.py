@@ -1,0 +1,36 @@
+"""How far to zoom in, from the size of the subject in some examples."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motionexcite.following.change import ChangeFinder, extent
+
+_STEPS = 5  # whose change is taken together; one step's often shows only a limb
+_QUANTILE = 0.75  # of the sizes: most of the time only a part of the subject moves
+_ROOM = 1.8  # the box's side, in sizes of the subject
+_LARGEST, _SMALLEST = 0.55, 0.1  # a box that is larger gains too little; a smaller one has too few pixels
+_LEVELS = 3  # of zoom for each doubling, so that more examples seldom change it and call for new features
+
+
+def subject_sizes(pictures: Iterable[NDArray[np.uint8]]) -> list[float]:
+    """The longer side of what moves, as a fraction of the picture's, for each few steps in which any does.
+
+    `pictures` are consecutive steps, each uint8 RGB (SIDE, SIDE, 3).
+    """
+    profiles = list(map(ChangeFinder(), pictures))
+    sizes = (extent(np.sum(profiles[first : first + _STEPS], 0)) for first in range(0, len(profiles), _STEPS))
+    return [float(size) for size in sizes if size > 0]
+
+
+def choose_zoom(sizes: Iterable[float], room: float = _ROOM) -> float:
+    """The side of the box to follow the subject with, as a fraction of the picture's, from `subject_sizes`.
+
+    It is 1, the whole picture, if the subject is large, if there are several, if the camera moves, or if
+    nothing does.
+    """
+    side = room * float(np.quantile(list(sizes) or [1], _QUANTILE))
+    if side > _LARGEST:
+        return 1.0
+    return round(2 ** (round(_LEVELS * np.log2(max(side, _SMALLEST))) / _LEVELS), 3)
