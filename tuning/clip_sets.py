@@ -1,5 +1,6 @@
-"""The ready-made descriptors in DATA/features, as each built-in model would give them."""
+"""The descriptors in DATA/features, which tuning/features.py makes, as each built-in model gives them."""
 
+import argparse
 import csv
 import re
 from collections.abc import Iterable, Sequence
@@ -10,11 +11,13 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn import functional as F
 
-# The files hold the first release's `default`, whose descriptors carried these weights in their lengths.
+# In the files, these descriptors are multiplied by the roots of these weights.
 STORED_WEIGHTS = {"scene": 0.8, "parts": 1.0, "flow": 5.5, "direction": 2.0}
 # V-JEPA 2's frames and size. `fast` has no files of its own: DINOv2-B stands in for its DINOv2-S.
 VIDEO_SETTING = {"fast": None, "default": "16x128", "best": "16x256"}
+VIDEO_DESCRIPTORS = ("pool", "tokens", "change")
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,36 @@ class Clips:
         return self.take(np.flatnonzero(np.isin(self.labels, classes)))
 
 
-def load(data: Path, name: str, model: str, *, test: bool = False) -> Clips:
+def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The script's arguments, with `data` and `quick`. For a quick run, `data` is None."""
+    choice = parser.add_mutually_exclusive_group(required=True)
+    choice.add_argument("data", nargs="?", type=Path, help="the folder that docs/benchmarks.md describes")
+    choice.add_argument("--quick", action="store_true", help="a short run on generated data")
+    return parser.parse_args()
+
+
+def load(data: Path | None, name: str, model: str, *, test: bool = False) -> Clips:
     """A set's tuning clips, or with `test` its test classes, by which nothing may be chosen."""
+    if data is None:
+        return generated([*STORED_WEIGHTS, *(VIDEO_DESCRIPTORS if VIDEO_SETTING[model] else ())])
     folder = data / "features" / ("only-to-report" if test else "")
     stored, rows = load_file(folder / f"{name}.safetensors"), _rows(folder / f"{name}.csv")
     features = {key: stored[f"default.{key}"].float() / weight**0.5 for key, weight in STORED_WEIGHTS.items()}
     if setting := VIDEO_SETTING[model]:
-        features |= {key: stored[f"{setting}.{key}"].float() for key in ("pool", "tokens", "change")}
+        features |= {key: stored[f"{setting}.{key}"].float() for key in VIDEO_DESCRIPTORS}
     labels = _window_labels(data, rows) if name == "overhead" else [row["label"] for row in rows]
     clips = Clips(features, np.array(labels), np.array([_source(name, row) for row in rows]))
     return clips.take(np.flatnonzero(clips.labels != ""))
+
+
+def generated(descriptors: Iterable[str]) -> Clips:
+    """Noisy clusters that stand in for a set: 7 classes, each with 2 cuts of 8 recordings."""
+    random, rows = torch.Generator().manual_seed(0), torch.arange(7 * 16)
+    features = {
+        name: F.normalize(F.one_hot(rows // 16, 16) + 0.5 * torch.randn(len(rows), 16, generator=random))
+        for name in descriptors
+    }
+    return Clips(features, (rows // 16).numpy().astype(str), (rows // 2).numpy())
 
 
 def by_direction(weizmann: Clips) -> Clips:
@@ -59,7 +82,7 @@ def by_direction(weizmann: Clips) -> Clips:
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader(path.read_text().splitlines()))
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
 def _source(name: str, row: dict[str, str]) -> str:

@@ -1,185 +1,142 @@
-"""Chooses the ridge head's settings for a built-in model, by gradient descent on episodes of the tuning sets.
+"""Fits the six numbers of the built-in models' ridge head, and judges them on datasets left out of the fit.
 
-python tuning/heads.py DATA MODEL [--leave-out]
+    python tuning/heads.py DATA
 
-It prints the settings as JSON, and their accuracy on other episodes of the same sets. With --leave-out, it
-also scores each set with settings that were tuned without it.
+It fits on `default`'s features, and prints the numbers for runner/models/ridge_options.py. Then it leaves
+each dataset out in turn, fits on the others, and compares with `Ridge()` there. No test class is read.
 """
 
-import json
-import sys
-from collections.abc import Callable, Collection
-from functools import cache
-from pathlib import Path
+import argparse
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from clip_sets import Clips, by_direction, load
+from clip_sets import Clips, by_direction, load, parse
 from torch import Tensor
 from torch.nn import functional as F
 
 import fewshot
-from fewshot.heads.views import View, match
+from fewshot.heads.views import match
+from runner.models.ridge_options import Numbers, ridge_options
 
 # Each set's share of the loss. Scenes and objects vary most in ucf30 and jhmdb, as in most users' clips.
 SHARES = {
     "weizmann": 1,
     "weizmann by direction": 0.5,
-    "egogestar": 2,
-    "grid-words": 0.7,
+    "egogestar": 1.5,
+    "grid-words": 0.5,
     "ucf30": 3,
     "jhmdb": 3,
     "overhead": 0.3,
 }
-VIEWS = {  # how sharp each starts, and the descriptors that it may use where the model has them
-    "movement": (4, ["flow", "direction"]),  # either way round: `direction` is unsigned here
-    "path": (1, ["direction", "parts", "pool", "change"]),
-    "look": (0.5, ["scene", "parts", "pool", "tokens"]),
-}
-DOUBTED = ["direction", "change"]
-# Roughly 1 - cosine between two clips of one class.
-NEAR = {
-    "scene": 0.3,
-    "parts": 0.3,
-    "flow": 0.02,
-    "direction": 0.2,
-    "pool": 0.3,
-    "tokens": 0.03,
-    "change": 0.3,
-}
+START = Numbers(scale=3, growth=4, flow=4, view_scale=2, motion=8, look=2)
+PULL = 3e-3  # towards the starting values, for a number that the sets at hand say nothing about
+WAY, QUERIES, MODELS = 5, 3, ("fast", "default", "best")
 
 
 class Shape(NamedTuple):
     """A kind of episode in the loss."""
 
-    way: int
-    shot: int
-    queries: int  # of each class
-    batch: int  # episodes of each set in one step
+    episodes: int  # of each set
     emphasis: float  # its share of the loss, which is far smaller with more shots
 
 
-SHAPES = [
-    Shape(5, 1, queries=2, batch=64, emphasis=1.5),
-    Shape(5, 2, queries=2, batch=12, emphasis=0.5),
-    Shape(5, 5, queries=3, batch=12, emphasis=3),
-    Shape(10, 5, queries=3, batch=3, emphasis=1.5),
-    Shape(5, 16, queries=6, batch=2, emphasis=1.5),
-    Shape(10, 16, queries=6, batch=1, emphasis=1.5),
-]
-STEPS, RATE = 300, 0.17
-PULL = 1e-4  # towards the starting values, so that no descriptor is dropped for want of a set that needs it
+SHAPES = {1: Shape(200, 1), 5: Shape(40, 2), 16: Shape(3, 1)}  # by shots
 
 
 class Episodes:
-    """One set's episodes of each shape that it can fill, and its clips' dot products."""
+    """One set's episodes of each shape that it can fill, as the dot products that the head reads."""
 
     def __init__(self, name: str, clips: Clips) -> None:
-        self.name, self.clips, self.names = name, clips, sorted(clips.features)
-        self.products = torch.stack([clips.features[n] @ clips.features[n].T for n in self.names])
-        lengths = self.products.diagonal(dim1=1, dim2=2).sqrt()
-        self.cosines = self.products / lengths[:, None] / lengths[..., None]
-        self.sizes = np.unique(clips.labels, return_counts=True)[1]
-        self.drawn = {
-            shape: self.sampler(shape, seed=1).draw(3000 if shape.way == 5 else 600)
-            for shape in SHAPES
-            if shape.way <= len(self.sizes) and shape.shot < self.sizes.min()
-        }
+        self.name, self.dataset = name, name.split()[0]
+        names = sorted(clips.features)
+        products = torch.stack([clips.features[n] @ clips.features[n].T for n in names])
+        lengths = products.diagonal(dim1=1, dim2=2).sqrt()
+        cosines = products / lengths[:, None] / lengths[..., None]
+        self.tables = {}
+        for shot, sampler in samplers(name, clips, SHAPES, seed=1).items():
+            drawn = sampler.draw(SHAPES[shot].episodes)
+            support, query = (torch.from_numpy(rows).flatten(1) for rows in (drawn.support, drawn.query))
+            within, across = ((slice(None), rows[:, :, None], support[:, None]) for rows in (support, query))
+            tables = (products[within], products[across], cosines[across])
+            self.tables[shot] = [dict(zip(names, table, strict=True)) for table in tables]
 
-    def sampler(self, shape: Shape, seed: int) -> fewshot.EpisodeSampler:
+    def loss(self, head: fewshot.Ridge) -> Tensor:
+        """The cross-entropy's logarithm, so that halving it is worth the same on every set."""
+        total = torch.zeros(())
+        for shot, (within, across, cosines) in self.tables.items():
+            logits = head.compare_products(within, across, match(head.views, cosines), WAY)
+            truth = torch.arange(WAY).repeat_interleave(logits.shape[1] // WAY).expand(len(logits), -1)
+            total = total + SHAPES[shot].emphasis * F.cross_entropy(logits.mT, truth)
+        return total.clamp(min=1e-6).log()
+
+
+def samplers(name: str, clips: Clips, shots: Iterable[int], seed: int) -> dict[int, fewshot.EpisodeSampler]:
+    """A sampler for each of the `shots` that the set's classes are large enough for."""
+    smallest = int(np.unique(clips.labels, return_counts=True)[1].min())
+
+    def sampler(shot: int) -> fewshot.EpisodeSampler:
         # overhead's windows overlap, and among many shots most queries would find a cut of their recording.
-        disjoint = self.name == "overhead" or (shape.shot > 5 and self.name in ("ucf30", "jhmdb"))
-        return fewshot.EpisodeSampler(
-            self.clips.labels,
-            way=shape.way,
-            shot=shape.shot,
-            queries=min(shape.queries, int(self.sizes.min()) - shape.shot),
-            seed=seed,
-            groups=self.clips.sources if disjoint else None,
-        )
+        disjoint = name == "overhead" or (shot > 5 and name in ("ucf30", "jhmdb"))
+        queries, groups = min(QUERIES, smallest - shot), clips.sources if disjoint else None
+        return fewshot.EpisodeSampler(clips.labels, shot=shot, queries=queries, seed=seed, groups=groups)
 
-    def batch(self, shape: Shape) -> tuple[Tensor, Tensor, Tensor]:
-        """Of random episodes: products within the support, and from queries to it with their cosines."""
-        drawn = self.drawn[shape]
-        chosen = torch.randint(len(drawn.support), (shape.batch,)).numpy()
-        support = torch.from_numpy(drawn.support[chosen]).flatten(1)
-        repeated = np.arange(shape.queries) % drawn.query.shape[2]  # small sets have too few queries
-        query = torch.from_numpy(drawn.query[chosen][..., repeated]).flatten(1)
-        within, across = ((slice(None), rows[:, :, None], support[:, None]) for rows in (support, query))
-        return self.products[within], self.products[across], self.cosines[across]
-
-    def accuracies(self, head: fewshot.Ridge) -> list[str]:
-        """On other episodes than those of the loss, for each of `SHAPES`."""
-        evaluator, cells = fewshot.Evaluator(head, self.clips.features), dict.fromkeys(SHAPES, "")
-        for shape in self.drawn:
-            cells[shape] = f"{evaluator.run(self.sampler(shape, seed=0), 100 * shape.batch).accuracy:.1f}"
-        return list(cells.values())
+    return {shot: sampler(shot) for shot in shots if shot < smallest}
 
 
-def make_head(names: list[str], number: Callable[[str, float], float]) -> fewshot.Ridge:
-    """`number(name, start)` gives each positive setting."""
-    views = []
-    for view, (sharpness, used) in VIEWS.items():
-        weights = {name: number(f"{view} {name}", sharpness / NEAR[name]) for name in used if name in names}
-        # Tuned as the match of a near pair, or a view that starts too sharp would never win, and never learn.
-        bias = number(f"{view} match", 10) - 10 + sum(weight * NEAR[name] for name, weight in weights.items())
-        views.append(View(weights, bias, unsigned=["direction"] if view == "movement" else []))
-    return fewshot.Ridge(
-        number("penalty", 0.1),
-        number("scale", 5),
-        doubted=[name for name in DOUBTED if name in names],
-        weights={name: number(name, 1) for name in names},
-        views=views,
-        view_scale=number("view_scale", 1),
-        growth=number("growth", 1),
-    )
+def against_plain(head: fewshot.Ridge, name: str, clips: Clips, episodes: int) -> str:
+    """The table's cell for one set."""
+    evaluators, cells = [fewshot.Evaluator(one, clips.features) for one in (head, fewshot.Ridge())], []
+    for sampler in samplers(name, clips, (1, 5), seed=0).values():
+        ours, plain = (evaluator.run(sampler, episodes) for evaluator in evaluators)
+        gains = ours.episode_accuracy - plain.episode_accuracy
+        cells.append(f"{ours.accuracy:.1f} ({gains.mean():+.1f} ± {1.96 * gains.std() / episodes**0.5:.1f})")
+    return " / ".join(cells)
 
 
-def tune(sets: dict[str, Episodes], without: Collection[str] = ()) -> fewshot.Ridge:
-    """The settings, to two significant digits, that minimise the cross-entropy of the sets' queries."""
-    torch.manual_seed(0)
-    names = sets["ucf30"].names
-    logs: dict[str, Tensor] = {}  # of each setting over its starting value
+def fit(sets: list[Episodes], steps: int) -> Numbers:
+    """The numbers, to two significant digits, that minimise the sets' losses."""
+    logs = torch.zeros(len(START), requires_grad=True)  # of each number over its starting value
+    optimizer = torch.optim.LBFGS([logs], max_iter=steps, line_search_fn="strong_wolfe")
+    shares = F.normalize(torch.tensor([float(SHARES[one.name]) for one in sets]), p=1, dim=0)
 
-    def number(name: str, start: float) -> Tensor:
-        return start * logs.setdefault(name, torch.zeros((), requires_grad=True)).exp()
-
-    make_head(names, number)
-    optimizer = torch.optim.Adam(logs.values(), RATE, betas=(0.9, 0.98))
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
-    for _ in range(STEPS):
-        head, loss = make_head(names, number), PULL * torch.stack([*logs.values()]).square().sum()
-        for shape in SHAPES:
-            used = [name for name, one in sets.items() if shape in one.drawn and name not in without]
-            batches = zip(*(sets[name].batch(shape) for name in used), strict=True)
-            within, across, cosines = (dict(zip(names, torch.cat(x, dim=1), strict=True)) for x in batches)
-            logits = head.compare_products(within, across, match(head.views, cosines), shape.way)
-            truth = torch.arange(shape.way).repeat_interleave(shape.queries)
-            losses = F.cross_entropy(logits.mT, truth.expand(len(logits), -1), reduction="none")
-            shares = torch.tensor([SHARES[name] for name in used])
-            loss = loss + shape.emphasis * losses.view(len(used), -1).mean(dim=1) @ (shares / shares.sum())
+    def loss() -> Tensor:
         optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        schedule.step()
-    settings = make_head(names, lambda name, start: number(name, start).item()).settings
-    return fewshot.Ridge(**json.loads(json.dumps(settings), parse_float=lambda x: float(f"{float(x):.2g}")))
+        head = fewshot.Ridge(**ridge_options("default", Numbers(*torch.tensor(START) * logs.exp())))
+        total = torch.stack([one.loss(head) for one in sets]) @ shares + PULL * logs.square().sum()
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    return Numbers(*(float(f"{value:.2g}") for value in (torch.tensor(START) * logs.exp()).tolist()))
 
 
-def tuning_sets(data: Path, model: str) -> dict[str, Episodes]:
-    clips = {name: load(data, name.split()[0], model) for name in SHARES}
-    clips["weizmann by direction"] = by_direction(clips["weizmann"])
-    return {name: Episodes(name, one) for name, one in clips.items()}
+def main() -> None:
+    given = parse(argparse.ArgumentParser(description=__doc__))
+    steps, episodes = (1, 10) if given.quick else (10, 2000)
+
+    def clips_of(name: str, model: str) -> Clips:
+        clips = load(given.data, name.split()[0], model)
+        return by_direction(clips) if name == "weizmann by direction" else clips
+
+    sets = [
+        Episodes(name, clips_of(name, "default")) for name in (["ucf30", "jhmdb"] if given.quick else SHARES)
+    ]
+    print(fit(sets, steps), flush=True)
+    print("\nAccuracy at 1 / 5 shots, and in brackets the gain over `Ridge()`, with its 95% interval\n")
+    print("| left out of the fit |", *(f"`{model}` |" for model in MODELS), "\n|---|--:|--:|--:|")
+    for dataset in dict.fromkeys(one.dataset for one in sets):
+        numbers = fit([one for one in sets if one.dataset != dataset], steps)
+        for name in (one.name for one in sets if one.dataset == dataset):
+            cells = (
+                against_plain(
+                    fewshot.Ridge(**ridge_options(model, numbers)), name, clips_of(name, model), episodes
+                )
+                for model in MODELS
+            )
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    sets = tuning_sets(Path(sys.argv[1]), sys.argv[2])
-    head = tune(sets)
-    print(json.dumps(head.settings), flush=True)
-    without = cache(lambda data: tune(sets, without=[name for name in sets if name.split()[0] == data]))
-    print("| set |", *(f"{shape.way}-way {shape.shot}-shot |" for shape in SHAPES))
-    for name, episodes in sets.items():
-        print(f"| {name} | {' | '.join(episodes.accuracies(head))} |", flush=True)
-        if "--leave-out" in sys.argv:
-            print(f"| tuned without it | {' | '.join(episodes.accuracies(without(name.split()[0])))} |")
+    main()

@@ -19,6 +19,7 @@ SETTINGS = {
     ],
     "view_scale": 1.5,
     "growth": 1.8,
+    "view_decay": 0.7,
 }
 
 
@@ -64,13 +65,14 @@ def plain_logits(head, support, labels, query, fixed=None):
     )
     centre, targets = class_means(x, labels).mean(0), F.one_hot(labels).double()
     x, q, targets = x - centre, q - centre, targets - 1 / targets.shape[1]
-    scale = head.scale * head.growth ** (1 - 1 / statistics.harmonic_mean(labels.bincount().tolist()))
+    shots = statistics.harmonic_mean(labels.bincount().tolist())
+    scale = head.scale * head.growth ** (1 - 1 / shots)
     logits = scale * q @ torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ targets)
     for row in range(len(q) if head.views else 0):
         for n in labels.unique():
             members = torch.where(labels == n)[0]
             total = sum(_likeness(view, query, row, support, m) for view in head.views for m in members)
-            logits[row, n] += head.view_scale * math.log(total / len(members))
+            logits[row, n] += head.view_scale / shots**head.view_decay * math.log(total / len(members))
     return logits.float()
 
 

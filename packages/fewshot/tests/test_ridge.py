@@ -133,6 +133,7 @@ def test_settings_make_the_same_head_again():
         ({"penalty": 0}, "penalty must be"),
         ({"scale": math.nan}, "scale must be"),
         ({"growth": 0}, "growth must be"),
+        ({"view_decay": -1}, "view_decay must be"),
         ({"weights": {"scene": -1}}, "weight of scene"),
         ({"weights": {"sceen": 1}}, "features lack: sceen"),
         ({"views": [{"weights": {"flow": 1}}]}, "features lack: flow"),

@@ -51,6 +51,7 @@ class Ridge(Head):
         view_scale: The factor on that term.
         growth: The factor that `scale` gains from one example a class to very many. Above 1, the regression
             grows more confident with more examples, and counts for more beside the views.
+        view_decay: With n examples a class, the views' term is divided by n to this power.
     """
 
     calibrated = True
@@ -66,13 +67,17 @@ class Ridge(Head):
         views: Sequence[View | Mapping[str, Any]] = (),
         view_scale: float = 1,
         growth: float = 1,
+        view_decay: float = 0,
     ) -> None:
         super().__init__()
         factors = {"penalty": penalty, "scale": scale, "view_scale": view_scale, "growth": growth}
         for name, value in factors.items():
             if not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a finite number above 0, got {value}")
-        self.penalty, self.scale, self.view_scale, self.growth = penalty, scale, view_scale, growth
+        if not 0 <= view_decay < math.inf:
+            raise ValueError(f"view_decay must be a finite number from 0, got {view_decay}")
+        self.penalty, self.scale, self.growth = penalty, scale, growth
+        self.view_scale, self.view_decay = view_scale, view_decay
         self.doubted = [doubted] if isinstance(doubted, str) else sorted(doubted)
         self.weights = dict(weights or {})
         check_weights(self.weights)
@@ -85,7 +90,7 @@ class Ridge(Head):
         views = [
             {"weights": dict(v.weights), "bias": v.bias, "unsigned": sorted(v.unsigned)} for v in self.views
         ]
-        names = ("penalty", "scale", "growth", "doubted", "weights", "view_scale")
+        names = ("penalty", "scale", "growth", "doubted", "weights", "view_scale", "view_decay")
         return {name: getattr(self, name) for name in names} | {"views": views}
 
     def encode(self, features: Features) -> Features:
@@ -178,9 +183,7 @@ class Ridge(Head):
         All classes share it, so that it favours none. It follows the harmonic mean of their sizes, so that
         one large class, such as a background, adds little confidence about the small ones.
         """
-        present = counts > 0
-        inverse = (present / counts.clamp(min=1)).sum(dim=-1) / present.sum(dim=-1).clamp(min=1)
-        return self.scale * self.growth ** (1 - inverse[..., None])
+        return self.scale * self.growth ** (1 - _inverse_shots(counts))
 
     def targets(self, labels: Tensor, classes: int = -1) -> Tensor:
         """The logits (S, N) that the regression aims at for support clips of `labels`."""
@@ -196,8 +199,12 @@ class Ridge(Head):
         return match(self.views, {name: queries[name] @ support[name].T for name in self.viewed})
 
     def view_logits(self, matches: Tensor, labels: Tensor, classes: int) -> Tensor:
-        """Matches (..., S) with support clips of `labels` -> what the views add to the logits (..., N)."""
-        return self.view_scale * class_match(matches, labels, classes)
+        """Matches (..., S) with support clips of `labels` -> what the views add to the logits (..., N).
+
+        A match of -inf leaves that clip out.
+        """
+        found, counts = class_match(matches, labels, classes)
+        return self.view_scale * _inverse_shots(counts).clamp(min=_TINY) ** self.view_decay * found
 
     def _solve(self, gram: Tensor, labels: Tensor, classes: int = -1) -> Tensor:
         """The support's dot products (..., S, S) -> the coefficients (..., S, N) on a query's."""
@@ -217,6 +224,12 @@ class Ridge(Head):
         trust = torch.where(doubted, _NUISANCE_FLOOR + (1 - _NUISANCE_FLOOR) * agreement, 1)
         scales = weights**1.5 * spread * trust  # a weight scales the variance, and its root the descriptor
         return scales / scales.amax(dim=-1, keepdim=True)
+
+
+def _inverse_shots(counts: Tensor) -> Tensor:
+    """The classes' sizes (..., N) -> one over the harmonic mean of those that aren't 0 (..., 1)."""
+    present = counts > 0
+    return ((present / counts.clamp(min=1)).sum(dim=-1) / present.sum(dim=-1).clamp(min=1))[..., None]
 
 
 def _dots(pairs: dict[str, Tensor]) -> dict[str, Tensor]:

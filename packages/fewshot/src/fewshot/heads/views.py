@@ -52,8 +52,8 @@ def match(views: Sequence[View], cosines: Mapping[str, Tensor]) -> Tensor:
     return torch.stack(matches).logsumexp(dim=0)
 
 
-def class_match(matches: Tensor, labels: Tensor, classes: int) -> Tensor:
-    """Matches (..., S) with support clips of `labels` (S,) -> (..., N): each class's log mean exp.
+def class_match(matches: Tensor, labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    """Matches (..., S) with clips of `labels` (S,) -> each class's log mean exp, and its size (..., N).
 
     A match of -inf leaves that clip out, and a class with no clip left gets -inf.
     """
@@ -62,4 +62,4 @@ def class_match(matches: Tensor, labels: Tensor, classes: int) -> Tensor:
     best = lowest.scatter_reduce(-1, index, matches.detach(), "amax")
     totals = matches.new_zeros(shape).scatter_add(-1, index, (matches - best.gather(-1, index)).exp())
     counts = matches.new_zeros(shape).scatter_add(-1, index, matches.isfinite().to(matches))
-    return best + (totals / counts.clamp(min=1)).log()
+    return best + (totals / counts.clamp(min=1)).log(), counts

@@ -94,7 +94,7 @@ class Novelty:
         distances, classes = distances / self.unit, self.spread.shape[-1]
         to_classes = distances @ F.normalize(F.one_hot(labels, classes).to(distances), p=1, dim=0)
         nearest = to_classes.scatter_reduce(-1, labels.expand_as(distances), distances, "amin")
-        match = class_match(matches, labels, classes) - self.chance_match
+        match = class_match(matches, labels, classes)[0] - self.chance_match
         scores = _score(torch.minimum(to_classes - self.spread, nearest), _to_others(to_classes), match, rule)
         return (scores / self.threshold.clamp(min=1e-6)).amin(dim=-1)
 

@@ -1,64 +1,57 @@
-"""The options of `fewshot.Ridge` for each built-in model, as tuning/heads.py chose them.
+"""The options of `fewshot.Ridge` for the built-in models. All follow from six numbers, from tuning/heads.py.
 
-The three `views` are, in order: the same movement either way round, the same path, and the same look.
+The regression is the plain one, but for the weight of optical flow. Three views add a nearest-neighbour term,
+which fades as examples are added. The view of the look decides in everyday clips. The two views of motion are
+sharp: they count only where a query repeats an example's motion closely, as gestures do.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
-RIDGE_OPTIONS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "penalty": 0.29,
-        "scale": 5.3,
-        "growth": 1.7,
+
+class Numbers(NamedTuple):
+    """What is fitted. `scale`, `growth` and `view_scale` are `fewshot.Ridge`'s."""
+
+    scale: float
+    growth: float
+    flow: float  # the weight of the two descriptors of optical flow in the regression
+    view_scale: float
+    motion: float  # the sharpness of the two views of motion
+    look: float  # the sharpness of the view of the look
+
+
+FITTED = Numbers(scale=1.8, growth=9.3, flow=5.7, view_scale=1.3, motion=8.4, look=3.6)
+
+
+def ridge_options(model: str, numbers: Numbers = FITTED) -> dict[str, Any]:
+    """The arguments of `fewshot.Ridge` for "fast", "default" or "best"."""
+    # The proportions within each view. Flow's cosines lie close together, so it needs more weight. The
+    # weighted distance between two takes of one gesture is about 1, which a bias makes a match of about 0.
+    either_way = {"flow": 10, "direction": 10}
+    if model == "fast":  # it has no V-JEPA 2, whose shares go to the descriptors most like its own
+        same_way, look = {"flow": 6, "direction": 3}, {"scene": 1, "parts": 2.5}
+    else:
+        same_way, look = (
+            {"flow": 6, "direction": 1, "change": 1, "pool": 1},
+            {"scene": 1, "parts": 1, "pool": 1.5},
+        )
+
+    def view(shares: dict[str, Any], sharpness: float, close: float) -> dict[str, Any]:
+        return {"weights": {name: sharpness * shares[name] for name in shares}, "bias": sharpness * close}
+
+    return {
+        "penalty": 0.1,
+        "scale": numbers.scale,
+        "growth": numbers.growth,
+        "weights": {"flow": numbers.flow, "direction": numbers.flow},
         "doubted": ["direction"],
-        "weights": {"direction": 6.1, "flow": 5.3, "parts": 1.1, "scene": 0.15},
-        "view_scale": 2.4,
+        "view_scale": numbers.view_scale,
+        "view_decay": 1,
         "views": [
-            {"weights": {"flow": 60.0, "direction": 63.0}, "bias": 7.6, "unsigned": ["direction"]},
-            {"weights": {"direction": 6.7, "parts": 2.7}, "bias": 1.0},
-            {"weights": {"scene": 1.8, "parts": 0.57}, "bias": -2.1},
+            view(either_way, numbers.motion, close=1.2) | {"unsigned": ["direction"]},
+            view(same_way, numbers.motion, close=1),
+            view(look, numbers.look, close=0),
         ],
-    },
-    "default": {
-        "penalty": 0.18,
-        "scale": 3.7,
-        "growth": 2.0,
-        "doubted": ["change", "direction"],
-        "weights": {
-            "change": 1.6,
-            "direction": 5.2,
-            "flow": 6.6,
-            "parts": 1.5,
-            "pool": 0.69,
-            "scene": 0.17,
-            "tokens": 0.89,
-        },
-        "view_scale": 2.2,
-        "views": [
-            {"weights": {"flow": 62.0, "direction": 70.0}, "bias": 8.0, "unsigned": ["direction"]},
-            {"weights": {"direction": 5.2, "parts": 0.26, "pool": 3.9, "change": 4.9}, "bias": 3.3},
-            {"weights": {"scene": 2.0, "parts": 0.076, "pool": 2.2, "tokens": 0.93}, "bias": -1.4},
-        ],
-    },
-    "best": {
-        "penalty": 0.11,
-        "scale": 2.8,
-        "growth": 2.5,
-        "doubted": ["change", "direction"],
-        "weights": {
-            "change": 1.3,
-            "direction": 7.7,
-            "flow": 8.7,
-            "parts": 1.8,
-            "pool": 1.2,
-            "scene": 0.2,
-            "tokens": 0.95,
-        },
-        "view_scale": 2.1,
-        "views": [
-            {"weights": {"flow": 62.0, "direction": 74.0}, "bias": 9.3, "unsigned": ["direction"]},
-            {"weights": {"direction": 4.6, "parts": 0.12, "pool": 6.0, "change": 5.4}, "bias": 3.4},
-            {"weights": {"scene": 2.2, "parts": 0.086, "pool": 2.4, "tokens": 6.0}, "bias": -1.4},
-        ],
-    },
-}
+    }
+
+
+RIDGE_OPTIONS = {model: ridge_options(model) for model in ("fast", "default", "best")}
