@@ -124,7 +124,7 @@ def test_a_saved_support_set_answers_as_before_without_fitting(tmp_path, monkeyp
         "support.safetensors",
     ]
     with monkeypatch.context() as patch:
-        patch.delattr(fewshot.SupportSet, "_fit")
+        patch.delattr("fewshot.support.fit.SupportFit._fit_head")
         loaded = fewshot.SupportSet.load(tmp_path / "saved")
     queries = descriptors(LABELS, seed=1)
     same_verdicts(loaded, support, queries)
@@ -142,11 +142,11 @@ def test_a_loaded_support_set_no_longer_depends_on_its_files(tmp_path):
 
 
 def test_a_saved_support_set_keeps_its_settings_and_defaults_those_it_lacks(tmp_path):
-    head, file = fewshot.Ridge(**SETTINGS | {"growth": 1}), tmp_path / "support.json"
+    head, file = fewshot.Ridge(**SETTINGS | {"view_decay": 0}), tmp_path / "support.json"
     support = fewshot.SupportSet(head, descriptors(LABELS), LABELS)
     support.save(tmp_path)
     record = json.loads(file.read_text())
-    del record["settings"]["growth"]
+    del record["settings"]["view_decay"]
     file.write_text(json.dumps(record))
     more = descriptors(LABELS, seed=1), LABELS
     for given in (None, head):
@@ -170,7 +170,7 @@ def test_another_head_must_be_given_to_load(tmp_path):
     [
         ("support.json", lambda data: data[:20], "support.json can't be read"),
         ("support.json", lambda data: b"[]", "no format number"),
-        ("support.json", lambda data: json.dumps(json.loads(data) | {"format": 2}).encode(), "has format 2"),
+        ("support.json", lambda data: json.dumps(json.loads(data) | {"format": 3}).encode(), "has format 3"),
         ("support.json", lambda data: b'{"format": 1}', "lacks 'head'"),
         (
             "support.json",

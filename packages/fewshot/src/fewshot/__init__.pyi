@@ -28,6 +28,7 @@ from .heads.prototypes import Prototypes as Prototypes
 from .heads.ridge import Ridge as Ridge
 from .heads.trx import TRX as TRX
 from .heads.views import View as View
+from .names import name_probabilities as name_probabilities
 from .repetitions.counting import cycle_progress as cycle_progress
 from .repetitions.counting import find_repetitions as find_repetitions
 from .support.support_set import SupportSet as SupportSet

@@ -13,8 +13,11 @@ from fewshot.episodes.batches import Batching, score_in_batches
 from fewshot.episodes.encoded import EncodedClips
 from fewshot.episodes.leaks import check_head
 from fewshot.episodes.sampler import Episode, EpisodeSampler, Labels
-from fewshot.features import AnyFeatures, as_features, parts
+from fewshot.features import AnyFeatures, as_features, check_finite, parts
 from fewshot.heads.base import Head, inference
+from fewshot.names import FittedNames, NameVectors, name_matrix, on_calibrated_scale, split_words
+
+_WORDS_AT_ONCE = 4096  # clips' vectors in a batch of episodes: 12 MB
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,23 @@ class Evaluation:
 class Evaluator:
     """Encodes the clips once, then scores episodes of any way, shot or protocol on them, in batches.
 
-    `features` are (clips, frames, D) or (clips, D), as a tensor or a NumPy array, or a dict of those.
-    Encoded clips beyond `memory` bytes, by default 1 GB on a CPU and no limit on an accelerator, wait in
-    temporary files in `folder`, by default the system's.
-
-    A head whose result for one clip depends on other clips raises `LeakError`.
+    Args:
+        head: Any head. One whose result for a clip depends on other clips raises `LeakError`.
+        features: (clips, frames, D) or (clips, D), as a tensor or a NumPy array, or a dict of those.
+        names: A vector for each class's name, by label. `features` must then have the descriptor `words`.
+        memory: Encoded clips beyond so many bytes wait in temporary files. By default, that is 1 GB on a
+            CPU, and there is no limit on an accelerator.
+        folder: The place of those files, by default the system's.
     """
 
     def __init__(
-        self, head: Head, features: AnyFeatures, *, memory: float | None = None, folder: Path | None = None
+        self,
+        head: Head,
+        features: AnyFeatures,
+        *,
+        names: NameVectors | None = None,
+        memory: float | None = None,
+        folder: Path | None = None,
     ) -> None:
         features = as_features(features)
         sizes = sorted({len(part) for part in parts(features)})
@@ -73,8 +84,15 @@ class Evaluator:
             raise ValueError(f"features must all have the same number of clips, at least 1; got {sizes}")
         if memory is None:
             memory = 1e9 if parts(features)[0].is_cpu else math.inf
-        self._head = head
-        check_head(head, features)
+        self._head, self._names, read_names = head, names, None
+        if names is not None:
+            visual, self._words = split_words(features)
+            check_finite(self._words)
+            if head.reads_names:
+                read_names = name_matrix(names, list(names), self._words)
+            else:
+                features = visual
+        check_head(head, features, read_names)
         with inference(head):
             self._clips = EncodedClips(head.encode, features, memory, folder)
 
@@ -104,11 +122,31 @@ class Evaluator:
             for index in (episodes.classes, episodes.support, episodes.shuffled_query, episodes.order)
         )
         head, indices = self._head, (classes, support, query)
+        names = None if self._names is None else name_matrix(self._names, episodes.all_classes, self._words)
         # A subclass with a `compare` of its own may have inherited a `batching` that isn't true of it.
         batching = Batching() if type(head).compare_episodes is Head.compare_episodes else head.batching
         with inference(head):
-            shuffled = score_in_batches(head.compare_episodes, batching, self._clips, indices, on_progress)
-        return shuffled.take_along_dim(order.argsort(dim=1)[..., None], dim=1)
+            read_names = names if head.reads_names else None
+            logits = score_in_batches(
+                head.compare_episodes, batching, self._clips, indices, on_progress, read_names
+            )
+            if names is not None and not head.reads_names:
+                logits = logits if head.calibrated else on_calibrated_scale(logits)
+                logits = logits + self._name_logits(names, *indices)
+        return logits.take_along_dim(order.argsort(dim=1)[..., None], dim=1)
+
+    def _name_logits(self, names: Tensor, classes: Tensor, support: Tensor, query: Tensor) -> Tensor:
+        """What the names add to the logits (E, Q, N), for episodes as `score_in_batches` takes them."""
+        _, way, shot = support.shape
+        labels = torch.arange(way, device=names.device).repeat_interleave(shot)
+        step = max(1, _WORDS_AT_ONCE // (way * shot + query.shape[1]))
+        batches = zip(classes.split(step), support.flatten(1).split(step), query.split(step), strict=True)
+        return torch.cat(
+            [
+                FittedNames.fit(self._words[known], labels, names[own])(self._words[asked])
+                for own, known, asked in batches
+            ]
+        )
 
 
 def evaluate(
@@ -122,7 +160,8 @@ def evaluate(
     groups: Labels | None = None,
     *,
     queries: int = 1,
+    names: NameVectors | None = None,
 ) -> Evaluation:
     """Score `head` on episodes of the given clips. See `Evaluator` and `EpisodeSampler` for the arguments."""
     sampler = EpisodeSampler(labels, way=way, shot=shot, queries=queries, seed=seed, groups=groups)
-    return Evaluator(head, features).run(sampler, episodes)
+    return Evaluator(head, features, names=names).run(sampler, episodes)

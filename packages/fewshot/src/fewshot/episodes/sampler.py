@@ -25,10 +25,11 @@ class Episode:
     `EpisodeSampler.draw` stacks many episodes in one, along a first axis.
     """
 
-    classes: np.ndarray  # (N,) positions in the sampler's `classes`
+    classes: np.ndarray  # (N,) positions in `all_classes`
     support: np.ndarray  # (N, shot) clip indices
     query: np.ndarray  # (N, queries) clip indices
     order: np.ndarray  # (N queries,) a random order of the flattened `query`
+    all_classes: list  # the sampler's `classes`
 
     @property
     def shuffled_query(self) -> np.ndarray:
@@ -77,7 +78,7 @@ class EpisodeSampler:
 
     def __getitem__(self, index: int) -> Episode:
         drawn = self._draw([index])
-        return Episode(drawn.classes[0], drawn.support[0], drawn.query[0], drawn.order[0])
+        return Episode(drawn.classes[0], drawn.support[0], drawn.query[0], drawn.order[0], self.classes)
 
     def draw(self, episodes: int) -> Episode:
         """Episodes 0 to `episodes` - 1, stacked along a first axis."""
@@ -101,7 +102,7 @@ class EpisodeSampler:
                 places[row] = [self._draw_apart(self._sources[n], rng) for n in chosen.tolist()]
             order[row] = rng.permutation(order.shape[1])
         clips = self._by_class[self._starts[classes, None] + places]
-        return Episode(classes, clips[..., self.queries :], clips[..., : self.queries], order)
+        return Episode(classes, clips[..., self.queries :], clips[..., : self.queries], order, self.classes)
 
     def _draw_apart(self, sources: np.ndarray, rng: np.random.Generator) -> list[int]:
         """Queries and then support from one class, whose clips have these sources."""

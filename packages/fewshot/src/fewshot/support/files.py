@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without names
 RECORD, TENSORS = "support.json", "support.safetensors"
 
 
@@ -33,8 +33,8 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         record = json.loads(path.read_bytes())
         if not isinstance(record, dict) or "format" not in record:
             raise ValueError("it has no format number")
-        if record["format"] != FORMAT:
-            raise ValueError(f"it has format {record['format']!r}, and this fewshot reads {FORMAT}")
+        if record["format"] not in (1, FORMAT):
+            raise ValueError(f"it has format {record['format']!r}, and this fewshot reads up to {FORMAT}")
         path = folder / TENSORS
         groups: dict[str, Any] = {}
         # Read whole, not mapped: Windows can't replace or delete a file while it is mapped.

@@ -4,6 +4,8 @@ Axes: S support clips, N classes, G sources. A class gets -inf where the source 
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,26 +15,31 @@ from fewshot.features import Features, map_clips, take
 from fewshot.heads.base import Head
 from fewshot.heads.ridge import Ridge
 
+# The support, its labels, the queries, and which classes those labels stand for -> logits on the CPU.
+Comparison = Callable[[Any, Tensor, Any, Tensor], Tensor]
+
 _MOST_FOLDS = 100  # a head without a closed form is run once for each fold
 
 
-def held_out_by_folds(head: Head, encoded: Features, labels: Tensor, sources: Tensor) -> Tensor:
-    """(S, N) for any head. Over 100 sources are left out in 100 sets."""
+def held_out_by_folds(compare: Comparison, encoded: Features, labels: Tensor, sources: Tensor) -> Tensor:
+    """(S, N) for any way to `compare`. Over 100 sources are left out in 100 sets."""
     logits = torch.full((len(labels), int(labels.max()) + 1), -math.inf)
     folds = sources % _MOST_FOLDS
     for fold in folds.unique():
         out, kept = torch.where(folds == fold)[0], torch.where(folds != fold)[0]
         present, renumbered = labels[kept].unique(return_inverse=True)
         if len(present) > 1:
-            logits[out[:, None], present] = compare_in_chunks(
-                head, take(encoded, kept), renumbered, take(encoded, out)
+            logits[out[:, None], present] = compare(
+                take(encoded, kept), renumbered, take(encoded, out), present
             )
     return logits
 
 
-def compare_in_chunks(head: Head, support: Features, labels: Tensor, queries: Features) -> Tensor:
+def compare_in_chunks(
+    head: Head, support: Features, labels: Tensor, queries: Features, names: Tensor | None
+) -> Tensor:
     """The head's logits (Q, N) on the CPU, in memory that doesn't grow with the number of queries."""
-    logits = map_clips(lambda chunk: head.compare(support, labels, chunk), queries, chunk=32)
+    logits = map_clips(lambda chunk: head.compare_encoded(support, labels, chunk, names), queries, chunk=32)
     assert isinstance(logits, Tensor)
     return logits.float().cpu()
 

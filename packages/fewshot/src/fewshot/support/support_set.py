@@ -3,7 +3,6 @@
 Axes: S support clips, Q queries, N classes.
 """
 
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,22 +11,15 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from fewshot.episodes.leaks import check_head
 from fewshot.episodes.sampler import Labels, encode_labels
-from fewshot.features import AnyFeatures, Features, apply, count, map_clips, named, parts, stack, take
+from fewshot.features import AnyFeatures, Features, apply, count, parts, stack, take
 from fewshot.heads.base import Head, inference
-from fewshot.heads.ridge import Ridge, Scaling
+from fewshot.heads.ridge import Ridge
+from fewshot.names import NameVectors, name_matrix, split_words
 from fewshot.support import files
 from fewshot.support.arguments import checked_features, joined_labels, plain_labels, shapes_of
-from fewshot.support.held_out import compare_in_chunks, held_out_by_folds, solve_and_hold_out
-from fewshot.support.novelty import Novelty
-from fewshot.support.similarities import Similarities, SupportIndex
-from fewshot.support.unlabelled import WithUnlabelled
-
-_SCENE = "scene"  # the descriptor that best shows which clips were cut from one recording
-_CHUNK = 512  # clips at a time, which bounds the memory
+from fewshot.support.fit import CHUNK, SupportFit
 
 
 @dataclass(frozen=True)
@@ -48,6 +40,7 @@ class SupportSet:
         labels: Each example's class, of two or more. `classes` lists them in sorted order.
         groups: Each example's source, such as the recording that it was cut from. By default, its own.
         unlabelled: The features of a pool of unlabelled clips, which helps `Ridge` and allows `suggest`.
+        names: A vector for each class's name, by label. All features must then have the descriptor `words`.
 
     Features of the wrong shape, or with NaN or infinity, raise ValueError. Results are on the CPU.
     """
@@ -60,79 +53,91 @@ class SupportSet:
         groups: Labels | None = None,
         *,
         unlabelled: AnyFeatures | None = None,
+        names: NameVectors | None = None,
     ) -> None:
-        self._store_arguments(head, features, labels, groups, unlabelled)
-        if type(head) is not Ridge:
-            check_head(head, self.features)
-        with inference(head):
-            self._build_index(self._ridge.space(self._described, self._labels))
-            self._fit()
+        self._set_up(head, features, labels, groups, unlabelled, names)
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def name_trust(self) -> float | None:
+        """How well the names fit the examples, from 0 to 1. None without names, or if the head reads them."""
+        return float(self._fit.fitted_names.trust) if self._fit.fitted_names else None
+
     def classify(self, features: AnyFeatures) -> Verdicts:
         """The verdicts on a batch of queries, whose features are shaped like the examples'."""
-        rows = []
         with inference(self.head):
-            for queries in self._chunks(features):
-                similarities, logits = self._compare(queries)
-                novelty = self._novelty(similarities.distances, similarities.matches, self._labels)
-                rows.append((logits.softmax(dim=1), similarities.cosines, novelty))
+            rows = [
+                (logits.softmax(dim=1), similarities.cosines, self._fit.novelty(similarities))
+                for similarities, logits in map(self._fit.compare, self._chunks(features))
+            ]
         return Verdicts(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))
 
     def logits(self, features: AnyFeatures) -> Tensor:
         """The queries' scores (Q, N), of which the probabilities are the softmax."""
         with inference(self.head):
-            return torch.cat([self._compare(queries)[1] for queries in self._chunks(features)])
+            return torch.cat([self._fit.compare(queries)[1] for queries in self._chunks(features)])
 
     def held_out_logits(self) -> Tensor:
         """(S, N): each example's `logits` when its source is left out; -inf for a class that goes with it."""
-        return self._temperature * self._held_out
+        return self._fit.temperature * self._fit.held_out
 
     def held_out_confusion(self) -> Tensor:
         """(N, N): how many examples of the row's class get the column's, when their source is left out.
 
         A class with one source can't be checked, and has an empty row.
         """
-        logits, truth = self._held_out_examples()
+        logits, truth = self._fit.checkable()
         size = len(self.classes)
         return torch.bincount(truth * size + logits.argmax(dim=1), minlength=size * size).view(size, size)
 
-    def add(self, features: AnyFeatures, labels: Labels, groups: Labels | None = None) -> Self:
-        """A new support set with more examples, of these classes or new ones. This one is left as it is."""
+    def add(
+        self,
+        features: AnyFeatures,
+        labels: Labels,
+        groups: Labels | None = None,
+        *,
+        names: NameVectors | None = None,
+    ) -> Self:
+        """A new support set with more examples, of these classes or new ones. This one is left as it is.
+
+        If it has names, each new class needs one in `names`.
+        """
         if (groups is None) != (self.groups is None):
             raise ValueError("give groups for the new examples if the support set has them, and only then")
         features = checked_features(features, like=self.features)
         if shapes_of(take(features, slice(0))) != shapes_of(take(self.features, slice(0))):
             raise ValueError(f"new examples need frames like the support's, {shapes_of(self.features)}")
-        features = stack([self.features, features])
-        joined = None if self.groups is None or groups is None else joined_labels(self.groups, groups)
         return type(self)(
-            self.head, features, joined_labels(self.labels, labels), joined, unlabelled=self.unlabelled
+            self.head,
+            stack([self.features, features]),
+            joined_labels(self.labels, labels),
+            None if self.groups is None or groups is None else joined_labels(self.groups, groups),
+            unlabelled=self.unlabelled,
+            names={**(self.names or {}), **(names or {})} or None,
         )
 
     def suggest(self, count: int) -> list[int]:
         """The positions in `unlabelled` of the `count` clips that are best labelled next, best first."""
-        if self._pool is None or self.unlabelled is None:
+        if self._fit.pool is None or self.unlabelled is None:
             raise ValueError("suggestions need a support set with unlabelled clips")
+        probabilities = self.logits(self.unlabelled).softmax(dim=1)
         with inference(self.head):
-            return self._pool.suggest(
-                self._neighbourhoods, self.logits(self.unlabelled).softmax(dim=1), count
-            )
+            return self._fit.pool.suggest(self._fit.neighbourhoods, probabilities, count)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes support.json and support.safetensors, with the examples' features and the fit."""
         record = {
             "head": type(self.head).__name__,
             "settings": _settings(self.head),
-            "temperature": self._temperature,
+            "temperature": self._fit.temperature,
             "labels": self.labels,
             "groups": self.groups,
         }
-        tensors = {"features": self.features, "coefficients": self._coefficients, "held_out": self._held_out}
-        tensors |= {"space": vars(self._space), "novelty": vars(self._novelty)}
+        tensors = self._fit.tensors() | {"features": self.features}
         tensors |= {} if self.unlabelled is None else {"unlabelled": self.unlabelled}
+        tensors |= {} if self.names is None else {"names": torch.stack([*self.names.values()])}
         files.write(Path(folder), record, tensors)
 
     @classmethod
@@ -150,30 +155,31 @@ class SupportSet:
             head = head or saved
             if head is None or (type(head).__name__, _settings(head)) != (kind, _settings(saved)):
                 raise ValueError(f"it needs the {kind} head that it was saved with")
-            on = {name: apply(lambda part: part.to(device), group) for name, group in tensors.items()}
-            self._store_arguments(
-                head, on["features"], record["labels"], record["groups"], on.get("unlabelled")
-            )
-            with inference(head):
-                self._build_index(Scaling(**on["space"]))
-            self._coefficients, self._novelty = on["coefficients"], Novelty(**on["novelty"])
-            self._held_out, self._temperature = tensors["held_out"], float(record["temperature"])
-            if self._held_out.shape != (len(self), len(self.classes)):
+            labels, classes = record["labels"], encode_labels(record["labels"])[0]
+            if tensors["held_out"].shape != (len(labels), len(classes)):
                 raise ValueError("its two files are not of one support set")
+            stored = {name: apply(lambda part: part.to(device), group) for name, group in tensors.items()}
+            stored["temperature"] = float(record["temperature"])
+            names = dict(zip(classes, stored["names"], strict=True)) if "names" in stored else None
+            self._set_up(
+                head, stored["features"], labels, record["groups"], stored.get("unlabelled"), names, stored
+            )
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{Path(folder, files.RECORD)} can't be loaded: {cause}") from error
         return self
 
-    def _store_arguments(
+    def _set_up(
         self,
         head: Head,
         features: AnyFeatures,
         labels: Labels,
         groups: Labels | None,
         unlabelled: AnyFeatures | None,
+        names: NameVectors | None,
+        stored: dict[str, Any] | None = None,
     ) -> None:
-        """Checks and keeps the arguments."""
+        """Checks and keeps the arguments, and fits the head unless its fit is `stored`."""
         self.head, self.features = head, checked_features(features)
         self.unlabelled = None if unlabelled is None else checked_features(unlabelled, like=self.features)
         self.classes, class_of = encode_labels(labels)
@@ -186,84 +192,21 @@ class SupportSet:
         if groups is not None and len(groups) != size:
             raise ValueError(f"got {size} clips but {len(groups)} groups; each clip needs one")
         self.labels, self.groups = plain_labels(labels), None if groups is None else plain_labels(groups)
-        device = parts(self.features)[0].device
-        self._labels = torch.as_tensor(class_of, device=device)
-        self._sources = torch.as_tensor(
-            range(size) if groups is None else encode_labels(groups)[1], device=device
+        vectors = None if names is None else name_matrix(names, self.classes, split_words(self.features)[1])
+        self.names = None if vectors is None else dict(zip(self.classes, vectors, strict=True))
+        source_of = range(size) if groups is None else encode_labels(groups)[1]
+        indices = (
+            torch.as_tensor(one, device=parts(self.features)[0].device) for one in (class_of, source_of)
         )
-        self._ridge = head if isinstance(head, Ridge) else Ridge()  # similarities are measured in its space
-        self._closed_form = type(head).compare is Ridge.compare
         with inference(head):
-            self._described = self._ridge.encode(self.features)
-            self._encoded = self._described if self._closed_form else map_clips(head.encode, self.features)
-
-    def _build_index(self, space: Scaling) -> None:
-        """Prepares what queries are compared with."""
-        self._space, self._index = space, SupportIndex(self._ridge, space, self._described)
-        self._pool = None if self.unlabelled is None else WithUnlabelled(self.head, self.unlabelled)
-        if self._pool:
-            self._neighbourhoods = self._pool.neighbourhoods(self._described)
-
-    def _fit(self) -> None:
-        gram, distances, matches = (self._space.scale.new_empty(len(self), len(self)) for _ in range(3))
-        for start in range(0, len(self), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            found = self._index(take(self._described, rows))
-            gram[rows], distances[rows], matches[rows] = found.products, found.distances, found.matches
-        scene = named(self._described).get(_SCENE)
-        setting = distances if scene is None else torch.cdist(scene, scene).square()
-        self._novelty = Novelty.fit(distances, matches, setting, self._labels, self._sources)
-
-        labels, sources = self._labels.cpu(), self._sources.cpu()
-        if self._closed_form:
-            self._coefficients, self._held_out = solve_and_hold_out(self._ridge, gram, labels, sources)
-        else:
-            self._coefficients = gram.new_zeros(0)
-            self._held_out = held_out_by_folds(self.head, self._encoded, labels, sources)
-        others = self._sources[:, None] != self._sources
-        if self._closed_form and self._ridge.views:
-            matches = matches.masked_fill(~others, -math.inf)
-            self._held_out += self._ridge.view_logits(matches, self._labels, len(self.classes)).cpu()
-        if self._pool:
-            overlaps = self._neighbourhoods @ self._neighbourhoods.T
-            self._held_out += self._pool.gain(overlaps, self._labels, others).cpu()
-        self._temperature = 1.0 if self.head.calibrated else _fit_temperature(*self._held_out_examples())
+            self._fit = SupportFit(
+                head, self.features, *indices, unlabelled=self.unlabelled, names=vectors, stored=stored
+            )
 
     def _chunks(self, features: AnyFeatures) -> Iterator[Features]:
         queries = checked_features(features, like=self.features)
-        return (take(queries, slice(n, n + _CHUNK)) for n in range(0, max(count(queries), 1), _CHUNK))
-
-    def _compare(self, queries: Features) -> tuple[Similarities, Tensor]:
-        """The queries' similarities to the examples, and their logits (Q, N)."""
-        described = self._ridge.encode(queries)
-        similarities = self._index(described)
-        if not count(queries):
-            return similarities, torch.zeros(0, len(self.classes))
-        if self._closed_form:
-            logits = similarities.products @ self._coefficients
-            if self._ridge.views:
-                logits += self._ridge.view_logits(similarities.matches, self._labels, len(self.classes))
-        else:
-            encoded = map_clips(self.head.encode, queries)
-            logits = compare_in_chunks(self.head, self._encoded, self._labels.cpu(), encoded)
-        if self._pool:
-            overlaps = self._pool.neighbourhoods(described) @ self._neighbourhoods.T
-            logits = logits + self._pool.gain(overlaps, self._labels).to(logits)
-        return similarities, self._temperature * logits.cpu()
-
-    def _held_out_examples(self) -> tuple[Tensor, Tensor]:
-        """The held-out logits and the labels of the examples whose class has another source."""
-        labels = self._labels.cpu()
-        checked = self._held_out.gather(1, labels[:, None]).isfinite().flatten()
-        return self._held_out[checked], labels[checked]
+        return (take(queries, slice(n, n + CHUNK)) for n in range(0, max(count(queries), 1), CHUNK))
 
 
 def _settings(head: Head | None) -> dict[str, Any] | None:
     return head.settings if isinstance(head, Ridge) else None
-
-
-def _fit_temperature(logits: Tensor, truth: Tensor) -> float:
-    """The factor on a head's logits that best predicts the held-out clips, with a log-normal prior."""
-    factors = torch.logspace(-3, 3, 121)
-    costs = [F.cross_entropy(f * logits, truth, reduction="sum") + f.log().square() / 8 for f in factors]
-    return float(factors[torch.stack(costs).argmin()])

@@ -7,8 +7,9 @@ from typing import Any
 from motionexcite.backbones.base import Backbone, Frames
 from motionexcite.backbones.flow import PAIRS, FlowBackbone
 from motionexcite.backbones.join import Join
-from motionexcite.backbones.presets import PRESETS
+from motionexcite.backbones.presets import PRESETS, SIGLIP2
 from motionexcite.backbones.pretrained import Pretrained, native_frames
+from motionexcite.backbones.siglip import SiglipBackbone
 from motionexcite.backbones.timm_models import TimmBackbone, TimmMotionBackbone
 from motionexcite.backbones.transformers_models import TransformersBackbone
 from motionexcite.backbones.vjepa import VJEPA2Backbone
@@ -21,7 +22,7 @@ def load_backbone(name: str = "default", **settings: Any) -> Backbone:
 
     Args:
         name: "fast", "default" or "best"; "timm/NAME"; "hf/OWNER/NAME" or "hf/FOLDER", a model of
-            `transformers` such as V-JEPA 2; "flow"; or "join".
+            `transformers` such as V-JEPA 2; "flow"; "siglip"; or "join".
         settings: `frames`, `size`, `sampling`, `fit` and `crop` replace those of its `Frames`. `weights`
             replaces the published ones. A timm model takes `trainable`, or `motion_frames`. "join" takes
             only `parts`: a list with this function's arguments for each, as a dict.
@@ -37,12 +38,14 @@ def load_backbone(name: str = "default", **settings: Any) -> Backbone:
     changes = {field: settings.pop(key) for key, field in _FRAME_SETTINGS.items() if key in settings}
     if name == "flow":
         return FlowBackbone(replace(PAIRS, **changes), **settings)
+    if name == "siglip":
+        return SiglipBackbone(frames=Frames(**{"count": 4} | changes), **{"weights": SIGLIP2} | settings)
     settings.setdefault("weights", name)
     if name.startswith("timm/"):
         return _timm(name, changes, **settings)
     if name.startswith("hf/"):
         return _transformers(changes, **settings)
-    known = ", ".join([*PRESETS, "flow", "join", "timm/NAME"])
+    known = ", ".join([*PRESETS, "flow", "siglip", "join", "timm/NAME"])
     raise ValueError(f"a backbone's name must be one of {known} or hf/OWNER/NAME, got {name!r}")
 
 
