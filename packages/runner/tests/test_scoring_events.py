@@ -90,9 +90,10 @@ def test_the_commands_load_nothing_heavy(here):
     program = """
 import sys
 from runner.cli import app
-for command in ("score events.csv truth.csv", "convert events.csv out.eaf", "review events.csv"):
+commands = ["score events.csv truth.csv", "convert events.csv out.eaf", "summarize events.csv"]
+for command in [*commands, "review events.csv"]:
     app(command.split(), standalone_mode=False)
-assert not {"torch", "dvc", "matplotlib"} & set(sys.modules)
+assert not {"torch", "dvc", "matplotlib", "sklearn", "scipy", "openpyxl"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
@@ -117,3 +118,48 @@ def test_json_without_annotations_is_refused_and_not_scored_as_all_missed(here, 
     Path("events.json").write_text(json.dumps(items))
     with pytest.raises(UserError, match=message):
         score("events.json", write("", TRUTH)[1])
+
+
+HEADER = "path,start,end,label,subject,status\n"
+
+
+def both(cli, events, truth, *options):
+    return json.loads(cli("score", *write(HEADER + events, HEADER + truth), "--json", *options).out)
+
+
+def test_a_truth_that_does_not_say_what_was_watched_gets_both_readings(cli):
+    events = [f"a.mp4,{start},{start + 20},x\n" for start in range(0, 120, 20)]
+    for half in (events[:3], events[3:]):
+        result = both(cli, "".join(events), "".join(half))
+        assert [round(one["overall"]["f1"]) for one in (result, result["labelled_only"])] == [67, 100]
+    assert "If only the labelled time was watched" in cli("score", "events.csv", "truth.csv").out
+    said = both(cli, "".join(events), "".join(half) + "a.mp4,60,120,,,watched\n")
+    assert (said["unmarked"], said["overall"]["f1"], said["labelled_only"]) == ("watched", 100, None)
+
+
+def test_false_events_in_a_quiet_video_count_and_its_length_is_measured(cli):
+    painted_videos.write(Path("quiet.mp4"))  # of 1.6 s
+    result = both(
+        cli, "a.mp4,0,4,fall\nquiet.mp4,0,0.4,fall\nquiet.mp4,1,1.4,fall\n", "a.mp4,0,4,fall\nquiet.mp4\n"
+    )
+    for reading in filter(None, (result, result["labelled_only"])):
+        assert (reading["seconds"], reading["overall"]["count_error"], reading["overall"]["found"]) == (
+            5.6,
+            1,
+            3,
+        )
+
+
+def test_subjects_are_scored_apart_where_both_sides_name_them(cli):
+    truth = "a.mp4,0,4,x,m1\na.mp4,6,6,peck,m2\n"
+    assert both(cli, "a.mp4,0,4,x,M2\na.mp4,6.5,6.5,peck,m2\n", truth)["overall"]["matched"] == 1
+    pooled = both(cli, "a.mp4,0,4,x\na.mp4,6.5,6.5,peck\n", truth)
+    assert (pooled["overall"]["matched"], "scored together" in pooled["notes"][0]) == (2, True)
+    assert both(cli, "a.mp4,6.5,6.5,peck\n", truth, "--tolerance", 0.2)["overall"]["matched"] == 0
+    assert "m9 in a.mp4" in " ".join(both(cli, "a.mp4,0,4,x,m1\na.mp4,0,4,x,m9\n", truth)["notes"])
+    write(HEADER + "a.mp4,0,4,x,left\n", HEADER + truth)
+    assert "give them the same names" in cli("score", "events.csv", "truth.csv", status=1).err
+
+
+def test_guesses_are_no_truth(cli):
+    assert "only a model's guesses" in cli("score", *write(EVENTS, EVENTS), status=1).err

@@ -19,10 +19,13 @@ def match_ranges(found: Integers, true: Integers, overlap: float) -> Integers:
         return np.zeros((0, 2), np.int64)
     true, first = np.unique(true, axis=0, return_index=True)
     fit, pick = np.full(len(found), np.nextafter(overlap, 0)), np.full(len(found), -1)
-    # Ranges of very different lengths can't fit, so each octave of lengths is searched on its own.
-    octaves = np.frexp(true[:, 1] - true[:, 0])[1]
-    for octave in np.unique(octaves):
-        _search(found, true, np.flatnonzero(octaves == octave), fit, pick)
+    # Ranges of very different lengths can't fit, so each octave of lengths is searched on its own. A range
+    # searches its own octave first, since a good fit there spares it the others.
+    ours, theirs = (np.frexp(side[:, 1] - side[:, 0])[1] for side in (found, true))
+    for own in (True, False):
+        for octave in np.unique(theirs):
+            asking, among = np.flatnonzero((ours == octave) == own), np.flatnonzero(theirs == octave)
+            fit[asking], pick[asking] = _search(found[asking], true, among, fit[asking], pick[asking])
     order = np.flatnonzero(pick >= 0)[np.argsort(-fit[pick >= 0], kind="stable")]
     winners = order[np.unique(pick[order], return_index=True)[1]]
     return np.stack([winners, first[pick[winners]]], axis=1)
@@ -51,8 +54,8 @@ def match_points(found: Integers, true: Integers, tolerance: int) -> Integers:
 
 def _search(
     found: Integers, true: Integers, among: Integers, fit: NDArray[np.float64], pick: Integers
-) -> None:
-    """Raise each found range's `fit`, and set its `pick`, where a true range `among` these does better.
+) -> tuple[NDArray[np.float64], Integers]:
+    """Each found range's best `fit` and its `pick` so far, after trying the true ranges `among` these.
 
     It looks outwards from each range's place in the sorted order. If the keys of two ranges differ by d, so
     do their ends, together, and the intersection over union is at most length / (length + d).
@@ -83,3 +86,4 @@ def _search(
             better = (top > fit[active]) | ((top == fit[active]) & (best < pick[active]))
             fit[active[better]], pick[active[better]] = top[better], best[better]
             at = at + direction * width
+    return fit, pick

@@ -11,8 +11,6 @@ from runner.annotations.record import VIDEO_END, Event, Record, Unreadable, Watc
 from runner.annotations.unmarked import split_time
 from runner.annotations.writing import write_records
 
-Range = Event
-
 __all__ = [
     "VIDEO_END",
     "Annotations",

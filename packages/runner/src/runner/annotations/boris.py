@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from runner.annotations.boris_clock import SLACK, Coded, Playlist, choose, known_length, paired, raters
+from runner.annotations.columns import NAME_COLUMNS, note_unused
 from runner.annotations.drafts import Draft
 from runner.annotations.names import name_parts
 from runner.annotations.sheets import Sheet
-from runner.annotations.spreadsheet import NAME_COLUMNS, note_unused
 from runner.annotations.tables import Columns, Row, Table, TableFinder, plain
 from runner.annotations.times import read_number
 from runner.errors import UserError, some

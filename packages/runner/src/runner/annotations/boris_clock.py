@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from runner.annotations.carrying import remark_fields, with_remark
 from runner.annotations.drafts import Draft
-from runner.annotations.locating import probe
+from runner.annotations.frame_times import probe
 from runner.annotations.names import name_parts
 from runner.annotations.record import Event
 from runner.annotations.times import MAX_SECONDS

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.annotations.boris_clock import TICK, Coded, Playlist, choose, paired, raters
 from runner.annotations.carrying import KEY, event_remark, read_record_remark, record_remark
@@ -13,6 +13,9 @@ from runner.annotations.drafts import Draft
 from runner.annotations.names import name_parts
 from runner.annotations.record import Event, Record, Watched
 from runner.errors import UserError
+
+if TYPE_CHECKING:
+    from vidsample import VideoInfo
 
 Json = dict[str, Any]
 Press = tuple[float, str, str, str, str]  # the time, the subject, the behavior, its modifiers and a comment
@@ -75,8 +78,8 @@ def _playlist(draft: Draft, name: str, observation: Json, alone: bool) -> Playli
     )
 
 
-def boris_project_text(records: Sequence[Record], rates: Mapping[str, float], name: str) -> str:
-    """A project with an observation for each video. `rates` has the frame rates that are known."""
+def boris_project_text(records: Sequence[Record], infos: Mapping[str, "VideoInfo"], name: str) -> str:
+    """A project with an observation for each video. `infos` describes those that were found."""
     events = [event for record in records for event in record.events]
     states = {event.label for event in events if not event.is_point}
     now = dt.datetime.now().isoformat(timespec="seconds")
@@ -97,8 +100,8 @@ def boris_project_text(records: Sequence[Record], rates: Mapping[str, float], na
             "close_behaviors_between_videos": False,
             KEY: record_remark(record),
         }
-        if record.duration and video in rates:
-            facts = {"length": record.duration, "fps": rates[video], "hasVideo": True, "hasAudio": False}
+        if info := infos.get(video):
+            facts = {"length": info.duration, "fps": info.fps, "hasVideo": True, "hasAudio": False}
             observation["media_info"] = {key: {video: fact} for key, fact in facts.items()} | {
                 "offset": {"1": 0.0}
             }

@@ -58,4 +58,5 @@ def read_record_remark(draft: Draft, video: str, remark: object) -> None:
         recording.watched += rest.watched
         recording.unreadable += rest.unreadable
         recording.subjects += rest.subjects
-        recording.duration, recording.model, recording.size = rest.duration, rest.model, rest.size
+        recording.duration = rest.duration or recording.duration
+        recording.model, recording.size = rest.model, rest.size

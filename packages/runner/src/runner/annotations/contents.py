@@ -45,16 +45,6 @@ class Annotations:
         """The label that `predict` gave to what is like no class: in brackets, if a class has that name."""
         return unknown_label(self.records.values())
 
-    @property
-    def background(self) -> list[Event]:
-        """The events that a reviewer deleted, with no label."""
-        return [
-            Event(video, span.start, span.end, "", status="deleted")  # type: ignore[arg-type]
-            for video, record in self.records.items()
-            for span in record.watched
-            if span.status == "deleted"
-        ]
-
 
 def unknown_label(records: Iterable[Record]) -> str:
     """The label of guesses that are like no class: "unknown", or "(unknown)" if a class has that name."""

@@ -8,6 +8,7 @@ from typing import Unpack
 from runner.annotations.formats import read_ranges
 from runner.annotations.locating import locate
 from runner.annotations.options import Reading
+from runner.annotations.pairing import one_record_each
 from runner.annotations.record import Record, Watched
 from runner.annotations.writing import Form, check_target, write_records
 from runner.errors import UserError
@@ -45,7 +46,7 @@ def convert(
         raise UserError("\n".join([f"{source} holds no ranges", *read.notes]))
     located = locate(read, reading.get("video_folder"))
     records = []
-    for video, record in read.records.items():
+    for video, record in one_record_each(read.records, located.found).items():
         name = _from_here(video, located.found[video]) if video in located.found else video
         records.append((_checked(record) if checked else record).renamed(name))
     fps = reading.get("fps")

@@ -7,17 +7,17 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from runner.annotations.contents import Annotations
-from runner.annotations.locating import VideoFinder, folders_of, is_stills, probe
+from runner.annotations.frame_times import STILLS_FPS, frame_edges, is_stills, on_own_clock
+from runner.annotations.locating import VideoFinder, folders_of
 from runner.annotations.names import name_parts
 from runner.annotations.options import Reading
 from runner.annotations.record import Event, Record, Unreadable, Watched
 from runner.annotations.text import check_spellings, clean_label, loosely
 from runner.errors import UserError, some
 from runner.notes import Note
-
-STILLS_FPS = 30  # the rate at which a folder of frames or a TIFF stack is played, having none of its own
 
 
 @dataclass
@@ -50,18 +50,15 @@ class Draft:
         self.used: set[str] = set()
         self.labels_are_typed = True  # and so may be misspelled, unlike those from a list of codes
         self._video = str(reading.get("video") or "")
-        self._recordings: dict[str, Recording] = {}
+        self._recordings: dict[str, Recording] = defaultdict(Recording)
         self._names: dict[str, str] = {}
         self._spellings: dict[tuple[str, ...], str] = {}
         self._rates: dict[tuple[str, float | None], float] = {}
+        self._edges: dict[str, Any] = {}  # see `frame_edges`
         self._notes: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def __getitem__(self, video: str) -> Recording:
-        if video not in self._names:  # `./a.mp4` is `a.mp4`
-            parts = name_parts(unicodedata.normalize("NFC", video))
-            self._names[video] = self._spellings.setdefault(parts, video)
-            self._recordings.setdefault(self._names[video], Recording())
-        return self._recordings[self._names[video]]
+        return self._recordings[self._name(video)]
 
     def add(self, event: Event) -> None:
         self[event.video].events.append(event)
@@ -126,6 +123,11 @@ class Draft:
             video: Record(video, **vars(one) | {"events": list(self._cleaned(video, one.events, labels))})
             for video, one in self._recordings.items()
         }
+        records |= {
+            video: on_own_clock(records[video], edges)
+            for video, edges in self._edges.items()
+            if video in records
+        }
         for record in records.values():
             if pairs := list(_overlaps(record.events)):
                 self.note("overlaps", "events of one label that overlap are all kept", *pairs)
@@ -135,6 +137,13 @@ class Draft:
         ]
         return Annotations(self.path, records, notes, self._unused_options())
 
+    def _name(self, video: str) -> str:
+        """The first spelling of a video's path: `./a.mp4` is `a.mp4`."""
+        if video not in self._names:
+            parts = name_parts(unicodedata.normalize("NFC", video))
+            self._names[video] = self._spellings.setdefault(parts, video)
+        return self._names[video]
+
     def _rate(self, video: str, rate: float | None) -> float:
         path = self.finder.find(video)
         if path and is_stills(path):
@@ -143,9 +152,12 @@ class Draft:
             )
             self.note("stills-rate", text, video)
             return STILLS_FPS
-        if rate is None and path and (info := probe(path)):
-            rate = info.fps
-            self.note("own-rate", "frames are timed by each video's own rate", f"{video} ({rate:g})")
+        if rate is None and path and (edges := frame_edges(path)) is not None:
+            rate = (len(edges) - 1) / float(edges[-1])
+            self._edges[self._name(video)] = edges
+            self.note(
+                "own-rate", "frames are timed by each video's own clock", f"{video} ({rate:.5g} a second)"
+            )
         if rate is None:
             raise UserError(
                 f"{self.path} counts frames; give their rate with --fps, or put the video {video} beside it"

@@ -20,7 +20,7 @@ from runner.annotations.project import is_project, read_project
 from runner.annotations.sheets import Sheet, read_sheets, text_sheet
 from runner.annotations.spreadsheet import COLUMNS, event_tables, read_events
 from runner.annotations.steps import read_steps, step_tables
-from runner.annotations.tables import plain
+from runner.annotations.tables import Table, plain
 from runner.annotations.text import read_text
 from runner.annotations.times import TIME_COLUMNS
 from runner.errors import UserError, some
@@ -68,7 +68,7 @@ def read_several(
     **reading: Unpack[Reading],
 ) -> list[Annotations]:
     """`read_ranges` for each path. An option is named as unused only if no file has a use for it."""
-    if strange := reading.keys() - Reading.__annotations__.keys() - {"folders"}:
+    if strange := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"there is no option {min(strange)!r} for reading annotations")
     _check_columns(reading.get("columns") or {}, extra)
     files = [_read(Draft(Path(path), reading), teaching, whole_clips, extra) for path in paths]
@@ -165,11 +165,16 @@ def _readers(draft: Draft, sheet: Sheet, whole_clips: bool, extra: Sequence[str]
         return [partial(read_boris, draft, table) for table in tables]
     timed = "time" in map(plain, draft.columns)  # the user has said that a row has one time
     events = [] if timed else event_tables(draft, extra, whole_clips).tables(sheet)
-    if not events or "start" not in events[0].headings:
+    if not events or ("start" not in events[0].headings and _repeats_videos(events[0])):
         steps = step_tables(draft, sheet)
         if steps and (not events or "time" in steps[0].headings):
             return [partial(read_steps, draft, table) for table in steps]
     return [partial(read_events, draft, table, extra, whole_clips) for table in events]
+
+
+def _repeats_videos(table: Table) -> bool:
+    """A list of clips names each video once, though it may have a column such as frames or seconds."""
+    return len({row["path"] for _, row in table.rows}) < len(table.rows)
 
 
 def _no_table(draft: Draft, sheet: Sheet, whole_clips: bool) -> UserError:

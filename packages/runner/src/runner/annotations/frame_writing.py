@@ -3,28 +3,32 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from runner.annotations.csv_writing import for_excel, table_text
-from runner.annotations.record import VIDEO_END, Record
+from runner.annotations.frame_times import frame_edges, is_stills
+from runner.annotations.record import Record
 from runner.annotations.steps import COLUMNS, GUESS_SEPARATOR, LABEL_PREFIX
 from runner.annotations.tables import plain
-from runner.annotations.unmarked import split_time
 from runner.errors import UserError
 
+Edges = NDArray[np.float64]  # (N + 1,): the start of each frame, and the end of the last
+
 MAX_ROWS = 50_000_000  # 19 days at 30 frames a second
+_ROWS_AT_ONCE = 100_000
 _HEADINGS = {plain(one) for name, others in COLUMNS.items() for one in (name, *others, "", "index")}
 
 
-def frames_text(records: Sequence[Record], rates: Mapping[str, float]) -> Iterator[str]:
-    """The table, in pieces. `rates` has each video's frame rate.
+def frames_text(records: Sequence[Record], files: Mapping[str, Path], fps: float | None) -> Iterator[str]:
+    """The table, in pieces. Frames are at `fps`, or else those of each video, whose path `files` has.
 
     A frame has a label if its middle lies in the event, and every event has at least one frame. The column
-    `watched` says whether a person watched the frame, and `guessed` which of its labels are a model's
-    guesses.
+    `watched` says whether a person watched the frame, and is empty if the record doesn't say. `guessed` names
+    those of the frame's labels that are a model's guesses.
     """
-    lengths = {record.video: _frames(record, rates[record.video]) for record in records}
-    if sum(lengths[record.video] * len(_subjects(record)) for record in records) > MAX_ROWS:
-        raise UserError(f"a row for each frame would be over {MAX_ROWS:,} rows; give a lower --fps")
     labels = sorted({event.label for record in records for event in record.events})
     optional = {
         "subject": any(record.subjects for record in records),
@@ -38,61 +42,67 @@ def frames_text(records: Sequence[Record], rates: Mapping[str, float]) -> Iterat
     ]
     names = "".join([*labels, *(name for record in records for name in (record.video, *record.subjects))])
     yield for_excel(names).removesuffix(names) + _line(["video", "frame", "time", *columns, *headings])
+    room = MAX_ROWS
     for record in records:
-        fps, video = rates[record.video], _line([record.video]).rstrip("\n")
-        for subject in _subjects(record):
-            for first, last, active in _runs(record, subject, fps, lengths[record.video]):
-                guessed = [one for one in labels if active[one, True] and not active[one, False]]
+        edges = _edges(record, files.get(record.video), fps, room // len(record.lanes))
+        room -= len(edges) * len(record.lanes)
+        video = _line([record.video]).rstrip("\n")
+        for subject in record.lanes:
+            for first, last, active in _runs(record, subject, edges):
                 cells = {
                     "subject": subject,
-                    "watched": min(active[None], 1),
-                    "guessed": GUESS_SEPARATOR.join(guessed),
+                    "watched": None if record.leaves_watched_open else min(active[None], 1),
+                    "guessed": GUESS_SEPARATOR.join(
+                        one for one in labels if active[one, True] and not active[one, False]
+                    ),
                     "model": record.model,
                 }
                 flags = [min(active[one, True] + active[one, False], 1) for one in labels]
-                rest = _line([*(cells[name] for name in columns), *flags])
-                yield "".join(
-                    f"{video},{frame},{round(frame / fps, 6)},{rest}" for frame in range(first, last)
-                )
+                rest = _line([*(cells[name] for name in columns), *flags, ""]).removesuffix(",\n")
+                times = enumerate(edges[first:last].round(6).tolist(), first)
+                yield "".join(f"{video},{frame},{time},{rest}\n" for frame, time in times)
 
 
 def _line(cells: Sequence[object]) -> str:
     return table_text([], [cells])
 
 
-def _subjects(record: Record) -> list[str]:
-    unnamed = not record.subjects or any(not event.subject for event in record.events)
-    return [*[""] * unnamed, *record.subjects]
+def _edges(record: Record, file: Path | None, fps: float | None, most: int) -> Edges:
+    """The frames of the video or, if its length isn't known, up to the last that anything is said of."""
+    own = frame_edges(file) if file else None
+    if file and own is not None and (not fps or is_stills(file)):
+        return own
+    if not fps:
+        raise UserError(f"give the frame rate with --fps, since the video {record.video} can't be read")
+    length = record.last_time if own is None else own[-1]
+    points = [int(event.start * fps + 1e-3) + 1 for event in record.events if event.is_point]
+    if (frames := max(round(length * fps), *points, 1)) > most:
+        raise UserError(f"a row for each frame would be over {MAX_ROWS:,} rows; give a lower --fps")
+    return np.arange(frames + 1) / fps
 
 
-def _frames(record: Record, fps: float) -> int:
-    """How many frames the video has or, if that isn't known, up to the last that something is said of."""
-    ends = [span.end for span in record.watched if span.status != "assumed" and span.end != VIDEO_END]
-    last = max((_span(event.start, event.end, fps)[1] for event in record.events), default=1)
-    return max(last, round((record.duration or max(ends, default=0)) * fps))
-
-
-def _span(start: float, end: float, fps: float) -> tuple[int, int]:
-    first = int(start * fps + 1e-3) if start == end else round(start * fps)
-    return first, first + 1 if start == end else max(round(end * fps), first + 1)
-
-
-def _runs(
-    record: Record, subject: str, fps: float, frames: int
-) -> Iterator[tuple[int, int, Counter[object]]]:
+def _runs(record: Record, subject: str, edges: Edges) -> Iterator[tuple[int, int, Counter[object]]]:
     """Runs of like frames, and how many events hold there, by (label, is a guess). None is being watched."""
-    spans: list[tuple[object, int, int]] = [
-        ((event.label, event.is_guess), *_span(event.start, event.end, fps))
-        for event in record.events
-        if event.subject == subject
+    events = [event for event in record.events if event.subject == subject]
+    spans: list[tuple[object, float, float]] = [
+        *(((one.label, one.is_guess), one.start, one.end) for one in events),
+        *((None, one.start, one.end) for one in events if not one.is_guess),
+        *(
+            (None, one.start, one.end)
+            for one in record.watched
+            if one.status != "assumed" and one.subject in ("", subject)
+        ),
     ]
-    for start, end in split_time(record, subject=subject).watched:
-        spans.append((None, min(round(start * fps), frames), round(min(end * fps, frames))))
-    changes: dict[int, Counter[object]] = defaultdict(Counter, {0: Counter(), frames: Counter()})
-    for key, first, last in spans:
+    frames, middles = len(edges) - 1, (edges[:-1] + edges[1:]) / 2
+    changes: dict[int, Counter[object]] = defaultdict(Counter)
+    for key, start, end in spans:
+        first, last = map(int, middles.searchsorted([start, end]))
+        if first == last:  # the frame that is on screen at its start
+            first = min(int(edges.searchsorted(start + 1e-5)) - 1, frames - 1)
+            last = first + 1
         changes[first][key] += 1
         changes[last][key] -= 1
     active: Counter[object] = Counter()
-    for first, last in pairwise(sorted(changes)):
+    for first, last in pairwise(sorted({*changes, *range(0, frames, _ROWS_AT_ONCE), frames})):
         active.update(changes[first])
         yield first, last, active

@@ -61,7 +61,9 @@ def label_studio_text(records: Sequence[Record], fps: float | None) -> str:
         raise UserError(f"Label Studio counts frames; give their rate with {_RATE}")
     tasks = []
     for record in records:
-        task: Json = {"data": {"video": record.video, "fps": fps, KEY: record_remark(record)}}
+        task: Json = {"data": {"video": record.video, "fps": fps}}
+        if (remark := record_remark(record)) or bool(record.marks) == bool(record.guesses):
+            task["data"][KEY] = remark
         if record.marks or record.says_watched:
             task["annotations"] = [{"result": _results(record.marks, "event", fps)}]
         if record.guesses or record.model:

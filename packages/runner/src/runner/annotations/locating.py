@@ -7,11 +7,20 @@ from pathlib import Path
 
 import vidsample
 from runner.annotations.contents import Annotations
-from runner.annotations.names import name_parts, plain_name, same_upload, shared_tail, with_bytes
+from runner.annotations.names import (
+    name_parts,
+    numbered_alike,
+    plain_name,
+    same_upload,
+    shared_tail,
+    stem,
+    with_bytes,
+)
 from runner.errors import UserError, listing, some
 from runner.notes import Note
 
-_SAMPLE = 2**20  # bytes that are compared at each end of two files of one size
+_SAMPLE = 2**20  # bytes that are compared at each of three places in two files of one size
+_FOLDERS_ABOVE = 3  # in which a path that has folders is tried too
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Located:
     found: dict[str, Path] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    ambiguous: list[str] = field(default_factory=list)  # those of the missing that could be several files
 
     def require(self, beside: Path) -> dict[str, Path]:
         """The videos' paths. Raises one `UserError` that names those that are missing, if any are."""
@@ -77,9 +87,9 @@ class VideoFinder:
     """
 
     def __init__(self, beside: Path, folders: Sequence[Path] = ()) -> None:
-        self._home = beside.parent
+        self._home, self._given = beside.parent, folders
         self._roots = list({os.path.realpath(one): one for one in (self._home, *folders, Path())}.values())
-        self._above = list(self._home.absolute().parents)[:3]
+        self._above = list(self._home.resolve().parents)[:_FOLDERS_ABOVE]
         self._listings: dict[Path, dict[str, list[Path]]] = {}
 
     def search(
@@ -93,7 +103,7 @@ class VideoFinder:
         for video, paths in fits.items() if not all(written.values()) else ():
             for path in paths[:1] if written[video] else paths:
                 claims.setdefault(os.path.realpath(path), []).append(video)
-        twice = []
+        twice, strangers = [], []
         for video, named in fits.items():
             size = sizes.get(video)
             paths = [path for path in named if not size or path.is_dir() or path.stat().st_size == size]
@@ -103,8 +113,10 @@ class VideoFinder:
                 located.missing[video] = f"looked for {name_parts(video)[-1]} in {where}"
             elif not paths:
                 located.missing[video] = f"{named[0]} is another file: video_bytes says {size:,} bytes"
+                strangers.append(named[0])
             elif others and (video in from_anywhere or not written[video]):
                 located.missing[video] = f"could be any of {some([paths[0], *others])}"
+                located.ambiguous.append(video)
             elif not written[video] and (
                 rivals := _rivals(video, claims[os.path.realpath(paths[0])], paths[0])
             ):
@@ -115,6 +127,10 @@ class VideoFinder:
         moved = [f"{video} is {path}" for video, path in located.found.items() if not written[video]]
         if moved:
             located.notes.append(Note("moved-videos", f"Videos found under another path: {some(moved, 4)}"))
+        if strangers:
+            located.notes.append(
+                Note("other-video", f"These are other videos of the same name: {some(strangers, 4)}")
+            )
         if twice:
             located.notes.append(
                 Note("same-name", f"Of videos of one name, these are used: {some(twice, 4)}")
@@ -125,10 +141,10 @@ class VideoFinder:
         """One video's path, if it is found."""
         return self.search([video]).found.get(video)
 
-    def beside(self, stem: str) -> list[Path]:
+    def beside(self, name: str) -> list[Path]:
         """The videos of this name, with any extension, in the first folder that has any."""
         found = (
-            [path for path in self._named(root, stem) if vidsample.is_video(path)] for root in self._roots
+            [path for path in self._named(root, name) if vidsample.is_video(path)] for root in self._roots
         )
         return next(filter(None, found), [])
 
@@ -140,10 +156,14 @@ class VideoFinder:
 
     def _shortened(self, parts: tuple[str, ...]) -> list[Path]:
         """The files that fit the longest tail of `parts`: one, unless their names are nearly the same."""
-        for tail in (parts[skip:] for skip in range(len(parts)) if parts[skip] not in ("/", "//")):
-            # From day2/events.csv, day1/cam.mp4 is the video in the folder next door, not day2/cam.mp4.
-            for root in (*self._roots, *(self._above if len(tail) > 1 else ())):
-                if paths := self._named(root.joinpath(*tail[:-1]), tail[-1]):
+        for skip in (skip for skip in range(len(parts)) if parts[skip] not in ("/", "//")):
+            *folders, name = parts[skip:]
+            # From day2/events.csv, day1/cam.mp4 is a video in the folder next door, and never day2/cam.mp4.
+            for root in (*self._roots, *(self._above if folders else ())):
+                is_other = (
+                    skip and root not in self._given and numbered_alike(parts[skip - 1], root.absolute().name)
+                )
+                if not is_other and (paths := self._named(root.joinpath(*folders), name)):
                     return paths
         return []
 
@@ -163,19 +183,6 @@ class VideoFinder:
         )
 
 
-def probe(path: Path) -> "vidsample.VideoInfo | None":
-    """A video's length, rate and size, or None if it can't be read."""
-    try:
-        return vidsample.probe(path)
-    except vidsample.VideoError:
-        return None
-
-
-def is_stills(path: Path) -> bool:
-    """Whether a video is a folder of frames or a TIFF stack, which have no frame rate of their own."""
-    return path.is_dir() or vidsample.is_frame(path)
-
-
 def _can_list(folder: Path) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.R_OK)  # noqa: PTH112 - Path's raises for long names
 
@@ -186,21 +193,24 @@ def _is_plain_folder(path: Path) -> bool:
 
 
 def _rivals(video: str, claims: list[str], path: Path) -> list[str]:
-    """The other names that lead to `path`, and fit its folders at least as well as `video`."""
-    folders, own = path.absolute().parts[:-1], name_parts(video)[:-1]
-    others = ((name, name_parts(name)[:-1]) for name in claims)
-    fit = shared_tail(own, folders)
-    return [name for name, other in others if other != own and shared_tail(other, folders) >= fit]
+    """The other names that lead to `path`, and fit it at least as well as `video`."""
+
+    def parts(name: str) -> tuple[str, ...]:
+        *folders, last = name_parts(name)
+        return *folders, stem(last)
+
+    own, whole = parts(video), parts(str(path.absolute()))
+    if whole[-len(own) :] == own:  # it lacks only its extension
+        return []
+    fit = shared_tail(own, whole)
+    return [name for name in claims if parts(name) != own and shared_tail(parts(name), whole) >= fit]
 
 
-def _fingerprint(path: Path) -> tuple[int, bytes, bytes]:
+def _fingerprint(path: Path) -> list[object]:
+    """A file's size, and its bytes at the start, in the middle and at the end."""
     with path.open("rb") as file:
-        first, size = file.read(_SAMPLE), file.seek(0, os.SEEK_END)
-        file.seek(max(size - _SAMPLE, 0))
-        return size, first, file.read()
-
-
-def moved_notes(found: Mapping[str, Path]) -> list[Note]:
-    """A note that names the videos that were found under another name than was written, if any were."""
-    moved = [f"{video} is {path}" for video, path in found.items() if path.name != name_parts(video)[-1]]
-    return [Note("moved-videos", f"Videos found under another path: {some(moved, 4)}")] * bool(moved)
+        size = file.seek(0, os.SEEK_END)
+        return [
+            size,
+            *((file.seek(place), file.read(_SAMPLE)) for place in (0, size // 2, max(size - _SAMPLE, 0))),
+        ]

@@ -56,3 +56,9 @@ def shared_tail(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = zip(reversed(one), reversed(other), strict=False)
     differences = (index for index, (a, b) in enumerate(pairs) if plain_name(a) != plain_name(b))
     return next(differences, min(len(one), len(other)))
+
+
+def numbered_alike(one: str, other: str) -> bool:
+    """Whether two names differ in their numbers alone. Folders get renamed, but day1 never becomes day2."""
+    one, other = loosely(one), loosely(other)
+    return one != other and re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)

@@ -2,14 +2,22 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from runner.annotations.contents import Annotations
 from runner.annotations.locating import locate, same_video
-from runner.annotations.names import is_relative, name_parts, plain_name, same_upload, shared_tail, stem
+from runner.annotations.names import (
+    is_relative,
+    name_parts,
+    numbered_alike,
+    plain_name,
+    same_upload,
+    shared_tail,
+    stem,
+)
 from runner.annotations.overlaying import overlay
 from runner.annotations.record import Record
 from runner.errors import UserError, some
@@ -26,16 +34,41 @@ class Identity(NamedTuple):
     size: int | None
 
 
-def identities(annotations: Annotations, video_folder: str | Path | None = None) -> list[Identity]:
-    """One for each video of the file, in order."""
-    found = locate(annotations, video_folder).found
-    known = []
-    for name, record in annotations.records.items():
-        file, parts = found.get(name), _folders(name)
+def identify(
+    annotations: Annotations, video_folder: str | Path | None = None
+) -> tuple[Annotations, list[Identity]]:
+    """The file with one record for each video, and in the same order, what is known of each."""
+    located = locate(annotations, video_folder)
+    if located.ambiguous:
+        video = located.ambiguous[0]
+        raise UserError(f"{annotations.path}: {video} {located.missing[video]}; write its path in full")
+    records, known = one_record_each(annotations.records, located.found), []
+    for name, record in records.items():
+        file, parts = located.found.get(name), _folders(name)
         moved = file is not None and shared_tail(parts, file.absolute().parts[:-1]) < len(parts)
         size = file.stat().st_size if file and file.is_file() else record.size
         known.append(Identity(name, file, moved, size))
-    return known
+    return replace(annotations, records=records, notes=[*annotations.notes, *located.notes]), known
+
+
+def one_record_each(records: Mapping[str, Record], files: Mapping[str, Path]) -> dict[str, Record]:
+    """One file's records, where those of several names of one video are one, under the first name."""
+    joined: dict[str, Record] = {}
+    names: dict[str, str] = {}
+    for video, record in records.items():
+        name = names.setdefault(os.path.realpath(files[video]), video) if video in files else video
+        if first := joined.get(name):
+            other = record.renamed(name)
+            record = replace(
+                first,
+                events=list(dict.fromkeys([*first.events, *other.events])),
+                watched=[*first.watched, *other.watched],
+                unreadable=[*first.unreadable, *other.unreadable],
+                model=first.model or other.model,
+                subjects=[*first.subjects, *other.subjects],
+            )
+        joined[name] = record
+    return joined
 
 
 def pair(ours: Sequence[Identity], theirs: Sequence[Identity]) -> tuple[dict[str, str], list[Note]]:
@@ -44,11 +77,9 @@ def pair(ours: Sequence[Identity], theirs: Sequence[Identity]) -> tuple[dict[str
     Two names are one video if they lead to one file or to copies of it. Where a file isn't there, they are if
     they end alike and nothing tells them apart.
     """
-    by_file = {os.path.realpath(one.file): one for one in theirs if one.file}
+    by_place = {_place(one): one for one in theirs}
     partners = {
-        one.name: other.name
-        for one in ours
-        if one.file and (other := by_file.get(os.path.realpath(one.file))) and _fit(one, other)
+        one.name: other.name for one in ours if (other := by_place.get(_place(one))) and _fit(one, other)
     }
     taken = set(partners.values())
     groups: dict[str, tuple[list[Identity], list[Identity]]] = {}
@@ -82,11 +113,10 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
     """
     records: dict[str, Record] = {}
     known: dict[str, Identity] = {}
-    notes = [note for file in files for note in file.notes]
-    for file in files:
-        own = identities(file, video_folder)
+    notes: list[Note] = []
+    for file, own in (identify(file, video_folder) for file in files):
         partners, assumed = pair(own, list(known.values()))
-        notes += assumed
+        notes += [*file.notes, *assumed]
         changed = []
         for index, (name, record) in enumerate(file.records.items()):
             if name in partners:
@@ -125,15 +155,26 @@ def _fit(one: Identity, other: Identity) -> int:
         same_upload(first, second) or same_upload(stem(first), second) or same_upload(first, stem(second))
     ):
         return 0
-    ours, theirs = _folders(one.name), _folders(other.name)
+    # Against a name that leads nowhere, the path at which the other was found says more than its name.
+    names = [
+        str(own.file.absolute())
+        if own.file and not (one.file and other.file) and not _folders(own.name)
+        else own.name
+        for own in (one, other)
+    ]
+    ours, theirs = map(_folders, names)
     shared = shared_tail(ours, theirs)
-    if not _one_ends_other(one.name, other.name):
-        # Folders are renamed when videos move to another machine, but day1 is never renamed day2.
-        numbered = re.sub(r"\d+", "", ours[-1 - shared]) == re.sub(r"\d+", "", theirs[-1 - shared])
-        one_tree = (is_relative(one.name) and is_relative(other.name)) or ours[:2] == theirs[:2]
-        if numbered or (one_tree and not (one.file and other.file)):
+    if not _one_ends_other(*names):
+        one_tree = all(map(is_relative, names)) or ours[:2] == theirs[:2]
+        if numbered_alike(ours[-1 - shared], theirs[-1 - shared]) or (
+            one_tree and not (one.file and other.file)
+        ):
             return 0
     return 1 + shared
+
+
+def _place(one: Identity) -> object:
+    return os.path.realpath(one.file) if one.file else name_parts(one.name)
 
 
 def _folders(name: str) -> list[str]:

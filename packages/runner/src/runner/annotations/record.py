@@ -142,6 +142,26 @@ class Record:
         """Whether the record states which time was watched, so that nothing has to be assumed."""
         return any(span.status == "watched" for span in self.watched)
 
+    @property
+    def leaves_watched_open(self) -> bool:
+        """Whether a person made marks of their own, and didn't say which time they watched."""
+        return not self.says_watched and any(not mark.status for mark in self.marks)
+
+    @property
+    def lanes(self) -> list[str]:
+        """The subjects, after "" if there are none or if some event has none."""
+        return [
+            *[""] * (not self.subjects or any(not event.subject for event in self.events)),
+            *self.subjects,
+        ]
+
+    @property
+    def last_time(self) -> float:
+        """The video's length or, if that isn't known, the last time that something is said of."""
+        spans = [(one.start, one.end) for one in self.watched if one.status != "assumed"]
+        spans += [(one.start, one.end) for group in (self.events, self.unreadable) for one in group]
+        return self.duration or max((start if end == VIDEO_END else end for start, end in spans), default=0.0)
+
     def renamed(self, video: str) -> "Record":
         """The same record, under another name of its video."""
         if video == self.video:

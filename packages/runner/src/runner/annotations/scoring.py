@@ -10,10 +10,10 @@ from typing import Unpack
 from fewshot.events.scores import EventScores, score_events
 from runner.annotations.contents import unknown_label
 from runner.annotations.formats import read_several
+from runner.annotations.frame_times import probe
 from runner.annotations.intervals import Interval
-from runner.annotations.locating import probe
 from runner.annotations.options import Reading
-from runner.annotations.pairing import identities, pair
+from runner.annotations.pairing import identify, pair
 from runner.annotations.raters import refuse_double_coding
 from runner.annotations.record import VIDEO_END, Event, Record
 from runner.annotations.text import label_key, loosely
@@ -61,7 +61,7 @@ def score(
         cause = "only a model's guesses, which are no truth" if true.events else "no ranges"
         way = ". If a person has checked them all, say so with `runner convert --checked`" * bool(true.events)
         raise UserError("\n".join([f"{truth} holds {cause}{way}", *true.notes]))
-    ours, theirs = (identities(side, reading.get("video_folder")) for side in (found, true))
+    (found, ours), (true, theirs) = (identify(side, reading.get("video_folder")) for side in (found, true))
     partners, assumed = pair(ours, theirs)
     if found.videos and not partners:
         raise UserError(
@@ -144,7 +144,7 @@ def score_records(
         ignore={spelled[label] for label in ignore},
         only={spelled[label] for label in only} or None,
     )
-    is_open = not unmarked and any(map(_is_silent, true))
+    is_open = not unmarked and any(record.leaves_watched_open for record in true)
     first, second = scores("background"), scores("skip") if is_open else None
     differs = second and (second.overall, second.classes) != (first.overall, first.classes)
     return Scored(
@@ -157,17 +157,12 @@ def score_records(
     )
 
 
-def _is_silent(record: Record) -> bool:
-    """Whether a person made marks of their own in a recording, and didn't say what they watched."""
-    return not record.says_watched and any(not mark.status for mark in record.marks)
-
-
 def _watched(
     record: Record, subject: str | None, unmarked: Unmarked | None, unsaid: Unmarked
 ) -> list[Interval]:
     """The time that counts besides that of the marks. `unsaid` settles a record that doesn't say."""
     end = record.duration or VIDEO_END
-    if (unmarked or (unsaid if _is_silent(record) else None)) == "background":
+    if (unmarked or (unsaid if record.leaves_watched_open else None)) == "background":
         return [(0.0, end)]
     return [
         (span.start, min(span.end, end))

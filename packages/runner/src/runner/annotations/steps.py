@@ -10,18 +10,18 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from runner.annotations.columns import NAME_COLUMNS, frame_rates, note_unused, picked_rows
 from runner.annotations.drafts import Draft
-from runner.annotations.record import Event, Watched
+from runner.annotations.record import Event, Origin, Watched
 from runner.annotations.sheets import Sheet
-from runner.annotations.spreadsheet import NAME_COLUMNS, frame_rates, note_unused, picked_rows
 from runner.annotations.tables import Columns, Table, TableFinder, plain
-from runner.annotations.times import TIME_COLUMNS, check_decimal_marks, read_times, unit_of
+from runner.annotations.times import TIME_COLUMNS, check_decimal_marks, is_frame_heading, read_times, unit_of
 from runner.errors import UserError
 
 COLUMNS: Columns = {
     **NAME_COLUMNS,
     "time": TIME_COLUMNS["time"],
-    **dict.fromkeys(("background", "watched", "guessed", "model"), ()),
+    **dict.fromkeys(("background", "watched", "guessed", "model", "status", "probability"), ()),
 }
 LABEL_PREFIX = "label="  # before a behaviour whose name is also a heading of COLUMNS
 GUESS_SEPARATOR = " + "
@@ -40,6 +40,7 @@ class Step(NamedTuple):
     labels: frozenset[tuple[str, bool]]
     watched: bool = True
     line: int = 0
+    frame: float | None = None  # its number, if the row has that too
 
 
 def step_tables(draft: Draft, sheet: Sheet) -> list[Table]:
@@ -68,14 +69,24 @@ def read_steps(draft: Draft, table: Table) -> None:
     times, used = _times(draft, table)
     groups: dict[tuple[str, str], list[Step]] = defaultdict(list)
     known: dict[tuple[str, ...], tuple[frozenset[tuple[str, bool]], bool]] = {}  # most rows are like others
-    own = [table.header.places[name] for name in ("label", "guessed", "watched") if name in table.headings]
-    for (line, row), time, cells in zip(
-        table.rows, times, zip(*map(table.column, [*flags, *own]), strict=True), strict=True
+    own = [
+        table.header.places[name]
+        for name in ("label", "guessed", "watched", "status", "probability")
+        if name in table.headings
+    ]
+    numbers = [
+        place
+        for place, heading in table.others.items()
+        if is_frame_heading(heading) and all(map(str.isdecimal, table.column(place)))
+    ]
+    frames = map(float, table.column(numbers[0])) if numbers else [None] * len(times)
+    for (line, row), time, frame, cells in zip(
+        table.rows, times, frames, zip(*map(table.column, [*flags, *own]), strict=True), strict=True
     ):
         if cells not in known:
             known[cells] = _labels(row, dict(zip(flags.values(), map(str.lower, cells), strict=False)))
         if line in lines:
-            groups[row["path"], row.get("subject", "")].append(Step(time, *known[cells], line))
+            groups[row["path"], row.get("subject", "")].append(Step(time, *known[cells], line, frame))
             if "guessed" in row and row.get("model"):
                 draft[row["path"]].model = row["model"]
     for (video, subject), steps in groups.items():
@@ -85,11 +96,13 @@ def read_steps(draft: Draft, table: Table) -> None:
         else:
             _refuse_starts_and_stops(table)
             draft.note("points", "rows with one time each, unevenly spaced, are read as point events")
-            for time, labels, _, line in steps:
-                for label, _ in labels:
-                    draft.add(Event(video, time, time, label, subject, place=table.sheet.place(line)))
-    used += [place for place, heading in table.others.items() if plain(heading) in TIME_COLUMNS["time"]]
-    note_unused(draft, table, ["rater", *["model"] * ("guessed" not in table.headings)], [*flags, *used])
+            for time, labels, _, line, _ in steps:
+                for label, is_guess in labels:
+                    origin: Origin = "model" if is_guess else "person"
+                    draft.add(Event(video, time, time, label, subject, origin, place=table.sheet.place(line)))
+    note_unused(
+        draft, table, ["rater", *["model"] * ("guessed" not in table.headings)], [*flags, *used, *numbers]
+    )
 
 
 def add_steps(
@@ -130,7 +143,8 @@ def _closed(steps: Sequence[Step], length: float) -> Iterator[Step]:
         if current[1:3] != shown:
             shown = current[1:3]
             yield current
-        if not step or step.time - current.time > 1.5 * length + 1e-6:
+        is_next_frame = step and current.frame is not None and step.frame == current.frame + 1
+        if not step or (step.time - current.time > 1.5 * length + 1e-6 and not is_next_frame):
             shown = None
             yield Step(current.time + length, frozenset(), watched=False)
         current = step or current
@@ -139,10 +153,15 @@ def _closed(steps: Sequence[Step], length: float) -> Iterator[Step]:
 def _labels(row: Mapping[str, str], flags: Mapping[str, str]) -> tuple[frozenset[tuple[str, bool]], bool]:
     """A row's labels, each with whether it is a guess, and whether a person watched the row."""
     labels = [label for label, cell in flags.items() if cell in _ON] if flags else [row.get("label", "")]
-    guessed = f"{GUESS_SEPARATOR}{row.get('guessed', '')}{GUESS_SEPARATOR}"
     kept = [label for label in labels if label and (flags or label.lower() != "background")]
+    status = row.get("status", "").lower()
+    if status == "unreviewed" or (row.get("probability") and not status):
+        return frozenset((label, True) for label in kept), False
+    guessed = f"{GUESS_SEPARATOR}{row.get('guessed', '')}{GUESS_SEPARATOR}"
     watched = row.get("watched", "1").lower() in _ON and _UNLABELLED.isdisjoint(flags.values())
-    return frozenset((one, f"{GUESS_SEPARATOR}{one}{GUESS_SEPARATOR}" in guessed) for one in kept), watched
+    return frozenset(
+        (one, f"{GUESS_SEPARATOR}{one}{GUESS_SEPARATOR}" in guessed) for one in kept if status != "deleted"
+    ), watched
 
 
 def _flag_columns(table: Table) -> dict[int, str]:
@@ -205,9 +224,10 @@ def _evenly_spaced(steps: Sequence[Step]) -> bool:
 
 def _refuse_starts_and_stops(table: Table) -> None:
     """Refuse to read as points what another column shows to be the starts and ends of events."""
-    for place, heading in table.others.items():
+    status = {table.header.places["status"]: table.headings["status"]} if "status" in table.headings else {}
+    for place, heading in (table.others | status).items():
         if len(_EDGES.intersection(map(str.lower, table.column(place)))) > 1:
-            way = f"give --column 'status={heading}', with START and STOP in that column"
+            way = f"write START and STOP in it, and give --column 'status={heading}'"
         elif plain(heading) in (*TIME_COLUMNS["end"], *TIME_COLUMNS["duration"]):
             way = f"give --column 'start={table.headings['time']}'"
         else:

@@ -116,7 +116,7 @@ class TableFinder:
         for line, cells in _records(sheet, header):
             if not any(cell[:1].isdigit() for cell in cells):
                 again = self._header(line, header.delimiter, cells)
-                if self._is_header(again.places):
+                if self._is_header(again.places) and (again.places or again.cells == header.cells):
                     tables.append(Table(sheet, again, []))
                     continue
             if any(cells[(width := len(tables[-1].header.cells)) :]):

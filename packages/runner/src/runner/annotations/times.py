@@ -77,6 +77,11 @@ def unit_of(table: Table, column: str, chosen: Mapping[str, str]) -> str:
     return units.get(usual, "seconds")
 
 
+def is_frame_heading(heading: str) -> bool:
+    """Whether a heading is that of a frame's number, such as "Frame index"."""
+    return _UNIT_OF["time"].get(plain(heading)) == "frames"
+
+
 def read_times(
     table: Table, column: str, unit: str, rate: Callable[[int, dict[str, str]], float]
 ) -> list[float | None]:

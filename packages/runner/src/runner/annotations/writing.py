@@ -3,17 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from runner.annotations.boris_project import boris_paste_text, boris_project_text
 from runner.annotations.csv_writing import csv_text, for_excel
-from runner.annotations.drafts import STILLS_FPS
 from runner.annotations.elan import elan_text
-from runner.annotations.frame_writing import frames_text
+from runner.annotations.frame_times import probe
 from runner.annotations.label_studio import label_studio_text
-from runner.annotations.locating import VideoFinder, is_stills, probe
+from runner.annotations.locating import VideoFinder
 from runner.annotations.names import is_relative, name_parts, with_bytes
 from runner.annotations.record import Record
 from runner.errors import UserError, some
@@ -129,28 +128,13 @@ def _text(records: list[Record], kind: str, file: Path, fps: float | None) -> It
             from runner.annotations.subtitles import webvtt_text
 
             return [webvtt_text(records[0])]
-    records, rates = _measured(records, file, fps if kind == "frames" else None)
+    files = VideoFinder(file).search(record.video for record in records).found
     if kind == ".boris":
-        return [boris_project_text(records, rates, file.stem)]
-    if lacking := [record.video for record in records if record.video not in rates]:
-        raise UserError(f"give the frame rate with --fps, since these videos weren't found: {some(lacking)}")
-    return frames_text(records, rates)
+        infos = {video: info for video, path in files.items() if (info := probe(path))}
+        return [boris_project_text(records, infos, file.stem)]
+    from runner.annotations.frame_writing import frames_text
 
-
-def _measured(records: list[Record], file: Path, fps: float | None) -> tuple[list[Record], dict[str, float]]:
-    """The records with the lengths of the videos that can be found, and each rate: `fps`, or its own."""
-    found = VideoFinder(file).search(record.video for record in records).found
-    infos = {video: info for video, path in found.items() if (info := probe(path))}
-    rates = {
-        video: STILLS_FPS if is_stills(found[video]) else fps or info.fps for video, info in infos.items()
-    }
-    return (
-        [
-            replace(one, duration=one.duration or infos[one.video].duration) if one.video in infos else one
-            for one in records
-        ],
-        ({record.video: fps for record in records} if fps else {}) | rates,
-    )
+    return frames_text(records, files, fps)
 
 
 def _file_names(target: Path, videos: Sequence[str]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,18 @@ if TYPE_CHECKING:
     from runner.annotations import Reading
     from runner.summaries.table import Row
 
-_MOST_PRINTED = 200  # rows
+_MOST_PRINTED = 100  # rows
+_PRINTED = {  # the columns that fit a terminal, by their short headings
+    "label": "label",
+    "from": "bin_start",
+    "count": "count",
+    "total": "total_seconds",
+    "mean": "mean_seconds",
+    "latency": "latency",
+    "cycles": "cycles",
+    "watched": "seconds_watched",
+    "by": "scored_by",
+}
 Files = Annotated[
     list[Path],
     Argument(help="Files of events, such as a model's and then your corrections. Later ones count."),
@@ -138,27 +150,16 @@ def _print_rows(rows: "Sequence[Row]", binned: bool) -> None:
     from runner.cli.printing import print_table
 
     columns = {
-        "video": "video",
-        "subject": "subject",
-        "label": "label",
-        "from": "bin_start",
-        "count": "count",
-    }
-    columns |= {"total": "total_seconds", "mean": "mean_seconds", "latency": "latency", "cycles": "cycles"}
-    columns |= {"watched": "seconds_watched", "by": "scored_by"}
-    filled = {
         heading: name
-        for heading, name in columns.items()
+        for heading, name in _PRINTED.items()
         if any(getattr(row, name) not in ("", None) for row in rows) and (binned or name != "bin_start")
     }
-    cells = ([getattr(row, name) for name in filled.values()] for row in rows[:_MOST_PRINTED])
-    print_table(
-        "Times are in seconds",
-        list(filled),
-        ([f"{one:.1f}" if isinstance(one, float) else one for one in row] for row in cells),
-    )
+    for (video, subject), own in groupby(rows[:_MOST_PRINTED], key=lambda row: (row.video, row.subject)):
+        cells = ([getattr(row, name) for name in columns.values()] for row in own)
+        shown = ([f"{one:.1f}" if isinstance(one, float) else one for one in row] for row in cells)
+        print_table(video + f", {subject}" * bool(subject), list(columns), shown)
     rest = f"{len(rows) - _MOST_PRINTED:,} more rows, and " * (len(rows) > _MOST_PRINTED)
-    say(f"For {rest}all columns, give --output table.csv or --csv.")
+    say(f"Times are in seconds. For {rest}all columns, give --output table.csv or --csv.")
 
 
 COMMANDS = (summarize, methods, clip)

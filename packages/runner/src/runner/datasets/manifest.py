@@ -18,7 +18,14 @@ from runner.terminal import valid_text
 
 def reading_of(data: Data) -> Reading:
     """The settings of `data` that say how to read annotations."""
-    return {"fps": data.fps, "tiers": data.tier, "video_folder": data.video_folder}
+    return {
+        "fps": data.fps,
+        "tiers": data.tier,
+        "video": data.video,
+        "columns": data.column,
+        "video_folder": data.video_folder,
+        "lengths": data.length,
+    }
 
 
 def read_manifest(path: Path, data: Data, *, complete: bool = True) -> Dataset:

@@ -1,6 +1,5 @@
 """A file of annotations as records of videos that open: found, measured, and with events that fit them."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Unpack
 
 import vidsample
 from runner.annotations import VIDEO_END, Annotations, Event, Reading, Record, locate, read_ranges
+from runner.annotations.pairing import one_record_each
 from runner.datasets.clips import PART_NAMES, Clip
 from runner.datasets.digests import with_digests
 from runner.datasets.probing import durations
@@ -42,12 +42,9 @@ def load_records(
     }
     if missing and not (skip_missing and located.found):
         raise missing_videos(read.path, missing)
-    records: dict[str, Record] = {}
-    names: dict[str, str] = {}
-    for video, file in located.found.items():  # two names may lead to one file
-        name = names.setdefault(os.path.realpath(file), str(file.absolute()))
-        record = read.records[video].renamed(name)
-        records[name] = _together(records[name], record) if name in records else record
+    found = one_record_each({video: read.records[video] for video in located.found}, located.found)
+    renamed = (record.renamed(str(located.found[video].absolute())) for video, record in found.items())
+    records = {record.video: record for record in renamed}
     for record in records.values():
         check_marks(read.path, record)
     fitted, cut = fit_marks(
@@ -122,17 +119,6 @@ def fit_marks(
     if faults:
         raise UserError(f"{path}, {_first(faults)}")
     return fitted, cut
-
-
-def _together(one: Record, other: Record) -> Record:
-    return replace(
-        one,
-        events=list(dict.fromkeys([*one.events, *other.events])),
-        watched=[*one.watched, *other.watched],
-        unreadable=[*one.unreadable, *other.unreadable],
-        model=one.model or other.model,
-        subjects=[*one.subjects, *other.subjects],
-    )
 
 
 def _first(causes: Mapping[str, str]) -> str:

@@ -96,30 +96,23 @@ def agreement_tables(compared: Agreement) -> list[tuple[str, Sequence[str], list
         ]
         for label, estimate, late in [*moments, ("overall", compared.kappa, compared.onsets)]
     ]
-    by_video = [
-        [
-            label,
-            name,
-            _text(between.icc),
-            off.bias.text(1),
-            f"{off.lower.value:.1f} to {off.upper.value:.1f}" if off.lower and off.upper else "-",
+    header: Sequence[str] = ("class", "Cohen's kappa", "onsets", "onset bias, s", "onset SD, s")
+    tables: list[tuple[str, Sequence[str], list[list[str]]]] = [
+        ("Agreement in time, with 95% intervals", header, by_moment)
+    ]
+    for measure, name in (("counts", "Counts"), ("seconds", "Total seconds")):
+        rows = [
+            [label, _text(between.icc), off.bias.text(1), _limits(off)]
+            for label, one in compared.labels.items()
+            if (between := getattr(one, measure)) and (off := between.differences)
         ]
-        for label, one in compared.labels.items()
-        for name, between in (("count", one.counts), ("seconds", one.seconds))
-        if between and (off := between.differences)
-    ]
-    return [
-        (
-            "Agreement in time, with 95% intervals",
-            ("class", "Cohen's kappa", "onsets", "onset bias, s", "onset SD, s"),
-            by_moment,
-        ),
-        (
-            "Agreement between videos: found less true",
-            ("class", "measure", "ICC(2,1)", "bias", "limits of agreement"),
-            by_video,
-        ),
-    ]
+        header = ("class", "ICC(2,1)", "bias", "limits")
+        tables += [(f"{name} between videos: found less true", header, rows)] * bool(rows)
+    return tables
+
+
+def _limits(off: Differences) -> str:
+    return f"{off.lower.value:.1f} to {off.upper.value:.1f}" if off.lower and off.upper else "-"
 
 
 def _of_label(tally: Tally, video_of: NDArray[np.int64]) -> LabelAgreement:

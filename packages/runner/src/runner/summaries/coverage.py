@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from runner.annotations.intervals import Interval, difference, intersection, union
 from runner.annotations.overlaying import without_overruled
-from runner.annotations.record import VIDEO_END, Event, Record
+from runner.annotations.record import Event, Record
 from runner.annotations.unmarked import Unmarked, readable_time, split_time
 
 
@@ -20,25 +20,12 @@ class Coverage:
     checked: list[Interval]  # by a person
     unreadable: list[Interval]  # and not watched by a person either
 
-    @property
-    def last_time(self) -> float:
-        """The video's length or, if that isn't known, the last time that something is said of."""
-        record = self.record
-        spans = [(one.start, one.end) for one in record.watched if one.status != "assumed"]
-        spans += [(one.start, one.end) for group in (record.events, record.unreadable) for one in group]
-        return record.duration or max(
-            (start if end == VIDEO_END else end for start, end in spans), default=0.0
-        )
-
 
 def coverages(record: Record, unmarked: Unmarked | None = None) -> Iterator[Coverage]:
     """Each subject of a recording. For `unmarked`, see `split_time`."""
     record = without_overruled(_with_one_subject(record))
     by_model = bool(record.model or record.guesses)
-    for subject in [
-        *[""] * (not record.subjects or any(not one.subject for one in record.events)),
-        *record.subjects,
-    ]:
+    for subject in record.lanes:
         # A person may well watch what a model couldn't read.
         person = replace(record, unreadable=())
         if by_model and not unmarked:  # the margin around a mark is nobody's check of the guesses in it

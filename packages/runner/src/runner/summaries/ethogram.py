@@ -23,7 +23,12 @@ Box = list[tuple[float, float]]  # the corners of a bar
 _MOST_NAMED_LANES = 24  # up to this many, each label of each video gets a lane with its name
 _ROW, _LANE, _TALLEST = 0.13, 0.22, 16.0  # inches: a video's row at least, a named lane, and all rows at most
 _UNITS = (("hours", 3600.0, 4 * 3600), ("minutes", 60.0, 600), ("seconds", 1.0, 0))  # used beyond these times
-_SCORED, _PALE = "#ececec", 0.5
+_GAP = 0.1  # of a row's height, above and below its bars
+_STYLES: dict[str, dict[str, Any]] = {
+    "watched": {"facecolor": "#ececec", "linewidth": 0},
+    "unreadable": {"facecolor": "white", "edgecolor": "0.45", "hatch": "//////", "linewidth": 0},
+    "checked": {"color": "black", "linewidth": 1.0},
+}
 
 
 def draw_ethogram(
@@ -36,9 +41,10 @@ def draw_ethogram(
 ) -> None:
     """A row for each video and subject, in the format that the suffix of `path` says.
 
-    Scored time is grey, and unreadable time hatched. Where there are both, guesses are paler than people's
-    marks. For `labels` and `unmarked`, see `summarize`.
+    Scored time is grey, and unreadable time hatched. Among guesses, the time that a person has checked is
+    underlined. For `labels` and `unmarked`, see `summarize`.
     """
+    from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
     if not (rows := [one for record in records for one in coverages(record, unmarked)]):
@@ -51,7 +57,7 @@ def draw_ethogram(
         _LANE * (depth + 0.5) if named else min(max(_ROW, 0.07 * depth, 4 / len(rows)), 0.45 + 0.07 * depth)
     )
     height = min(len(rows) * row_height, _TALLEST)
-    end = max(row.last_time for row in rows) or 1.0
+    end = max(row.record.last_time for row in rows) or 1.0
     unit, seconds, _ = next(one for one in _UNITS if end > one[2])
     colour = colours(labels)
     with saved_figure(path, (10, height + 1.0 + 0.2 * (len(labels) // 5)), overwrite=overwrite) as figure:
@@ -67,7 +73,9 @@ def draw_ethogram(
         if named:
             right = axes.secondary_yaxis("right")
             places = [
-                n + 0.08 + 0.84 * (lane + 0.5) / depth for n in range(len(rows)) for lane in range(depth)
+                n + _GAP + (1 - 2 * _GAP) * (lane + 0.5) / depth
+                for n in range(len(rows))
+                for lane in range(depth)
             ]
             right.set_yticks(places, [shortened(label) for label in labels] * len(rows), fontsize=8)
             right.tick_params(length=0)
@@ -75,7 +83,10 @@ def draw_ethogram(
         else:
             key = {shortened(label): {"facecolor": colour[label]} for label in labels} | key
         if key:
-            patches = [Patch(**style) for style in key.values()]
+            patches = [
+                Line2D([], [], **style) if style is _STYLES["checked"] else Patch(**style)
+                for style in key.values()
+            ]
             # A legend leaves out names that start with an underscore.
             names = [f" {name}" if name.startswith("_") else name for name in key]
             figure.legend(
@@ -93,48 +104,38 @@ def _draw_bars(
     """Draw all rows. Returns the styles that need explaining, by their meaning."""
     from matplotlib.collections import PolyCollection
 
-    depth = max(lanes.values(), default=0) + 1
-    bars: dict[tuple[str, bool, bool], list[Box]] = defaultdict(list)
-    scored: list[Box] = []
-    unreadable: list[Box] = []
+    depth, longest = max(lanes.values(), default=0) + 1, axes.get_xlim()[1] * seconds
+    times: dict[str, list[Box]] = defaultdict(list)
+    bars: dict[tuple[str, float], list[Box]] = defaultdict(
+        list
+    )  # by their label, and the width of their edge
 
-    def box(span: Interval, row: int, first: int = 0, last: int = depth) -> Box:
+    def box(span: Interval, top: float, bottom: float) -> Box:
         left, right = (time / seconds for time in span)
-        top, bottom = (row + 0.08 + 0.84 * lane / depth for lane in (first, last))
         return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
-    longest = axes.get_xlim()[1] * seconds
+    has_guesses = any(event.is_guess for row in rows for event in row.events)
     for number, row in enumerate(rows):
-        scored += [box(span, number) for span in inside(0, row.last_time, row.scored)]
-        unreadable += [
-            box(span, number) for span in inside(0, row.record.duration or longest, row.unreadable)
+        top, bottom, end = number + _GAP, number + 1 - _GAP, row.record.last_time
+        times["watched"] += [box(span, top, bottom) for span in inside(0, end, row.scored)]
+        times["unreadable"] += [
+            box(span, top, bottom) for span in inside(0, row.record.duration or longest, row.unreadable)
         ]
+        times["checked"] += [box(span, bottom, bottom) for span in inside(0, end, row.checked) if has_guesses]
         for event in row.events:
             if (lane := lanes.get(event.label)) is not None:
-                bars[event.label, event.is_guess, event.is_point].append(
-                    box((event.start, event.end), number, lane, lane + 1)
-                )
-    hatched: dict[str, Any] = {"facecolor": "white", "edgecolor": "0.45", "hatch": "//////", "linewidth": 0}
-    axes.add_collection(PolyCollection(scored, facecolor=_SCORED, linewidth=0))
-    axes.add_collection(PolyCollection(unreadable, **hatched))
-    is_mixed = len({is_guess for _, is_guess, _ in bars}) > 1
-    for (label, is_guess, is_point), boxes in bars.items():
-        shade = _paler(colour[label]) if is_guess and is_mixed else colour[label]
-        # The edge keeps the briefest event in sight.
+                # An edge keeps the briefest event in sight, and a gap parts longer ones that touch.
+                is_brief = event.end - event.start < longest / 200
+                span = event.start, event.end - longest / 1000 * (not is_brief)
+                first, last = (top + (bottom - top) * n / depth for n in (lane, lane + 1))
+                bars[event.label, 1.2 if event.is_point else 0.4 * is_brief].append(box(span, first, last))
+    for meaning, boxes in times.items():
         axes.add_collection(
-            PolyCollection(boxes, color=shade, linewidth=1.2 if is_point else 0.25, zorder=2 + is_point)
+            PolyCollection(boxes, **_STYLES[meaning], zorder=4 if meaning == "checked" else 1)
         )
-    key: dict[str, dict[str, Any]] = {"watched": {"facecolor": _SCORED}}
-    key |= (
-        {"checked": {"facecolor": "#444444"}, "unreviewed": {"facecolor": _paler("#444444")}}
-        if is_mixed
-        else {}
-    )
-    return key | ({"unreadable": hatched} if unreadable else {})
-
-
-def _paler(colour: str) -> str:
-    return "#" + "".join(f"{round(255 - (255 - level) * _PALE):02x}" for level in bytes.fromhex(colour[1:]))
+    for (label, edge), boxes in bars.items():
+        axes.add_collection(PolyCollection(boxes, color=colour[label], linewidth=edge, zorder=2 + edge))
+    return {meaning: _STYLES[meaning] for meaning, boxes in times.items() if boxes}
 
 
 def _lanes(rows: Sequence[Coverage], labels: Sequence[str]) -> dict[str, int]:

@@ -7,10 +7,10 @@ from typing import Unpack
 
 from runner.annotations import Annotations, Reading, Record, join, read_several
 from runner.annotations.csv_writing import for_excel
-from runner.annotations.locating import probe
+from runner.annotations.frame_times import probe
 from runner.annotations.names import name_parts, stem
 from runner.annotations.text import label_key
-from runner.annotations.unmarked import Unmarked
+from runner.annotations.unmarked import Unmarked, split_time
 from runner.errors import UserError, some
 from runner.files import refuse_overwriting, write_output
 from runner.notes import Note
@@ -125,8 +125,9 @@ def _cautions(records: Sequence[Record], unmarked: Unmarked | None = None) -> It
     silent = [
         record.video
         for record in records
-        if not (unmarked or record.model or record.guesses or record.says_watched)
-        and any(not mark.status for mark in record.marks)
+        if record.leaves_watched_open
+        and not (unmarked or record.model or record.guesses)
+        and split_time(record).unknown
     ]
     if silent:
         yield Note(

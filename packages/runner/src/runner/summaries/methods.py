@@ -78,7 +78,9 @@ def _checking(covered: Sequence[Coverage]) -> str:
 
 def _unreadable(covered: Sequence[Coverage]) -> str:
     lost = {
-        one.record.video: total(inside(0, one.last_time, one.unreadable)) for one in covered if one.unreadable
+        one.record.video: total(inside(0, one.record.last_time, one.unreadable))
+        for one in covered
+        if one.unreadable
     }
     amount = f"{_time(sum(lost.values()))} of " * all(lost.values())
     return (

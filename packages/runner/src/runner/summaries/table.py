@@ -78,7 +78,7 @@ def summarize(
     events = [event for one in covered for event in one.events]
     labels = sorted({event.label for event in events}) if labels is None else labels
     points = {event.label for event in events} - {event.label for event in events if not event.is_point}
-    if sum(one.last_time // bins + 1 if bins else 1 for one in covered) * len(labels) > MAX_ROWS:
+    if sum(one.record.last_time // bins + 1 if bins else 1 for one in covered) * len(labels) > MAX_ROWS:
         raise UserError(f"the table would have over {MAX_ROWS:,} rows; give longer --bins")
     return [row for one in covered for row in _rows(one, labels, points, _bins(one, bins))]
 
@@ -95,7 +95,8 @@ def _bins(covered: Coverage, length: float | None) -> list[Interval]:
         return [(0.0, end)]
     spare = min(_SHORTEST_BIN, length / 10) if covered.record.duration else 0
     starts = [
-        round(n * length, 6) for n in range(max(math.ceil((covered.last_time - spare) / length - 1e-9), 1))
+        round(n * length, 6)
+        for n in range(max(math.ceil((covered.record.last_time - spare) / length - 1e-9), 1))
     ]
     return list(zip(starts, [*starts[1:], end], strict=True))
 
