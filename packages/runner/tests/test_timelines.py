@@ -1,227 +1,194 @@
+"""Events, counts and corrections, as `predict --timeline` gives them."""
+
 import csv
 import json
-import shutil
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 import runner
-import vidsample
+from recognizing import staged_once, study  # noqa: F401
 from runner import Recognizer, UserError, timeline
-from runner.datasets.workers import Unreadable
-from runner.models import catalog
-from runner.models.encoder import Encoder
+from runner.annotations import read_ranges
+from runner.prediction.records import Count, Segment
+from staged import MONDAY, NEW, TUESDAY, assert_found, frames_of, rows_of, stage, write_csv, write_video
 
-pytestmark = pytest.mark.usefixtures("small_default")
+pytestmark = pytest.mark.usefixtures("study")
 
-
-@pytest.fixture(autouse=True)
-def one_network(monkeypatch):
-    """The small models have random weights; here each `Recognizer` gets the same ones."""
-    monkeypatch.setattr(
-        "runner.prediction.recognizer.open_model", lambda *a: torch.manual_seed(0) and catalog.open_model(*a)
-    )
+PREDICT = ("predict", "--support", "teach.csv", "--timeline")
+REVIEW = "path,start,end,label,status"
+CORRECTIONS = [("new.mp4", 2.5, 3.5, "hop", "corrected"), ("new.mp4", 8, 10, "", "deleted")]
 
 
-def record(path, script, beside=None):
-    """Joins the demo's 2 s clips, named like `left/00`, and gives the times of those that aren't still."""
-    frames = np.concatenate(
-        [vidsample.read_frames(f"videos/{name}.mp4", range(32)) for name in script.split()]
-    )
-    if beside is not None:
-        frames = np.concatenate([beside(frames), frames], axis=2)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(
-            "libx264", rate=16, width=frames.shape[2], height=72, options={"crf": "10"}
-        )
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        container.mux(stream.encode())
-    labels = (name.split("/")[0] for name in script.split())
-    return [(2 * n, 2 * n + 2, label) for n, label in enumerate(labels) if label != "still"]
+def table(path):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
 
 
-def write_ranges(path, **recordings):
-    rows = [
-        f"{name}.mp4,{start},{end},{label}" for name, own in recordings.items() for start, end, label in own
-    ]
-    Path(path).write_text("\n".join(["path,start,end,label", *rows]))
+def summary(path):
+    return [(e.video, round(e.start, 1) if e.status else None, e.label) for e in read_ranges(path).events]
 
 
-def assert_found(segments, marks):
-    assert [segment.label for segment in segments] == [label for *_, label in marks]
-    np.testing.assert_allclose([(s.start, s.end) for s in segments], [mark[:2] for mark in marks], atol=0.6)
-
-
-NEW = "still/03 right/03 still/03 still/03 left/03 still/03"
-
-
-@pytest.fixture
-def marked(videos):
-    """Two marked recordings in teach.csv, and the true events of a third, new.mp4."""
-    write_ranges(
-        "teach.csv",
-        monday=record("monday.mp4", "still/00 left/00 still/00 right/00 still/01 left/01 still/01"),
-        tuesday=record("tuesday.mp4", "still/02 right/01 still/02 left/02 still/00 right/02 still/02"),
-    )
-    return record("new.mp4", NEW)
-
-
-@pytest.fixture
-def embedded(monkeypatch):
-    """A list that grows by one for each clip that goes through the backbone."""
-    clips, run = [], Encoder.run
-    monkeypatch.setattr(Encoder, "run", lambda self, frames: clips.extend(frames[0]) or run(self, frames))
-    return clips
-
-
-def test_from_a_spreadsheet_to_counted_events(cli, marked):
-    arguments = ("--support", "teach.csv", "new.mp4", "--timeline")
-    printed = cli("predict", *arguments, "--csv", "--counts", "counts.csv", "--picture", "t.png")
-    assert printed.out.startswith("video,start,end,label,probability,model,error\n")
-    assert "learned as background" in printed.err
-    assert "new.mp4: 1 left (" in printed.err
-    counts = list(csv.DictReader(Path("counts.csv").read_text("utf-8-sig").splitlines()))
-    assert [(row["label"], row["count"]) for row in counts] == [("left", "1"), ("right", "1")]
-    assert Image.open("t.png").width > 1000
+def test_from_a_spreadsheet_to_counted_events(cli):
+    printed = cli(*PREDICT, "new.mp4", "idle.mp4", "--csv", "--counts", "counts.csv", "--picture", "t.png")
+    assert printed.out.startswith("video,start,end,label,probability,model,error,")
+    assert "[1 of 2] new.mp4: 1 hop (" in printed.err
+    assert [(row["label"], row["count"]) for row in table("counts.csv")] == [
+        ("hop", "1"), ("sway", "2"), ("hop", "0"), ("sway", "0")
+    ]  # fmt: skip
+    assert Image.open("t.png").width > 500
 
     recognizer = Recognizer("teach.csv")
     segments = timeline(recognizer, "new.mp4")
-    assert_found(segments, marked)
-    assert float(counts[0]["seconds"]) == pytest.approx(segments[1].end - segments[1].start)
-    assert [float(row["start"]) for row in csv.DictReader(printed.out.splitlines())] == [
-        s.start for s in segments
-    ]
+    assert_found(segments, NEW)
+    *rows, idle = csv.DictReader(printed.out.splitlines())
+    assert [float(row["start"]) for row in rows] == [segment.start for segment in segments]
+    assert (idle["video"], idle["start"], idle["label"]) == ("idle.mp4", "", "")
     assert timeline(recognizer, ["new.mp4", "new.mp4"]) == segments
-    doubtful, sure = sorted(segments, key=lambda segment: segment.probability)
-    assert timeline(recognizer, "new.mp4", threshold=(doubtful.probability + sure.probability) / 2) == [sure]
-    assert cli("predict", *arguments, "--min-length", 4, "--csv").out.endswith(
-        "error\nnew.mp4,,,,,default,\n"
-    )
-    assert "right" in cli("predict", *arguments, "--min-length", 4).out  # counted as 0
-
-
-def test_a_saved_recogniser_answers_alike_without_its_videos_whatever_default_means(
-    cli, marked, here, monkeypatch
-):
-    taught = Recognizer("teach.csv")
-    events, (label,) = timeline(taught, "new.mp4"), taught.predict("videos/left/03.mp4")
-    report = json.loads(cli("teach", "--support", "teach.csv", "--output", "mine", "--json").out)
-    assert (report["measure"], report["score"]) == ("event F1", 100)
-    assert [(one["label"], one["examples"], one["needs_more"]) for one in report["classes"]] == [
-        ("left", 3, False),
-        ("right", 3, False),
-    ]
-    assert {file.suffix for file in Path("mine").iterdir()} == {".json", ".safetensors"}
-    assert len({file.stat().st_mode for file in Path("mine").iterdir()}) == 1
-    assert all(str(here) not in file.read_text() for file in Path("mine").glob("*.json"))
-
-    for name in ("monday.mp4", "tuesday.mp4", "teach.csv"):
-        Path(name).unlink()
-    shutil.move("mine", "moved")
-    monkeypatch.delitem(catalog.BUILT_IN, "default")
-    loaded = Recognizer(model="moved")
-    assert [vars(s) | {"model": "default"} for s in timeline(loaded, "new.mp4")] == list(map(vars, events))
-    assert loaded.predict("videos/left/03.mp4")[0].probabilities == pytest.approx(label.probabilities)
-    with pytest.raises(UserError, match=r"windows of 1\.5 s"):
-        timeline(loaded, "new.mp4", window=3)
-    (tensors := Path("moved/events.safetensors")).write_bytes(tensors.read_bytes()[:-4] + b"\1\2\3\4")
-    assert "missing or damaged" in cli("predict", "--model", "moved", "new.mp4", status=1).err
-
-
-def test_corrections_are_learned_without_watching_again(cli, marked, embedded):
-    first = Recognizer("teach.csv")
-    timeline(first, ["monday.mp4", "new.mp4"])
-    embedded.clear()
-    rows = ["new.mp4,2,4,right,accepted", "new.mp4,8,10,odd,corrected", "new.mp4,5,7,guess,unreviewed"]
-    rows += [f"monday.mp4,{start},{start + 2},odd,corrected" for start in (2, 10)]
-    Path("fixed.csv").write_text("\n".join(["path,start,end,label,status", *rows]))
-    second = Recognizer(["teach.csv", "fixed.csv"])
-    assert second.classes == ["left", "odd", "right"]
-    assert [clip.path.name for clip in second.taught.support.clips if clip.label == "left"] == ["tuesday.mp4"]
-    assert [segment.label for segment in timeline(second, "new.mp4")] == ["right", "odd"]
-    assert not embedded
-
-
-def test_one_marked_action_is_enough_for_a_timeline_but_not_for_labels(cli, marked):
-    Path("left.csv").write_text(
-        "\n".join(r for r in Path("teach.csv").read_text().split("\n") if "right" not in r)
-    )
-    assert "yes" not in cli("teach", "--support", "left.csv", "-o", "left").out
-    assert_found(timeline(Recognizer(model="left"), "new.mp4"), marked[1:])
-    assert "--timeline" in cli("predict", "--model", "left", "new.mp4", status=1).err
-
-
-def test_trimmed_clips_teach_a_timeline_and_a_region_picks_the_actor(cli, videos):
-    marks = record("two.mp4", NEW, beside=lambda frames: frames[:, :, ::-1])
-    for file in videos.glob("*/03.mp4"):
-        file.unlink()
-    arguments = (
-        "--support",
-        videos,
-        "two.mp4",
-        "gone.mp4",
-        "--timeline",
-        "--no-unknown",
-        "--json",
-        "--region",
-    )
-    *right, gone = json.loads(cli("predict", *arguments, "0.5,0,1,1", status=1).out)
-    *left, _ = json.loads(cli("predict", *arguments, "0,0,0.5,1", status=1).out)
-    assert gone["error"] == "No such file or directory"
-    assert [row["label"] for row in right] == ["still", "right", "still", "left", "still"]
-    assert [row["label"] for row in left] == ["still", "left", "still", "right", "still"]
-    np.testing.assert_allclose(
-        [(r["start"], r["end"]) for r in right[1::2]], [m[:2] for m in marks], atol=0.8
-    )
-    assert (right[0]["start"], right[-1]["end"]) == (0, 12)
-
-
-@pytest.mark.parametrize(("novelty", "label"), [(1.2, "left"), (2, "unknown")])
-def test_an_event_is_unknown_only_well_beyond_the_threshold_for_clips(videos, monkeypatch, novelty, label):
-    monkeypatch.setattr(
-        "fewshot.support.novelty.Novelty.__call__", lambda _, d, *__: torch.full((len(d),), novelty)
-    )
-    for file in videos.glob("*/0[123].mp4"):
-        file.unlink()
-    assert [segment.label for segment in timeline(Recognizer(videos), videos / "left/00.mp4")] == [label]
-
-
-def test_a_part_that_cannot_be_read_gets_its_own_row_between_the_events(videos, monkeypatch):
-    for file in videos.glob("*/0[123].mp4"):
-        file.unlink()
-    record("long.mp4", "still/00 still/00 still/00")
-    recognizer = Recognizer(videos, unknown=False)
-    recognizer.taught.detector()
-    stream = recognizer.embedder.stream
-
-    def damaged(clips):
-        clips = list(clips)
-        both = zip(clips, stream(clips), strict=True)
-        return (Unreadable("damaged") if (c.start, c.end) == (2, 3.5) else one for c, one in both)
-
-    monkeypatch.setattr(recognizer.embedder, "stream", damaged)
-    rows = [(s.start, s.end, s.label or s.error) for s in timeline(recognizer, "long.mp4")]
-    assert rows == [(0, 2.5, "still"), (2.5, 3, "damaged"), (3, 6, "still")]
+    assert timeline(recognizer, "new.mp4", min_length=4) == []
+    surest = max(segment.probability for segment in segments)
+    assert {one.probability for one in timeline(recognizer, "new.mp4", threshold=surest)} == {surest}
+    assert "sway" in cli(*PREDICT, "new.mp4", "--min-length", 4).out  # counted as 0
     with pytest.raises(UserError, match="only `predict` takes frames"):
         timeline(recognizer, np.zeros((4, 8, 8, 3), np.uint8))
 
 
-def test_a_marked_recording_that_is_skipped_is_named_and_may_not_empty_a_class(cli, videos):
+@pytest.mark.parametrize("suffix", ["csv", "eaf", "boris"])
+def test_the_output_is_read_back_from_any_folder_with_its_accents(cli, suffix):
+    Path("new.mp4").rename("café.mp4")
+    assert not cli(*PREDICT, "café.mp4", "-o", f"out/events.{suffix}").out
+    events = read_ranges(f"out/events.{suffix}").events
+    assert [(Path(one.video).name, one.label, one.is_guess) for one in events] == [
+        ("café.mp4", label, True) for *_, label in NEW
+    ]
+
+
+def test_labels_of_clips_are_written_too(cli):
+    cli("teach", "--support", "teach.csv", "-o", "mine")
+    cli("predict", "--model", "mine", "idle.mp4", "-o", "labels.csv")
+    assert [row["label"] for row in table("labels.csv")] == ["background"]
+
+
+def test_corrections_are_kept_by_the_option_by_the_output_and_by_the_teaching(cli):
+    write_csv("corrected.csv", [*CORRECTIONS, ("idle.mp4", 1, 2, "hop", "added")], REVIEW)
+    kept = [("new.mp4", 2.5, "hop"), ("new.mp4", None, "sway")]
+    said = cli(*PREDICT, "new.mp4", "--keep", "corrected.csv", "-o", "events.csv").err
+    assert "not used: idle.mp4 in corrected.csv" in said
+    assert summary("events.csv") == kept
+
+    cli(*PREDICT, "new.mp4", "-o", "events.csv")
+    assert summary("events.csv") == kept
+    cli(*PREDICT, "idle.mp4", "-o", "events.csv")  # another video's corrections stay, and its guesses don't
+    assert [row[1:] for row in summary("events.csv")] == [(2.5, "hop")]
+    cli(*PREDICT, "new.mp4", "-o", "events.csv", "--overwrite")
+    assert [row[1] for row in summary("events.csv")] == [None] * 3
+
+    Recognizer(["teach.csv", "corrected.csv"]).save("mine")
+    Path("corrected.csv").unlink()
+    first, *others = timeline(Recognizer(model="mine"), "new.mp4", min_length=1.5)
+    assert (first.start, first.end, first.origin) == (2.5, 3.5, "person")
+    assert not [one for one in others if one.start < 10]
+
+
+def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
+    write_csv("events.csv", CORRECTIONS, REVIEW)
+    assert "--keep events.csv" in cli(*PREDICT, "new.mp4", "-o", "events.csv", status=1).err
+    cli(*PREDICT, "new.mp4", "-o", "events.csv", "--keep", "events.csv")
+    assert summary("events.csv") == [("new.mp4", 2.5, "hop"), ("new.mp4", None, "sway")]
+    assert "is the input" in cli(*PREDICT, "new.mp4", "-o", "teach.csv", "--overwrite", status=1).err
+
+
+def test_corrections_of_another_video_of_one_name_are_not_kept(cli):
+    Path("day2").mkdir()
+    stage("day2/new.mp4", NEW[:2], 12)
+    write_csv("corrected.csv", CORRECTIONS, REVIEW)
+    assert_found(timeline(Recognizer("teach.csv"), "day2", keep="corrected.csv"), NEW[:2])
+
+
+def test_a_video_that_was_taught_from_is_named_and_gets_the_models_own_events(cli):
+    printed = cli(*PREDICT, "monday.mp4", "--json")
+    assert "It was taught from monday.mp4" in printed.err
+    assert {row["origin"] for row in json.loads(printed.out)} == {"model"}
+
+
+def test_time_that_cannot_be_watched_is_named_in_events_and_counts_and_no_event_spans_it(cli):
+    kept = np.r_[0:30, 31:90, 150:200]  # a lost frame in the hop; no frames from within one sway to the next
+    write_video("holed.mp4", frames_of(NEW, 20)[kept], kept)
     Path("broken.mp4").write_text("not a video")
-    write_ranges("teach.csv", broken=[(0, 1, "jump")], **{"videos/left/00": [(0, 1, "left")]})
-    said = cli("teach", "--support", "teach.csv", "-o", "mine", "--skip-unreadable", status=1).err
-    assert "broken.mp4: not a video" in said
-    assert "no example of the class jump" in said
+    arguments = ("broken.mp4", "holed.mp4", "--json", "--counts", "counts.csv", "-o", "events.csv")
+    printed = cli(*PREDICT, *arguments, status=1)
+    broken, *rows = json.loads(printed.out)
+    assert (broken["start"], "not a video" in broken["error"]) == (None, True)
+    assert [(row["start"], row["end"]) for row in rows if row["error"]] == [(9, 15)]
+    assert all(row["end"] <= 9 or row["start"] >= 15 for row in rows if row["label"])
+    hops, _ = table("counts.csv")
+    assert (hops["video"], hops["count"], hops["unwatched"]) == ("holed.mp4", "1", "6")
+    assert "6.0 s couldn't be watched" in printed.err
+    assert [(one.start, one.end) for one in read_ranges("events.csv").records["holed.mp4"].unreadable] == [
+        (9, 15)
+    ]
+
+
+def test_named_regions_are_subjects_in_teaching_and_in_the_counts(cli):
+    for name, (left, right) in {"cages": (MONDAY, TUESDAY), "next": (NEW, [])}.items():
+        write_video(f"{name}.mp4", np.concatenate([frames_of(left, 20), frames_of(right, 20)], axis=2))
+    rows = [
+        ("cages.mp4", *mark, name) for name, own in {"Left": MONDAY, "right": TUESDAY}.items() for mark in own
+    ]
+    write_csv("cages.csv", rows, "path,start,end,label,subject")
+    regions = ("--region", "left=0,0,0.5,1", "--region", "right=0.5,0,1,1")
+    assert (
+        "action: 16.0 s. As background: 24.0 s"
+        in cli("teach", "--support", "cages.csv", "-o", "mine", *regions).out
+    )
+    for how in (("--model", "mine"), ("--support", "teach.csv", *regions)):
+        events = json.loads(cli("predict", *how, "next.mp4", "--timeline", "--json", "--counts", "n.csv").out)
+        assert [(row["subject"], row["label"]) for row in events] == [("left", label) for *_, label in NEW]
+        assert [(row["subject"], row["count"]) for row in table("n.csv")][1:3] == [
+            ("left", "2"),
+            ("right", "0"),
+        ]
+    wrong = ("--region", "left=0,0,0.5,1", "--region", "east=0.5,0,1,1")
+    assert "marks of right" in cli("teach", "--support", "cages.csv", "-o", "other", *wrong, status=1).err
+    assert "--timeline" in cli("predict", "--model", "mine", "next.mp4", status=1).err
+
+
+@pytest.fixture
+def trimmed():
+    for label in ("sway", "hop"):
+        Path("clips", label).mkdir(parents=True)
+        for number, seconds in enumerate((1.8, 2.2)):
+            stage(f"clips/{label}/{number}.mp4", [(0, seconds, label)], seconds)
+    return "clips"
+
+
+def test_trimmed_clips_teach_a_timeline_whose_events_are_labelled_as_clips(trimmed, monkeypatch):
+    recognizer = Recognizer(trimmed)
+    for novelty, labels in {1.2: ["hop", "sway", "sway"], 2: ["unknown"] * 3}.items():
+        monkeypatch.setattr(
+            "fewshot.support.novelty.Novelty.__call__", lambda _, d, *__, n=novelty: torch.full((len(d),), n)
+        )
+        marks = [(*mark[:2], label) for mark, label in zip(NEW, labels, strict=True)]
+        assert_found(timeline(recognizer, "new.mp4"), marks)
+
+
+def test_a_clip_backbone_watches_through_windows(cli):
+    write_csv("short.csv", rows_of("short.mp4", stage("short.mp4", MONDAY[:2], 11)))
+    assert (
+        "each window is embedded" in cli("teach", "--support", "short.csv", "--window", 1.5, "-o", "mine").err
+    )
+    kept = np.r_[0:50, 70:110]
+    write_video("holed.mp4", frames_of(NEW[:2], 11)[kept], kept)
+    first, gap, last = timeline(Recognizer(model="mine"), "holed.mp4")
+    assert_found([first, last], NEW[:2], within=1)
+    assert (gap.start, gap.end, bool(gap.error)) == (5, 7, True)
+    with pytest.raises(UserError, match="can't watch live"):
+        Recognizer(model="mine").stream(10)
 
 
 def test_counts_have_zeros_but_none_for_a_video_that_cannot_be_read():
-    from runner.prediction.records import Count, Segment
-
     segments = [Segment("a", "", 0, 1, "x"), Segment("a", "", 1, 3, "x"), Segment("c", "", error="gone")]
     assert runner.count_events(segments, ["x"], ["a", "b", "c"]) == [
         Count("a", "x", 2, 3),
@@ -233,21 +200,19 @@ def test_counts_have_zeros_but_none_for_a_video_that_cannot_be_read():
     ("arguments", "message"),
     [
         (["--threshold", 0.5], "--threshold can be used only with --timeline"),
+        (["--keep", "mine.csv"], "--keep can be used only with --timeline"),
         (["--timeline", "--threshold", 50], "from 0 to 1, got 50"),
         (["--timeline", "--min-length", -1], "0 seconds or more"),
         (["--timeline", "--window", "inf"], "from 0.2 to 600 seconds"),
         (["--region", "10,10,200,200"], "as fractions of the picture"),
+        (["--region", "0,0,1,1", "--region", "0,0,1,1"], "each needs a name"),
+        (["--tracks", "poses"], "no file or folder of tracks"),
         (["--timeline", "--counts", "mine.csv"], "didn't write it"),
+        (["--timeline", "--counts", "a.csv", "-o", "a.csv"], "a file of their own"),
+        (["--timeline", "-o", "events.xls"], "must end in one of these"),
+        (["--only", "hop", "--ignore", "hop"], "both --only and --ignore"),
     ],
 )
-def test_a_bad_option_is_named(cli, videos, arguments, message):
+def test_a_bad_option_is_named(cli, arguments, message):
     Path("mine.csv").write_text("mine")
-    assert message in cli("predict", "--support", videos, videos, *arguments, status=1).err
-
-
-def test_teach_replaces_only_its_own_output(cli, videos):
-    assert "is the input" in cli("teach", "--support", videos, "-o", videos, status=1).err
-    for _ in range(2):
-        assert "accuracy 100%" in cli("teach", "--support", videos, "-o", "mine").out
-    Path("mine/notes.txt").write_text("mine")
-    assert "notes.txt" in cli("teach", "--support", videos, "-o", "mine", status=1).err
+    assert message in cli("predict", "--support", "teach.csv", "new.mp4", *arguments, status=1).err

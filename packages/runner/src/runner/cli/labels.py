@@ -1,29 +1,26 @@
-"""Printing predictions, events, and how far to trust them."""
+"""Printing predictions, and how far to trust them."""
 
-import csv
-import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from runner.annotations.csv_writing import for_excel, table_text
 from runner.cli.printing import print_table
-from runner.datasets.clips import grouped
 from runner.errors import some
-from runner.files import as_text, write_output
-from runner.prediction.records import Count, Prediction, Report, Segment, Trust
+from runner.files import write_output
+from runner.notes import Note
+from runner.prediction.records import LeaveOneOutReport, Prediction, Report, Seconds
 from runner.progress import say
 from runner.terminal import printable
 
 if TYPE_CHECKING:
     from runner.prediction.recognizer import Recognizer
 
-_LABEL_COLUMNS = ("video", "model", "label", "probability", "closest", "nearest", "error")
-_EVENT_COLUMNS = ("video", "start", "end", "label", "probability", "model", "error")
-_COUNT_COLUMNS = ("video", "label", "count", "seconds")
+_COLUMNS = ("video", "model", "label", "probability", "closest", "nearest", "error")
 
 
 def print_labels(rows: Sequence[Prediction], recognizer: "Recognizer", form: str) -> None:
@@ -31,86 +28,72 @@ def print_labels(rows: Sequence[Prediction], recognizer: "Recognizer", form: str
     if form == "json":
         print(json.dumps([asdict(row) for row in rows], indent=1))
     elif form == "csv":
-        cells = (vars(row) | {"nearest": "; ".join(clip.video for clip in row.nearest)} for row in rows)
-        _print_csv(_LABEL_COLUMNS, cells)
+        print_csv(_labels_csv(rows))
     else:
-        nearest = ({"nearest support clips": [c.video for c in row.nearest[:2]]} for row in rows)
-        _print_by_video(
-            f"Labels by {recognizer.name}",
-            [
-                _label(row, recognizer) | more | {"error": row.error}
-                for row, more in zip(rows, nearest, strict=True)
-            ],
-        )
-
-
-def print_events(
-    segments: Sequence[Segment],
-    counts: Sequence[Count],
-    recognizer: "Recognizer",
-    form: str,
-    file: Path | None,
-) -> None:
-    """The events, then their counts: beside JSON or CSV, on standard error. `file` gets the counts as CSV."""
-    if form == "table":
-        times = ({"video": s.video, "start": _clock(s.start), "end": _clock(s.end)} for s in segments)
-        rows = [
-            when | _label(s, recognizer) | {"error": s.error} for when, s in zip(times, segments, strict=True)
+        cells: list[dict[str, object]] = [
+            {
+                "video": row.video,
+                "label": row.label,
+                "probability": f"{row.probability:.2f}" if row.label in recognizer.classes else None,
+                "nearest support clips": [clip.video for clip in row.nearest[:2]],
+                "error": row.error,
+            }
+            for row in rows
         ]
-        _print_by_video(f"Events by {recognizer.name}", rows)
-        _print_by_video(
-            "Counts", [vars(c) | {"count": str(c.count), "seconds": f"{c.seconds:.1f}"} for c in counts]
-        )
-    else:
-        by_video = grouped(counts, lambda count: count.video)
-        if form == "json":
-            print(json.dumps(list(map(asdict, segments)), indent=1))
-        else:  # a row with no times tells `review` and `score` that a video was watched, and had no event
-            shown = {segment.video for segment in segments}
-            empty = [Segment(video, recognizer.name) for video in by_video if video not in shown]
-            _print_csv(_EVENT_COLUMNS, map(vars, [*segments, *empty]))
-        for video, own in by_video.items():
-            say(printable(f"{video}: " + ", ".join(f"{c.count} {c.label} ({c.seconds:.1f} s)" for c in own)))
-    if partly := dict.fromkeys(s.video for s in segments if s.error and s.end is not None):
-        say(f"The counts lack the parts that can't be read, in {some(partly)}.")
-    if file:  # the byte order mark tells Excel that it is UTF-8
-        write_output(file, "\ufeff" + _csv(_COUNT_COLUMNS, map(vars, counts)))
+        print_by_video(f"Labels by {recognizer.name}", cells)
 
 
-def print_trust(trust: Trust) -> None:
+def write_labels(rows: Sequence[Prediction], path: Path, *, overwrite: bool) -> None:
+    """As a CSV that Excel opens."""
+    write_output(path, for_excel(_labels_csv(rows)), overwrite=overwrite)
+
+
+def print_trust(trust: LeaveOneOutReport) -> None:
     """On standard error."""
     if trust.accuracy is not None:
         unit = "each one's source" if trust.knows_sources else "each one in turn"
-        say(f"{trust.accuracy:.0f}% of {trust.clips} support clips get their label with {unit} left out.")
+        text = f"{trust.accuracy:.0f}% of {trust.clips} support clips get their label with {unit} left out."
+        say(Note("accuracy", text))
     if trust.confusions:
-        say(f"Confused: {some(f'{true} as {given} ({times})' for true, given, times in trust.confusions)}.")
+        pairs = (f"{true} as {given} ({times})" for true, given, times in trust.confusions)
+        say(Note("confusions", f"Confused: {some(pairs)}."))
     if trust.unchecked:
-        say(f"It takes clips from two sources to check a class; not checked: {some(trust.unchecked)}.")
+        text = f"It takes clips from two sources to check a class; not checked: {some(trust.unchecked)}."
+        say(Note("unchecked", text))
 
 
 def print_suggestions(videos: Sequence[str]) -> None:
     """On standard error."""
-    say("Labelling these next would help most:" + "".join(f"\n  {video}" for video in videos))
+    say(
+        Note("suggestions", "Labelling these next would help most:" + "".join(f"\n  {one}" for one in videos))
+    )
 
 
 def print_report(report: Report, folder: Path, *, as_json: bool) -> None:
     """What `teach` found."""
     if as_json:
         print(json.dumps(asdict(report), indent=1))
+        print_seconds(report)
     else:
         rows = [
             (one.label, one.examples, "" if one.score is None else f"{one.score:.0f}", "yes" * one.needs_more)
             for one in report.classes
         ]
-        title = "It takes two recordings or sources to check it; add one to see how well it does"
-        if report.score is not None:
-            frames = "" if report.frame_accuracy is None else f", frame accuracy {report.frame_accuracy:.0f}%"
-            title = f"On left-out sources: {report.measure} {report.score:.0f}%{frames}"
-        print_table(title, ["class", "examples", f"{report.measure}, %", "needs more examples"], rows)
-    say(f"Saved {folder}. Use it with `runner predict --model {folder}`.")
+        if report.seconds:
+            print(_seconds_text(report.seconds))
+        print_table(
+            _title(report), ["class", "examples", f"{report.measure}, %", "needs more examples"], rows
+        )
+    say(Note("saved", f"Saved {folder}. Use it with `runner predict --model {folder}`."))
 
 
-def _print_by_video(title: str, rows: Sequence[dict[str, object]]) -> None:
+def print_seconds(report: Report) -> None:
+    """How the marked recordings' time was taken, on standard error."""
+    if report.seconds:
+        say(Note("seconds", _seconds_text(report.seconds)))
+
+
+def print_by_video(title: str, rows: Sequence[dict[str, object]]) -> None:
     """Without the columns that are empty. The folder that all videos share goes into the title."""
     if not rows:
         return print(f"{title}: none")
@@ -124,32 +107,27 @@ def _print_by_video(title: str, rows: Sequence[dict[str, object]]) -> None:
     )
 
 
-def _print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+def print_csv(text: str) -> None:
     """A file or a pipe gets names as they are, and a terminal gets their control codes spelled out."""
-    text = _csv(columns, rows)
-    print(printable(text, lines=True) if sys.stdout.isatty() else text, end="")
+    print(printable(text, lines=True) if sys.stdout.isatty() else text, end="", flush=True)
 
 
-def _csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
-        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, columns))
-    return text.getvalue()
+def _labels_csv(rows: Sequence[Prediction]) -> str:
+    cells = (vars(row) | {"nearest": "; ".join(clip.video for clip in row.nearest)} for row in rows)
+    return table_text(_COLUMNS, ([row[name] for name in _COLUMNS] for row in cells))
 
 
-def _label(row: Prediction | Segment, recognizer: "Recognizer") -> dict[str, object]:
-    is_known = row.label in recognizer.classes
-    return {
-        "video": row.video,
-        "label": row.label,
-        "probability": f"{row.probability:.2f}" if is_known else None,
-    }
+def _title(report: Report) -> str:
+    if report.score is None:
+        return "How well it does can't be estimated from so few examples; mark more of each class"
+    interval = " (95% interval: {:.0f} to {:.0f})".format(*report.interval) if report.interval else ""
+    frames = "" if report.frame_accuracy is None else f", frame accuracy {report.frame_accuracy:.0f}%"
+    return f"On examples that were left out: {report.measure} {report.score:.0f}%{interval}{frames}"
 
 
-def _clock(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    minutes, tenths = divmod(round(10 * seconds), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
+def _seconds_text(seconds: Seconds) -> str:
+    text = (
+        f"Taken as action: {seconds.action:,.1f} s. As background: {seconds.background:,.1f} s. "
+        f"As unknown, and so not learned from: {seconds.unknown:,.1f} s."
+    )
+    return text + f" Unreadable or held back: {seconds.unreadable:,.1f} s." * (seconds.unreadable >= 0.05)

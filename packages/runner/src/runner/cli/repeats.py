@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from runner.cli import options
+from runner.cli.recognizing import parse_region
 from runner.errors import UserError
 
 
@@ -24,11 +25,11 @@ def repeats(
     """Find the stretches in which a movement repeats, and count its cycles. It needs no teaching."""
     if as_csv and as_json:
         raise UserError("give --csv or --json, not both")
-    from runner.cli.labels import _csv
+    from runner.annotations.csv_writing import table_text
+    from runner.cli.labels import print_csv
     from runner.cli.printing import print_table
-    from runner.cli.videos import _region
 
-    part = _region(region)
+    part = None if region is None else parse_region(region)
     from runner.prediction.repeats import Repeat, find_repeats
 
     rows = find_repeats(videos, region=part, throughout=throughout)
@@ -36,7 +37,7 @@ def repeats(
     if as_json:
         print(json.dumps([asdict(row) for row in rows], indent=1))
     elif as_csv:
-        print(_csv(header, map(asdict, rows)), end="")
+        print_csv(table_text(header, map(astuple, rows)))
     else:
         print_table("Repetitions, with times in seconds", header, map(astuple, rows))
     if any(row.error for row in rows):

@@ -1,14 +1,16 @@
-"""What prediction gives."""
+"""What teaching and prediction give."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-UNKNOWN = "unknown"
+from runner.annotations.record import VIDEO_END, Event, Record, Unreadable
+
+UNKNOWN = "unknown"  # the label of a video that is like none of the classes
+BACKGROUND = "background"  # of one that is like the watched time in which nothing was marked
 
 
-def unknown_label(classes: Collection[str]) -> str:
-    """The label of a video like none of `classes`: "unknown", in brackets if a class has that name."""
-    label = UNKNOWN
+def reserved_label(label: str, classes: Collection[str]) -> str:
+    """`UNKNOWN` or `BACKGROUND`, in brackets if one of `classes` has that name."""
     while label in {name.casefold() for name in classes}:
         label = f"({label})"
     return label
@@ -29,7 +31,7 @@ class Prediction:
 
     video: str
     model: str
-    label: str | None = None  # `closest`, or "unknown" for a video like none of the classes
+    label: str | None = None  # `closest`, "unknown" or "background"
     probability: float | None = None  # of `closest`, given that the video shows one of the classes
     closest: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
@@ -40,7 +42,10 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Segment:
-    """An event in a long video, in seconds. One with an `error` stands for a part that can't be read."""
+    """One row of a timeline, in seconds: an event, or with an `error` a stretch that couldn't be watched.
+
+    A video that can't be opened at all has a segment with no times.
+    """
 
     video: str
     model: str
@@ -49,6 +54,34 @@ class Segment:
     label: str | None = None
     probability: float | None = None  # that the event is of this class; for "unknown", of the closest class
     error: str | None = None
+    subject: str = ""  # the region's or the animal's name, if there are several
+    cycles: float | None = None  # how often the movement repeats, for a class such as walking
+    origin: str = "model"  # or "person", for a correction that was kept
+
+    @classmethod
+    def of(cls, row: Event | Unreadable, video: str, model: str) -> "Segment":
+        """The segment for an event or an unreadable span of a record."""
+        if isinstance(row, Unreadable):
+            times = (None, None) if row.end == VIDEO_END else (row.start, row.end)
+            return cls(video, model, *times, error=row.cause, subject=row.subject)
+        return cls(
+            video,
+            model,
+            row.start,
+            row.end,
+            row.label,
+            row.probability,
+            None,
+            row.subject,
+            row.cycles,
+            row.origin,
+        )
+
+
+def segments_of(record: Record) -> list[Segment]:
+    """A record's events and unreadable spans, in order of time."""
+    rows: list[Event | Unreadable] = [*record.events, *record.unreadable]
+    return [Segment.of(row, record.video, record.model) for row in sorted(rows, key=lambda row: row.start)]
 
 
 @dataclass(frozen=True)
@@ -59,10 +92,12 @@ class Count:
     label: str
     count: int
     seconds: float
+    subject: str = ""
+    unwatched: float = 0  # the seconds of the video that couldn't be watched, and so aren't counted
 
 
 @dataclass(frozen=True)
-class Trust:
+class LeaveOneOutReport:
     """How a support set labels its own clips, when each one's source is left out."""
 
     accuracy: float | None  # in percent; None if no class has two sources
@@ -84,10 +119,22 @@ class ClassReport:
 
 
 @dataclass(frozen=True)
+class Seconds:
+    """How the time of the marked recordings was taken. Each subject's time counts on its own."""
+
+    action: float
+    background: float
+    unknown: float  # nobody is known to have watched it, so it wasn't learned from
+    unreadable: float = 0
+
+
+@dataclass(frozen=True)
 class Report:
-    """How well a recogniser does on the sources that it was taught from, each left out in turn."""
+    """How well a recogniser does on examples that were left out of its teaching."""
 
     measure: str  # of the scores: "event F1" for marked recordings, "accuracy" for trimmed clips
-    score: float | None  # in percent; None if there is a single source
+    score: float | None  # in percent; None if it can't be estimated from so few examples
     frame_accuracy: float | None  # for marked recordings
     classes: list[ClassReport]
+    interval: tuple[float, float] | None = None  # the 95% interval of an event F1
+    seconds: Seconds | None = None  # for marked recordings

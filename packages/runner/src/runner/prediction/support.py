@@ -1,118 +1,175 @@
-"""The examples that a user gives, from one place or several, as clips and as marked recordings."""
+"""What a user gives to learn from, from one place or several: trimmed clips, and marked recordings."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self, Unpack
 
-from fewshot.events.lessons import Recording
-from fewshot.events.windows import Mark
-from runner.annotations.text import loosely
-from runner.datasets.clips import Clip, Region, classes_of, grouped
+import vidsample
+from runner.annotations.intervals import union
+from runner.annotations.options import Reading
+from runner.annotations.overlaying import overlay
+from runner.annotations.record import Event, Record, Unreadable
+from runner.annotations.text import label_key, loosely
+from runner.datasets.clips import PART_NAMES, Clip, Dataset, user_path
+from runner.datasets.digests import with_digests
+from runner.datasets.leaks import without_duplicates
 from runner.datasets.loading import FilePath, load_support
-from runner.datasets.probing import durations
-from runner.datasets.workers import Unreadable, refuse_unreadable
-from runner.errors import UserError, listing, some
-from runner.params import Data, Decoding
+from runner.datasets.manifest_records import load_records
+from runner.datasets.sources import recognised_source
+from runner.errors import UserError, counted, some
+from runner.notes import Note
+from runner.params import Data
+from runner.prediction.settings import Selection, size_of
 from runner.progress import say
+from runner.terminal import valid_text
 
-Place = FilePath | Data
+Place = FilePath | Data | Record
+
+NOTHING = ""  # the label of a trimmed clip that shows none of the actions
+TEST_PART = "in the test part"  # the cause of time that is kept from the teaching
+
+
+class Marked(NamedTuple):
+    """A whole recording, and what people have said of it."""
+
+    video: Clip
+    record: Record
 
 
 @dataclass(frozen=True)
 class Support:
-    """Labelled clips and ranges; and from reviews, ranges with no action and unchecked ones."""
+    """Trimmed clips with a label each, and marked recordings. A video is known by its content."""
 
-    clips: list[Clip]
-    background: list[Clip]
-    unreviewed: list[Clip]
+    clips: list[Clip] = field(default_factory=list)
+    recordings: list[Marked] = field(default_factory=list)
 
     @classmethod
-    def load(cls, places: Sequence[Place]) -> Self:
-        """Joins the places, and says what of them is not used. A later one corrects an earlier one."""
-        clips: list[Clip] = []
-        background: list[Clip] = []
-        unreviewed: list[Clip] = []
+    def load(
+        cls, places: Place | Sequence[Place], *, skip_missing: bool = False, **reading: Unpack[Reading]
+    ) -> Self:
+        """Reads and joins the places, and says what of them is not used. A later one corrects an earlier one.
+
+        A place is a folder of class folders, a file of clips or annotations, or a `Record` whose video opens.
+        """
+        places = [places] if isinstance(places, str | os.PathLike | Data | Record) else places
+        clips: dict[str, Clip] = {}
+        recordings: dict[str, Marked] = {}
         for place in places:
-            dataset = load_support(place)
-            for note in dataset.notes:
-                say(note)
-            decided = _by_file([*dataset.clips, *dataset.background])
-            if outdated := {
-                c for c in (*clips, *background) if any(_same_event(c, d) for d in decided.get(c.digest, ()))
-            }:
-                say(f"Given again in {dataset.name}, which counts: {some(sorted(c.name for c in outdated))}.")
-            clips = [clip for clip in clips if clip not in outdated] + list(dataset.clips)
-            background = [clip for clip in background if clip not in outdated] + list(dataset.background)
-            unreviewed += dataset.unreviewed
-        support = cls(clips, background, unreviewed)
-        support._check_classes()
-        return support
-
-    @property
-    def classes(self) -> list[str]:
-        return sorted(classes_of(self.clips))
-
-    @property
-    def has_ranges(self) -> bool:
-        return any(_is_range(clip) for clip in (*self.clips, *self.background))
-
-    def cropped(self, region: Region | None, *, ranges_only: bool) -> Self:
-        """The same examples, of which only `region` of the picture is looked at."""
-
-        def crop(clips: list[Clip]) -> list[Clip]:
-            return [replace(c, region=region) if _is_range(c) or not ranges_only else c for c in clips]
-
-        return type(self)(crop(self.clips), crop(self.background), crop(self.unreviewed))
-
-    def recordings(self, decoding: Decoding) -> list[tuple[Clip, Recording]]:
-        """Each readable file that something is known of, as a whole clip and with its marks."""
-        events, background, guesses = map(_by_file, (self.clips, self.background, self.unreviewed))
-        firsts = (own[0] for own in (background | events).values())
-        files = [replace(clip, name=str(clip.path), start=None, end=None) for clip in firsts]
-        found, unreadable = [], {}
-        for file, length in zip(files, durations(files, decoding), strict=True):
-            if isinstance(length, Unreadable):
-                unreadable[file.name] = length.cause
-                continue
-            marked, empty, guessed = (
-                _marks(kind.get(file.digest, ()), length) for kind in (events, background, guesses)
-            )
-            found.append((file, Recording(length, marked, [mark[:2] for mark in empty], guessed)))
-        refuse_unreadable(unreadable, decoding)
-        if unreadable:
-            say(f"Unreadable support videos left out: {len(unreadable)}{listing(unreadable)}")
-        if lost := set(self.classes) - {label for _, one in found for *_, label in one.events}:
-            raise UserError(f"no example of the class {min(lost)} can be read")
-        return found
-
-    def _check_classes(self) -> None:
-        if not self.clips:
-            raise UserError("the support has no examples: no range in it is accepted, corrected or added")
-        if len(self.classes) < 2 and not self.has_ranges:
+            own = _read(place, skip_missing, reading)
+            if again := [clip.name for clip in own.clips if clip.key in clips]:
+                say(Note("given-again", f"Given again, and the later label counts: {some(again)}."))
+            clips |= {clip.key: clip for clip in own.clips}
+            for video, record in own.recordings:
+                if earlier := recordings.get(video.digest):
+                    video = replace(video, source=video.source or earlier.video.source)
+                    record = overlay(earlier.record, record)
+                recordings[video.digest] = Marked(video, record)
+        if not clips and not recordings:
             raise UserError(
-                f"the support has one class, {self.classes[0]}; it takes two or more to choose between"
+                "the support has no examples: no event in it is marked by a person, accepted, corrected or "
+                "added. A model's guesses teach nothing until someone has checked them"
             )
-        spellings: dict[str, str] = {}
-        for label in self.classes:
-            if (other := spellings.setdefault(loosely(label), label)) != label:
-                raise UserError(f"the support has both {other!r} and {label!r}; use one spelling")
+        return cls(list(clips.values()), list(recordings.values()))
+
+    @cached_property
+    def labels(self) -> Counter[str]:
+        """How many examples each label has."""
+        marks = (mark.label for one in self.recordings for mark in one.record.marks)
+        return Counter([*(clip.label for clip in self.clips), *marks])
+
+    def over(self, earlier: Mapping[str, Record]) -> Self:
+        """The same support, with each recording's record laid over an earlier one of the same digest."""
+        recordings = [
+            Marked(video, overlay(earlier[video.digest], record) if video.digest in earlier else record)
+            for video, record in self.recordings
+        ]
+        return replace(self, recordings=recordings)
 
 
-def _is_range(clip: Clip) -> bool:
-    return (clip.start, clip.end) != (None, None)
+def classes_to_learn(labels: Counter[str], selection: Selection) -> list[str]:
+    """Those of `labels` that `selection` keeps. It says which are left out."""
+    if absent := {*selection.only, *selection.ignore} - labels.keys():
+        raise UserError(f"the support has no label {min(absent)!r}; it has {some(sorted(labels), 50)}")
+    spellings: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := spellings.setdefault(label_key(label), label)) != label:
+            raise UserError(f"the support has both {other!r} and {label!r}; use one spelling")
+    if others := [
+        label for label in sorted(labels) if not (selection.keeps(label) or label in selection.ignore)
+    ]:
+        say(Note("other-labels", f"Not among --only, so learned as background: {some(others, 30)}."))
+    if not (classes := sorted(filter(selection.keeps, labels))):
+        raise UserError("the support has no examples: nothing that is to be learned is marked in it")
+    return classes
 
 
-def _marks(clips: Iterable[Clip], length: float) -> list[Mark]:
-    return sorted((clip.start or 0, min(clip.end or length, length), clip.label) for clip in clips)
+def _read(place: Place, skip_missing: bool, reading: Reading) -> Support:
+    if isinstance(place, Record):
+        return _of_records([place], None)
+    if isinstance(place, Data):
+        given = {"fps": place.fps, "tiers": place.tier, "video_folder": place.video_folder}
+        data, skip_missing, reading = place, place.skip_missing, reading | given  # type: ignore[assignment,operator]
+    else:
+        data = Data(videos=os.fspath(place) or ".", skip_missing=skip_missing)
+    path = user_path(data.videos)
+    if not path.is_file() or data.splits or vidsample.is_video(path):  # a dataset, or a clear error
+        dataset = load_support(data)
+        say(*dataset.notes)
+        return Support(list(dataset.clips))
+    found = load_records(path, skip_missing=skip_missing, teaching=True, **reading)
+    say(*found.notes)
+    return _of_records(list(found.records.values()), path)
 
 
-def _by_file(clips: Iterable[Clip]) -> dict[str, list[Clip]]:
-    return grouped(clips, lambda clip: clip.digest)
+def _of_records(records: Sequence[Record], file: Path | None) -> Support:
+    """Tells trimmed clips from recordings, and leaves out guesses and whatever is in a test part."""
+    if file and (guesses := sum(len(record.guesses) for record in records)):
+        say(Note("guesses", f"{file.name}: nobody has checked {counted(guesses, 'event')}, so not used."))
+    records = sorted((record for record in records if record.seen_by_person), key=lambda one: one.video)
+    videos = with_digests([Clip(Path(one.video), _name(Path(one.video), file), "") for one in records])
+    clips, recordings, tests = [], [], []
+    for video, record in zip(videos, records, strict=True):
+        marks = [mark for mark in record.marks if not _is_test(mark)]
+        held_back = union((mark.start, mark.end) for mark in record.marks if _is_test(mark))
+        tests += [video.name] * (len(marks) < len(record.marks))
+        if held_back and not marks:
+            continue
+        source = next(filter(None, (loosely(mark.extra.get("source", "")) for mark in marks)), None)
+        if marks and all(_is_whole(mark, record) for mark in marks) and len(marks) == 1:
+            clip = replace(video, label=marks[0].label)
+            clips.append(replace(clip, source=source or recognised_source(clip)))
+            continue
+        unreadable = [Unreadable(*span, TEST_PART) for span in held_back]
+        record = replace(
+            record, events=marks, unreadable=unreadable, model="", size=size_of(video.path)
+        ).renamed(video.name)
+        recordings.append(Marked(replace(video, source=source), record))
+    if tests and not (clips or recordings):
+        raise UserError(f"{file} has only test clips, which are not used as examples")
+    dataset = Dataset("", tuple(clips)).naming(
+        Note("test-clips", "Test clips, so not used as examples"), tests
+    )
+    dataset = without_duplicates(dataset, ranges_too=False)
+    say(*dataset.notes)
+    return Support(list(dataset.clips), recordings)
 
 
-def _same_event(first: Clip, second: Clip) -> bool:
-    """Of two clips of one file: whether they share over half of the time that either covers."""
-    if first.end is None or second.end is None:
-        return (first.start, first.end) == (second.start, second.end)
-    starts, ends = (first.start or 0, second.start or 0), (first.end, second.end)
-    return min(ends) - max(starts) > (max(ends) - min(starts)) / 2
+def _is_whole(mark: Event, record: Record) -> bool:
+    """Whether a person gave the whole video this label. A reviewed event that fills it is still an event."""
+    fills = mark.start == 0 and record.duration is not None and mark.end >= round(record.duration, 3) - 1e-3
+    return bool(mark.extra.get("whole")) or (fills and not mark.status and not mark.subject)
+
+
+def _is_test(mark: Event) -> bool:
+    return PART_NAMES.get(mark.extra.get("split", "").lower()) == "test"
+
+
+def _name(video: Path, file: Path | None) -> str:
+    """The video's path from the file that lists it, or else its end: a recogniser saves no full path."""
+    homes: Iterable[Path] = [file.parent] if file else []
+    home = next((home for home in (*homes, Path.cwd()) if video.is_relative_to(home)), None)
+    return valid_text(video.relative_to(home).as_posix() if home else "/".join(video.parts[-2:]).lstrip("/"))

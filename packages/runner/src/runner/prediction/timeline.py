@@ -1,31 +1,26 @@
-"""Finding and counting the events in a long video.
+"""Finding the events in long videos: from one file to an archive."""
 
-Only a few windows' frames and features are held at a time.
-"""
-
-import math
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Unpack
 
-import torch
-
-from fewshot.events import naming
-from fewshot.events.decoding import Event
-from fewshot.events.detector import EventDetector, events_from_logits
-from fewshot.events.windows import Span, Windows
-from fewshot.features import parts, stack
-from runner.batching import batched
+from runner.annotations import Reading, Record
 from runner.datasets.clips import Clip
 from runner.datasets.loading import FilePath
-from runner.datasets.probing import durations
-from runner.datasets.workers import Unreadable
+from runner.errors import counted
+from runner.notes import Note
+from runner.prediction.archive import scan_videos
+from runner.prediction.corrections import Corrections
+from runner.prediction.journal import Journal
+from runner.prediction.output import EventsFile
 from runner.prediction.recognizer import Recognizer
-from runner.prediction.records import Segment
-from runner.prediction.settings import check_filters, windows_of
-
-_CLASSIFIER_WINDOWS = Windows(3)  # a classifier has no examples that windows could suit
-_BATCH = 128  # windows
+from runner.prediction.records import Segment, segments_of
+from runner.prediction.scanner import Scanner
+from runner.prediction.settings import Filters, size_of
+from runner.progress import say
 
 
 def timeline(
@@ -35,98 +30,85 @@ def timeline(
     *,
     min_length: float = 0,
     threshold: float = 0,
+    keep: FilePath | Iterable[FilePath] = (),
+    output: FilePath | None = None,
+    overwrite: bool = False,
+    cluster: str | None = None,
+    **reading: Unpack[Reading],
 ) -> list[Segment]:
     """The events in a video, or in several, in order of time. Background gives none.
 
-    A video or a part of one that can't be read gives a segment with an `error`.
+    A video or a part of one that can't be read gives a segment with an `error`, and stops nothing.
 
     Args:
         video: a file, a folder of them, or a list of these.
-        window: the seconds that are judged at once. By default they suit the examples' lengths.
-        min_length: leaves out events shorter than this, in seconds.
-        threshold: leaves out events whose probability is lower than this.
+        window: watch through windows of this many seconds, each embedded as a clip, and not frame by frame.
+        min_length: leaves out guesses shorter than this, in seconds.
+        threshold: leaves out guesses whose probability is lower than this.
+        keep: files of people's corrections, which replace the guesses wherever a person has watched.
+            Corrections that the recogniser was taught, or that `output` holds, are kept anyway.
+        output: a file to write the events to as each video ends. If the run is killed, the same call goes on
+            with the videos that are left.
+        overwrite: replace `output` whoever wrote it, and whatever it holds.
+        cluster: the address of a Dask scheduler, whose workers then do the watching.
+        reading: how to read the files to `keep`.
     """
-    return watch(
-        recognizer, recognizer.find_videos(video), window, min_length=min_length, threshold=threshold
+    filters, keep = Filters(min_length, threshold), [keep] if isinstance(keep, str | os.PathLike) else keep
+    files, videos = list(map(Path, keep)), recognizer.find_videos(video, digests=False)
+    target = (
+        None
+        if output is None
+        else EventsFile(Path(output), [one.path for one in videos], files, overwrite=overwrite)
     )
+    records = watch(
+        recognizer, videos, window, filters, keep=files, output=target, cluster=cluster, reading=reading
+    )
+    return [segment for record in records for segment in segments_of(record)]
 
 
 def watch(
     recognizer: Recognizer,
     videos: Sequence[Clip],
-    window: float | None = None,
+    window: float | None,
+    filters: Filters,
     *,
-    min_length: float = 0,
-    threshold: float = 0,
-) -> list[Segment]:
-    """`timeline` of videos that `recognizer.find_videos` has found."""
-    check_filters(min_length, threshold)
-    windows, segments = windows_of(window), []
-    videos = list({video.name: video for video in videos}.values())  # or its events would count twice
-    for video, duration in zip(videos, durations(videos, recognizer.embedder.decoding), strict=True):
-        if isinstance(duration, Unreadable):
-            segments.append(Segment(video.name, recognizer.name, error=duration.cause))
-            continue
-        detector = recognizer.taught.detector(windows) if recognizer.taught else None
-        spans = (detector.windows if detector else windows or _CLASSIFIER_WINDOWS).spans(duration)
-        events, gaps = _find(recognizer, detector, video, spans, duration)
-        found = [
-            Segment(video.name, recognizer.name, _ms(start), _ms(end), label, round(probability, 4))
-            for start, end, label, probability in events
-            if end - start >= min_length and probability >= threshold
-        ]
-        segments += sorted([*found, *gaps], key=lambda segment: segment.start or 0)
-    return segments
+    keep: Sequence[Path] = (),
+    output: EventsFile | None = None,
+    cluster: str | None = None,
+    reading: Reading | None = None,
+) -> Iterator[Record]:
+    """`timeline`, as each video's record when that video is done. `recognizer.find_videos` gives `videos`."""
+    taught = recognizer.taught.labels.recordings if recognizer.taught else {}
+    corrections = Corrections(output and output.earlier, taught, keep, reading or {})
+    scanner = recognizer.scanner(window)
+    journal = Journal(output.path, scanner.fingerprint()) if output else None
+    records: list[Record] = []
+    for video, found in zip(videos, _guesses(scanner, videos, journal, cluster), strict=True):
+        guesses = replace(found, events=list(filter(filters.keeps, found.events)), size=size_of(video.path))
+        record = corrections.over(video, guesses)
+        if output:
+            records.append(record)
+            if len(records) < len(videos):
+                output.update(lambda: [*records, *corrections.of_other_videos()])
+        yield record
+    corrections.say_what_was_kept()
+    if output and journal:
+        output.write([*records, *corrections.of_other_videos()])
+        journal.delete()
 
 
-def _find(
-    recognizer: Recognizer, detector: EventDetector | None, video: Clip, spans: list[Span], duration: float
-) -> tuple[list[Event], list[Segment]]:
-    """The events in each run of windows that can be read, and the stretches that can't."""
-    # Each window answers for the time nearest to its middle.
-    edges = [0, *((earlier[1] + later[0]) / 2 for earlier, later in pairwise(spans)), duration]
-    events: list[Event] = []
-    gaps, stop = [], 0
-    stream = recognizer.embedder.stream(replace(video, start=start, end=end) for start, end in spans)
-    for cause, run in groupby(stream, lambda one: one.cause if isinstance(one, Unreadable) else None):
-        if cause is not None:
-            first, stop = stop, stop + sum(1 for _ in run)
-            gaps.append(
-                Segment(video.name, recognizer.name, _ms(edges[first]), _ms(edges[stop]), error=cause)
-            )
-            continue
-        readable = (one for one in run if not isinstance(one, Unreadable))
-        batches = map(stack, batched(readable, _BATCH))
-        scores = torch.cat([detector.score(batch) if detector else parts(batch)[0] for batch in batches])
-        first, stop = stop, stop + len(scores)
-        own = spans[first:stop]
-        found = (
-            detector.events(scores, own) if detector else events_from_logits(scores, own, recognizer.classes)
-        )
-        moved = {own[0][0]: edges[first], own[-1][1]: edges[stop]}
-        events += [e._replace(start=moved.get(e.start, e.start), end=moved.get(e.end, e.end)) for e in found]
-    if detector and detector.from_clips:
-        events = _labelled_as_clips(recognizer, video, events, detector.windows)
-    return events, gaps
-
-
-def _labelled_as_clips(
-    recognizer: Recognizer, video: Clip, events: list[Event], windows: Windows
-) -> list[Event]:
-    """Where the examples are trimmed clips, each event is cut out and labelled as `predict` would."""
-    assert recognizer.taught
-    spans = (naming.middle(event, 2 * recognizer.taught.usual_length, windows.step / 2) for event in events)
-    rows = recognizer.label_clips([replace(video, start=start, end=end) for start, end in spans])
-    verdicts = [
-        (
-            (row.label if (row.novelty or 0) > naming.NOVEL else row.closest) or event.label,
-            row.probability or event.probability,
-        )
-        for row, event in zip(rows, events, strict=True)
-    ]
-    return naming.relabelled(events, verdicts, recognizer.unknown_label)
-
-
-def _ms(seconds: float) -> float:
-    """Rounded down to a millisecond, so that no event ends after its video."""
-    return math.floor(1000 * seconds + 1e-6) / 1000
+def _guesses(
+    scanner: Scanner, videos: Sequence[Clip], journal: Journal | None, cluster: str | None
+) -> Iterator[Record]:
+    """Each video's record: from the journal, or else found now and noted there."""
+    done = [journal.find(video) if journal else None for video in videos]
+    left = [video for video, record in zip(videos, done, strict=True) if record is None]
+    if len(left) < len(videos):
+        finished = counted(len(videos) - len(left), "video")
+        say(Note("resumed", f"An earlier run did {finished}. Going on with the other {len(left):,}."))
+    with closing(scan_videos(scanner, left, cluster)) as scanned:
+        for video, earlier in zip(videos, done, strict=True):
+            record = earlier or next(scanned)
+            if journal and not earlier and record.duration is not None:  # one that didn't open is tried again
+                journal.add(video, record)
+            yield record

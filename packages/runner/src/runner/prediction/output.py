@@ -1,0 +1,60 @@
+"""The file of events that a run writes: whole at every instant, and brought up to date as videos end."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from runner.annotations import Record, write_records
+from runner.annotations.writing import check_target
+from runner.errors import UserError
+from runner.files import refuse_overwriting
+from runner.files.listing import foreign_files
+from runner.progress import say
+
+_WRITING_SHARE = 0.02  # of a run's time, at most, goes into writing the file before the run's end
+
+
+class EventsFile:
+    """Checks at once that `path` may be written.
+
+    Args:
+        inputs: the files and folders that the run reads, which it may not replace.
+        keep: files whose corrections the run keeps, so that one of them may be replaced.
+
+    Attributes:
+        earlier: the file, if it is there and people's work in it must be carried over.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        inputs: Iterable[str | os.PathLike[str] | None],
+        keep: Sequence[Path],
+        *,
+        overwrite: bool,
+    ) -> None:
+        self._format = check_target(path)
+        is_kept = path.exists() and any(file.exists() and file.samefile(path) for file in keep)
+        self.path, self._overwrite = path, overwrite or is_kept
+        refuse_overwriting(path, inputs, overwrite=True)
+        if not self._overwrite and path.is_file() and foreign_files(path):
+            raise UserError(
+                f"{path} already exists, and fewmotion didn't write it, or it has been changed since. To "
+                f"keep the corrections in it, add --keep {path}. Or choose another name, or give --overwrite"
+            )
+        carries = path.is_file() and self._format != ".vtt" and (is_kept or not overwrite)
+        self.earlier = path if carries else None
+        self._due = 0.0
+
+    def update(self, records: Callable[[], Sequence[Record]]) -> None:
+        """Writes the results so far to a CSV, unless that was just done or a spreadsheet has it open."""
+        if self._format == ".csv" and (start := time.monotonic()) >= self._due:
+            with suppress(UserError):
+                self.write(records())
+            self._due = start + (time.monotonic() - start) / _WRITING_SHARE
+
+    def write(self, records: Sequence[Record]) -> None:
+        say(*write_records(records, self.path, overwrite=self._overwrite).notes)
+        self._overwrite = False  # what somebody changes in it from now on is theirs
