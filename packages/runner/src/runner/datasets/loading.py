@@ -52,8 +52,7 @@ def load_support(data: Data | FilePath) -> Dataset:
     tests = [clip for clip in dataset.clips if clip.part == "test"]
     if tests and not examples:
         raise UserError(f"{data.videos} has only test clips, which are not used as examples")
-    untaught = (*dataset.unreviewed, *(clip for clip in tests if clip.end))  # or they would be background
-    dataset = replace(dataset, clips=examples, unreviewed=untaught)
+    dataset = replace(dataset, clips=examples)
     dataset = dataset.naming(
         Note("test-clips", "Test clips, so not used as examples"), [clip.name for clip in tests]
     )

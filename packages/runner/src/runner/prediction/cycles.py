@@ -122,7 +122,7 @@ def _cycles(batches: Iterable[Crops], fps: float, throughout: bool) -> Cycles:
         return cycle_progress(motion, pose, fps, throughout=throughout)
 
     for batch in batches:
-        first = batch.index if first is None else first
+        first = batch.first if first is None else first
         frames, last_frame = np.concatenate([last_frame, batch.frames]), batch.frames[-1:]
         if len(frames) > 1:
             new = [part.numpy() for part in describe_cycles(torch.from_numpy(frames))]
