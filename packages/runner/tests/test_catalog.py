@@ -23,7 +23,7 @@ from runner.models.embedding import Embedder
 from runner.models.encoder import Encoder, precision_of
 from runner.models.gradcam import grad_cam
 from runner.models.networks import FewShotNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.params import Data, FewShotModel, Hardware, Input
 from tiny_project import run
 
@@ -35,7 +35,7 @@ COMMIT = "b" * 40
 def built(input=None, **network):
     settings = {"input": input or {"frames": 4, "size": 16, "crop": 16}, "network": network}
     model = FewShotModel.model_validate(settings | {"train": {"episodes": 0}})
-    return Checkpoint(Record(name="own", model=model, input=model.input), FewShotNet(model).eval())
+    return Checkpoint(ModelRecord(name="own", model=model, input=model.input), FewShotNet(model).eval())
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from runner.models import embedding, encoder
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
 from runner.models.networks import FewShotNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.params import Data, FewShotModel, Hardware, Input
 
 INPUT = {"frames": 4, "size": 20, "crop": 16}
@@ -38,7 +38,9 @@ def model(backbone="tiny_project:Backbone", seed=0, **input):
     torch.manual_seed(seed)
     network = {"backbone": backbone, "head": "prototypes"}
     settings = FewShotModel.model_validate({"input": INPUT | input, "network": network})
-    return Checkpoint(Record(name="tiny", model=settings, input=settings.input), FewShotNet(settings).eval())
+    return Checkpoint(
+        ModelRecord(name="tiny", model=settings, input=settings.input), FewShotNet(settings).eval()
+    )
 
 
 def embedder(checkpoint=None, precision="float32"):

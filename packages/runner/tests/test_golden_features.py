@@ -25,7 +25,7 @@ from runner.models.catalog import open_built_in
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedder
 from runner.models.networks import FewShotNet, Lite3DNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.models.version import FEATURES_VERSION
 from runner.params import FewShotModel, Hardware, SupervisedModel
 
@@ -91,7 +91,7 @@ def checkpoint_of(name, folder):
         if value.is_floating_point():
             spread = wave(value.shape, 7 * number)
             value.copy_(1 + spread / 4 if value.ndim == 1 else 2 * spread / math.sqrt(value[0].numel()))
-    return Checkpoint(Record(name=name, model=model, input=model.input), net.eval())
+    return Checkpoint(ModelRecord(name=name, model=model, input=model.input), net.eval())
 
 
 def sketch(name, folder):

@@ -11,7 +11,7 @@ from motionexcite import HMEResNet, load_resnet, narrow_resnet
 from runner import UserError
 from runner.machine import Machine
 from runner.models.networks import FewShotNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.params import FewShotModel, Hardware, Input, Params, load_params, parse
 from runner.params.unused import check_unused
 from runner.pipeline.scaffold import init_project, recipes
@@ -95,16 +95,16 @@ def test_a_narrow_resnet_starts_from_random_weights():
 def format_1_record(**network):
     stored = json.loads((FORMAT_1 / "model.json").read_text())
     stored["model"]["network"] |= network
-    return Record.model_validate(stored)
+    return ModelRecord.model_validate(stored)
 
 
 def test_a_format_1_record_says_what_was_done_then():
     record = format_1_record()
     assert (record.model.network.me, record.model.train.scale_lr, record.trained_on) == (False, False, None)
     assert record.kept_starting_weights
-    assert Record.model_validate(record.model_dump(mode="json")) == record
-    today = Record(name="new", model=FewShotModel(), input=Input()).model_dump(mode="json")
-    assert Record.model_validate(today).model.network.excitation == "normalized"
+    assert ModelRecord.model_validate(record.model_dump(mode="json")) == record
+    today = ModelRecord(name="new", model=FewShotModel(), input=Input()).model_dump(mode="json")
+    assert ModelRecord.model_validate(today).model.network.excitation == "normalized"
 
 
 def filled(backbone):

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from motionexcite.backbones.extras import require
 from motionexcite.backbones.presets import PINNED
-from motionexcite.extras import require
 
 _FILE_TYPES = (".safetensors", ".pth", ".pt")
 _WEIGHTS = "model.safetensors"

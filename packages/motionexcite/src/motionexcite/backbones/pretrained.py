@@ -10,9 +10,9 @@ from typing import Any, Self
 import torch
 
 from motionexcite.backbones.base import Frames
+from motionexcite.backbones.extras import require
 from motionexcite.backbones.hub import WeightsError, find_weights, pin_weights
 from motionexcite.backbones.pixels import IMAGENET_MEAN, IMAGENET_STD
-from motionexcite.extras import require
 
 
 @dataclass(frozen=True)

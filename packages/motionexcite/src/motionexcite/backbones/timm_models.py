@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from motionexcite.backbones.base import Backbone, Frames, Precision, dtype_of
+from motionexcite.backbones.extras import require
 from motionexcite.backbones.flow import motion_in
 from motionexcite.backbones.hub import WeightsError, find_weights, no_such_timm_model
 from motionexcite.backbones.pixels import normalize
 from motionexcite.descriptors.motion import flow_histograms, moving_parts
-from motionexcite.extras import require
 from motionexcite.kernels.blocks import FastBlock, timm_block_weights
 
 

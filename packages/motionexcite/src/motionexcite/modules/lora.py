@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from motionexcite.extras import require
+from motionexcite.backbones.extras import require
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from motionexcite.backbones.extras import require
 from motionexcite.backbones.hub import WeightsError, find_weights
-from motionexcite.extras import require
 
 if TYPE_CHECKING:
     from torchvision.models import ResNet

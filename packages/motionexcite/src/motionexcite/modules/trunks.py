@@ -13,7 +13,7 @@ _LAYERS = ("layer1", "layer2", "layer3", "layer4")
 
 
 @dataclass(frozen=True)
-class Trunk:
+class SplitNetwork:
     """An image network in pieces, which share its weights.
 
     Attributes:
@@ -33,7 +33,7 @@ class Trunk:
     tail: nn.Module | None = None
 
 
-def split_into_stages(network: Any) -> Trunk:
+def split_into_stages(network: Any) -> SplitNetwork:
     """The pieces of a ResNet or of timm's `VisionTransformer`, which can't be used whole afterwards."""
     settings = getattr(network, "pretrained_cfg", None)
     mean_std = (settings["mean"], settings["std"]) if settings else None
@@ -47,13 +47,13 @@ def split_into_stages(network: Any) -> Trunk:
             dim = [conv for conv in network.layer4[-1].children() if isinstance(conv, nn.Conv2d)][
                 -1
             ].out_channels
-            return Trunk(stages, dict(zip(stages, [*inputs, dim], strict=True)), dim, mean_std)
+            return SplitNetwork(stages, dict(zip(stages, [*inputs, dim], strict=True)), dim, mean_std)
         case "VisionTransformer" if hasattr(network, "patch_embed"):
             blocks = {f"block{number}": block for number, block in enumerate(network.blocks, 1)}
             tail = _Tail(network)
             stages = {"stem": _Stem(network)} | blocks
             dim, grid = network.embed_dim, network.patch_embed.grid_size
-            return Trunk(stages, dict.fromkeys(stages, dim), dim, mean_std, grid, tail)
+            return SplitNetwork(stages, dict.fromkeys(stages, dim), dim, mean_std, grid, tail)
     raise ValueError(f"adapters need a ResNet or timm's VisionTransformer, got a {type(network).__name__}")
 
 

@@ -8,7 +8,7 @@ from runner.errors import UserError
 from runner.models.checkpoint import Checkpoint, is_published
 from runner.models.names import BUILT_IN, DEFAULT, find_model
 from runner.models.networks import FewShotNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.params import FewShotModel
 
 
@@ -32,7 +32,9 @@ def open_built_in(name: str, settings: dict[str, Any] | None = None) -> Checkpoi
     except (motionexcite.WeightsError, ImportError, ValueError) as error:
         raise UserError(f"{name}: {error}") from error
     model = model.model_copy(update={"network": network})
-    record = Record(name=name, model=model, input=model.input, training={"started_from": network.kind.origin})
+    record = ModelRecord(
+        name=name, model=model, input=model.input, training={"started_from": network.kind.origin}
+    )
     return Checkpoint(record, None if is_published(model) else FewShotNet(model).eval())
 
 

@@ -18,7 +18,7 @@ from runner.errors import UserError
 from runner.files import atomic, file_digest, write_json
 from runner.files.plugins import search_project_of
 from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet, build_head
-from runner.models.record import FORMAT, Record
+from runner.models.record import FORMAT, ModelRecord
 from runner.notes import Note
 from runner.params import FewShotModel, Pretrain, SupervisedModel, read_stored
 from runner.project import RECORD, WEIGHTS
@@ -31,7 +31,9 @@ class Checkpoint:
     published one, whose settings name all its weights at a pinned revision.
     """
 
-    def __init__(self, record: Record, net: nn.Module | None = None, *, file: Path | None = None) -> None:
+    def __init__(
+        self, record: ModelRecord, net: nn.Module | None = None, *, file: Path | None = None
+    ) -> None:
         self.record, self._given, self._file = record, net, file
         self._stored_head = file is not None  # false once the head has been replaced
 
@@ -39,7 +41,7 @@ class Checkpoint:
     def load(cls, folder: Path) -> Self:
         """Opens what `save` wrote."""
         search_project_of(folder)
-        record = read_stored(Record, folder / RECORD, FORMAT)
+        record = read_stored(ModelRecord, folder / RECORD, FORMAT)
         if not record.weights_digest and is_published(record.model):
             return cls(record)
         checkpoint = cls(record, file=(folder / WEIGHTS).absolute())

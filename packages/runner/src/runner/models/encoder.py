@@ -12,7 +12,7 @@ from motionexcite.backbones.base import Precision
 from motionexcite.backbones.pixels import normalize
 from motionexcite.kernels.probing import has_int8
 from runner.machine import Machine
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.notes import Note
 from runner.params import Input, SupervisedModel
 from runner.progress import say
@@ -72,7 +72,7 @@ class Encoder:
             return backbone.network.forward_frozen(normalize(frames, backbone.mean, backbone.std))
 
 
-def precision_of(record: Record, machine: Machine) -> Precision:
+def precision_of(record: ModelRecord, machine: Machine) -> Precision:
     """What a model's features are computed in: the machine's precision, or int8.
 
     int8 is taken if it is asked for and the model has transformers, or if `auto` finds a CPU without

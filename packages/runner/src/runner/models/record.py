@@ -11,7 +11,7 @@ from runner.params.backbones import MOTION_WEIGHTS, kind_named
 FORMAT = 3
 
 
-class Record(BaseModel):
+class ModelRecord(BaseModel):
     """What a checkpoint is, and how it was trained. Earlier formats are upgraded as they are read."""
 
     format: int = FORMAT
@@ -54,9 +54,12 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
     """Until format 3, a user's own head got the descriptors of `motion_frames` scaled by their priors."""
-    match network := model.get("network"):
+    match network := model.get("network", {}):
         case {"head": str(head), "backbone_options": dict(options)} if ":" in head:
             if options.get("motion_frames"):
                 scales = {name: math.sqrt(weight) for name, weight in MOTION_WEIGHTS.items()}
                 return model | {"network": {**network, "backbone_options": options | {"scales": scales}}}
     return model
+
+
+Record = ModelRecord

@@ -5,8 +5,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from runner.params.adapters import Adapter, LoRASettings
-from runner.params.backbones import Adapted, BackboneKind, kind_named
+from runner.params.backbone_kind import BackboneKind
+from runner.params.backbones import kind_named
 from runner.params.section import Count, Section
+from runner.params.trained_backbones import Adapted
 
 Stage = Literal["stem", "layer1", "layer2", "layer3", "layer4"]
 
@@ -29,7 +31,12 @@ class BackboneSettings(Section):
     @property
     def kind(self) -> BackboneKind:
         """What builds this backbone, and answers every question that depends on its kind."""
-        return (Adapted if self.adapters or self.lora else kind_named(self.backbone))(self)
+        return Adapted(self) if self.adapters or self.lora else self.named_kind
+
+    @property
+    def named_kind(self) -> BackboneKind:
+        """The kind of `backbone` itself, without its adapters."""
+        return kind_named(self.backbone)(self)
 
     @property
     def plugins(self) -> list[str]:
