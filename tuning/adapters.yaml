@@ -1,3 +1,4 @@
+# The candidates for the adapters recipe, which adapters.py trains. Each is 8-way and 1-shot in validation too.
 fewshot:
   input: {size: 76, crop: 70}
   network:
@@ -24,3 +25,6 @@ models:
     network: {adapters: [{module: spatial, after: [block10, block11, block12]}]}
   otam-lora:
     network: {lora: {stages: [block11, block12]}}
+  otam-lora-faster:
+    network: {lora: {stages: [block11, block12]}}
+    train: {lr: 0.007}

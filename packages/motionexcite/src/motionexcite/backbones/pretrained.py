@@ -29,9 +29,11 @@ class Pretrained:
         pinned = pin_weights(str(source))
         file = find_weights(pinned, "config.json")
         try:
-            return cls(pinned, transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False))
+            with _quiet():  # it warns of its own default token ids for SigLIP
+                config = transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise WeightsError(f"transformers can't read {source}: {str(error).splitlines()[0]}") from error
+        return cls(pinned, config)
 
     def normalisation(self) -> tuple[Sequence[float], Sequence[float]]:
         """The mean and the standard deviation that the weights expect, for pixels in [0, 1]."""
