@@ -14,11 +14,15 @@ from .backbones.pixels import normalize as normalize
 from .backbones.presets import PRESETS as PRESETS
 from .backbones.presets import benchmarks_in as benchmarks_in
 from .backbones.pretrained import native_frames as native_frames
+from .backbones.siglip import SiglipBackbone as SiglipBackbone
+from .backbones.siglip import SiglipText as SiglipText
+from .backbones.siglip_tokens import SiglipTokenizer as SiglipTokenizer
 from .backbones.timm_models import TimmBackbone as TimmBackbone
 from .backbones.timm_models import TimmMotionBackbone as TimmMotionBackbone
 from .descriptors.motion import Motion as Motion
 from .descriptors.motion import flow_histograms as flow_histograms
 from .descriptors.motion import moving_parts as moving_parts
+from .following.follower import Follower as Follower
 from .kernels.folding import fold_batchnorm as fold_batchnorm
 from .kernels.probing import has_bfloat16 as has_bfloat16
 from .kernels.probing import has_int8 as has_int8
@@ -34,3 +38,5 @@ from .modules.narrow import narrow_resnet as narrow_resnet
 from .modules.resnet_weights import load_resnet as load_resnet
 from .modules.spatial import SpatialMotion as SpatialMotion
 from .modules.staged import StagedNetwork as StagedNetwork
+from .streams.backbone import StreamBackbone as StreamBackbone
+from .streams.loading import load_stream as load_stream
