@@ -21,7 +21,9 @@ from runner.pipeline.launch import fan_out
 from runner.pipeline.plan import write_plan
 from runner.pipeline.scaffold import init_project
 from runner.training.speed import compile_or_go_on
+from runner.training.state import State
 from tiny_project import Backbone, copy_few, write_params
+from tiny_siglip import use_tiny_siglip
 
 UNTRAINED = {"train": {"episodes": 0}}
 
@@ -57,6 +59,20 @@ class ByPlace(fewshot.Head):
         return self.confidence * torch.eye(len(query), int(support_labels.max()) + 1)
 
 
+class ReadsNames(fewshot.Prototypes):
+    """Its one weight gets a gradient only through the names."""
+
+    def __init__(self):
+        super().__init__()
+        self.trust = torch.nn.Parameter(torch.tensor(1.0))
+
+    def encode(self, features):
+        return features if isinstance(features, dict) else super().encode(features)
+
+    def compare_named(self, support, support_labels, query, names):
+        return self.trust * query["words"].mean(dim=1) @ names.T
+
+
 @pytest.fixture(scope="module")
 def few_videos(demo_videos, tmp_path_factory):
     return copy_few(demo_videos, tmp_path_factory.mktemp("few"))
@@ -64,7 +80,7 @@ def few_videos(demo_videos, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def plugins(monkeypatch):
-    for plugin in (MixingHead, MixingBackbone, ByPlace):
+    for plugin in (MixingHead, MixingBackbone, ByPlace, ReadsNames):
         monkeypatch.setattr(f"tiny_project.{plugin.__name__}", plugin, raising=False)
     monkeypatch.setattr("runner.evaluation.figures.write_figures", lambda *_: None)
     monkeypatch.setattr(
@@ -223,6 +239,45 @@ def test_a_built_in_model_is_a_row_that_gives_what_eval_gives(cli, few_videos, s
     assert row.checkpoint.model.network == open_model("fast").record.model.network
     assert (row.checkpoint.model.input, row.training_seed) == (open_model("fast").record.model.input, None)
     assert row.checkpoint.parameters > 100_000
+
+
+def test_results_that_use_names_are_marked_wherever_they_stand(cli, few_videos, monkeypatch, tmp_path):
+    use_tiny_siglip(monkeypatch, tmp_path / "siglip")
+    network = {"head": "tiny_project:ReadsNames", "head_options": {}}
+    cell = {"network": network, "train": {"episodes": 0}, "tables": {"Mine": ["row", "1-shot"]}}
+    write_params(few_videos, models={"plain": cell, "named": cell | {"names": True}})
+    for stage in ("plan", "train", "evaluate", "report"):
+        cli(stage)
+    plain, named = (Result.load(Path("results", name, "result.json")) for name in ("plain", "named"))
+    assert (plain.names, list(named.names.texts)) == (None, named.data.classes)
+    assert plain.results != named.results
+    assert list(json.loads(Path("metrics.json").read_text())) == ["plain", "named+names"]
+    for name in ("few-shot-accuracy", "mine", "paired-differences", "validation-accuracy"):
+        assert Path(f"report/tables/{name}.tex").read_text().count("+names") == 2  # a row, and the caption
+
+    for arguments in (["--model", "named"], ["--model", "plain", "--names"]):
+        found = Result(**json.loads(cli("eval", *arguments, "--json").out))
+        assert (found.results, found.model[-6:]) == (named.results, "+names")
+        assert "uses-names" in found.warning_codes
+    Path("texts.csv").write_text(f"label,description\n{named.data.classes[0]},a disc moves\n")
+    found = json.loads(cli("eval", "--descriptions", "texts.csv", "--json").out)
+    assert found["names"]["texts"][named.data.classes[0]] == "a disc moves"
+    Path("texts.csv").write_text(f"label,description\n{named.data.classes[0]},-\n")
+    assert "is empty" in cli("eval", "--descriptions", "texts.csv", status=1).err
+    write_params(few_videos, models={"named": cell | {"names": "texts.csv"}})
+    assert "is empty" in cli("plan", status=1).err
+
+
+def test_a_head_that_reads_names_learns_with_them(cli, few_videos, monkeypatch, tmp_path):
+    use_tiny_siglip(monkeypatch, tmp_path / "siglip")
+    record = State.record  # a tie keeps the last weights
+    monkeypatch.setattr(State, "record", lambda state, position, _: record(state, position, 50.0))
+    network = {"head": "tiny_project:ReadsNames", "head_options": {}}
+    write_params(few_videos, models={"mine": {"network": network, "names": True}})
+    for stage in ("plan", "train", "evaluate"):
+        cli(stage)
+    assert open_model("mine").head.trust != 1
+    assert json.loads(Path("models/mine/provenance.json").read_text())["inputs"]["names"] is True
 
 
 def test_a_backbone_of_another_kind_does_not_inherit_the_shared_ones_weights(here, few_videos, capsys):

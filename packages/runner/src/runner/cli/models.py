@@ -29,6 +29,10 @@ def eval_(
     episodes: Annotated[int | None, Option(help="For each shot count and protocol.")] = None,
     seed: Annotated[int | None, Option(help="The same seed draws the same episodes.")] = None,
     unlabelled: options.Unlabelled = None,
+    names: Annotated[bool, Option("--names", help="Use the classes' names too. The result says so.")] = False,
+    descriptions: Annotated[
+        Path | None, Option(metavar="FILE", help="As `--names`, with a table of `label` and `description`.")
+    ] = None,
     export: Annotated[Path | None, Option(metavar="CSV", help="Write every episode and its outcome.")] = None,
     overwrite: options.Overwrite = False,
     skip_unreadable: options.Skip = False,
@@ -73,6 +77,7 @@ def eval_(
         export=export,
         overwrite=overwrite,
         unlabelled=unlabelled,
+        names=descriptions or names,
         episode_options=given,
     )
     if (status := fan_out(sys.argv[1:], hardware)) is not None:

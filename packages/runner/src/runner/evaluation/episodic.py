@@ -16,11 +16,12 @@ from runner.datasets.splits import Split
 from runner.errors import UserError, some
 from runner.evaluation.held_out import held_out
 from runner.evaluation.independence import backbone_plugins, check_backbone, refusing_leaks
-from runner.evaluation.results import Result, Score, Tested
+from runner.evaluation.results import Result, Score, Tested, UsedNames
 from runner.evaluation.samplers import Protocol, episode_samplers
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.models.embedding import Embedded, Embedder
+from runner.models.words import Names
 from runner.notes import Note
 from runner.params import Decoding, Evaluate, FewShotModel
 from runner.progress import progress_bar
@@ -43,10 +44,12 @@ def evaluate_episodes(
     machine: Machine,
     decoding: Decoding | None = None,
     pool: Dataset | None = None,
+    names: Names | None = None,
 ) -> EpisodicRun:
     """Scores a few-shot model on those of the split's test clips that it hasn't seen.
 
     With a `pool` of unlabelled clips it is semi-supervised and, where sources are known, source-disjoint.
+    With `names`, the classes' names are used too, and the result is marked.
     """
     head, test = checkpoint.head.to(machine.device), held_out(checkpoint.record, dataset, split)
     notes = [*test.notes, *dataset.notes, *split.notes]
@@ -59,9 +62,11 @@ def evaluate_episodes(
     if pool:
         head, unlabelled = _with_pool(checkpoint, embedder, pool)
         notes = [*_pool_notes(pool, unlabelled), *notes]
+    if names:
+        embedder, notes = names.extend(embedder), [Note("uses-names", names.mark), *names.notes, *notes]
     embedded = embedder.embed(test.clips)
     samplers, warnings = episode_samplers(embedded.clips, settings, notes, strict=strict)
-    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine)
+    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine, names)
     tested = Tested.of(dataset, split, embedded.clips, embedded.unreadable)
     trained_on = set(map(loosely, checkpoint.record.classes))
     if seen := [label for label in tested.classes if loosely(label) in trained_on]:
@@ -75,6 +80,7 @@ def evaluate_episodes(
         results=[_score(outcome, *key, tested.classes) for key, outcome in outcomes.items()],
         leaks=test.leaks,
         unlabelled=unlabelled,
+        names=names and UsedNames(model=names.model, texts={one: names.texts[one] for one in tested.classes}),
         seed=settings.seed,
         machine=machine.describe() | {"precision": embedder.precision},
     )
@@ -82,14 +88,20 @@ def evaluate_episodes(
 
 
 def validation_scores(
-    checkpoint: Checkpoint, clips: Sequence[Clip], settings: Evaluate, machine: Machine, decoding: Decoding
+    checkpoint: Checkpoint,
+    clips: Sequence[Clip],
+    settings: Evaluate,
+    machine: Machine,
+    decoding: Decoding,
+    names: Names | None = None,
 ) -> list[Score]:
     """Scores a few-shot model on the validation `clips`, for choosing between settings.
 
     The episodes are like the test's, as far as the clips can fill them: with fewer classes, the way is lower,
     and a shot count that needs more clips than the smallest class has is left out.
     """
-    embedded = Embedder(checkpoint, machine, decoding).embed(clips)
+    embedder = Embedder(checkpoint, machine, decoding)
+    embedded = (names.extend(embedder) if names else embedder).embed(clips)
     sizes = Counter(clip.label for clip in embedded.clips)
     shots = tuple(shot for shot in settings.shots if shot < min(sizes.values(), default=0))
     if len(sizes) < 2 or not shots:
@@ -97,7 +109,7 @@ def validation_scores(
     settings = settings.model_copy(update={"way": min(settings.way, len(sizes)), "shots": shots})
     samplers, _ = episode_samplers(embedded.clips, settings)
     head = checkpoint.head.to(machine.device)
-    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine)
+    outcomes = _run_episodes(head, embedded, samplers, settings.episodes, machine, names)
     return [_score(outcome, *key, classes_of(embedded.clips)) for key, outcome in outcomes.items()]
 
 
@@ -107,10 +119,12 @@ def _run_episodes(
     samplers: dict[Protocol, fewshot.EpisodeSampler],
     episodes: int,
     machine: Machine,
+    names: Names | None,
 ) -> dict[Protocol, fewshot.Evaluation]:
     """The outcomes of each sampler's episodes. Processes share the samplers."""
+    features = apply(lambda part: part.to(machine.device), embedded.features)
     with refusing_leaks():
-        evaluator = fewshot.Evaluator(head, apply(lambda part: part.to(machine.device), embedded.features))
+        evaluator = fewshot.Evaluator(head, features, names=names.features if names else None)
     own = list(samplers)[machine.rank :: machine.world]
     with progress_bar("Episodes", len(own) * episodes) as advance:
         shares = machine.gather({key: evaluator.run(samplers[key], episodes, advance) for key in own})

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runner.models.checkpoint import Checkpoint
 
 FORMAT = 1  # keys may be added within a format, each with a default that is true of older files
+NAMES_MARK = "+names"  # follows a model's name wherever a figure that used the classes' names is shown
 
 _SPLITS = {"clips": "by clip", "listed": "as listed"}
 _BY_SOURCE = {True: "sources apart", False: "sources unknown", None: "by source, where known"}
@@ -68,6 +69,13 @@ class Tested(BaseModel):
         )
 
 
+class UsedNames(BaseModel):
+    """The words that a result used besides the examples."""
+
+    model: str  # the repository of the model that read them, at one commit
+    texts: dict[str, str]  # each class's name as words, or its description
+
+
 class Result(BaseModel):
     """One model's scores on one dataset. A model that was trained with several seeds has one for each."""
 
@@ -84,6 +92,7 @@ class Result(BaseModel):
     machine: dict[str, Any]
     checkpoint: Record
     unlabelled: int = 0  # the unlabelled clips that it learned from too: any make it semi-supervised
+    names: UsedNames | None = None  # if so, it can't be compared with a result from examples alone
     seen_labels: list[str] = []  # the benchmarks whose labels its published weights were trained on
 
     @classmethod
@@ -92,7 +101,7 @@ class Result(BaseModel):
         record = checkpoint.record
         notes = [*checkpoint.leak_notes(data.name, data.classes), *training_warnings(record), *warnings]
         return cls(
-            model=valid_text(record.name),
+            model=valid_text(record.name) + (NAMES_MARK if others.get("names") else ""),
             data=data,
             warnings=list(map(valid_text, notes)),
             warning_codes=[getattr(note, "code", "") for note in notes],

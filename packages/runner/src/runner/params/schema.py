@@ -22,6 +22,18 @@ class FewShotModel(Section):
     network: Network = Network()
     train: EpisodicTraining = EpisodicTraining()
     tables: dict[str, tuple[str, str]] = {}  # a table's title -> the row and column that this model fills
+    # True, or a file of descriptions. It is left out of a checkpoint, which can be scored either way.
+    names: bool | str = Field(default=False, exclude=True)
+
+    @property
+    def descriptions(self) -> str | None:
+        """The file that `names` gives, if it gives one."""
+        return self.names if isinstance(self.names, str) else None
+
+    @property
+    def may_learn_names(self) -> bool:
+        """Whether training may use the names. Only a user's own head can read them."""
+        return bool(self.names) and self.train.episodes > 0 and self.network.head in self.network.plugins
 
 
 class SupervisedModel(Section):
@@ -122,7 +134,7 @@ def _with_shared(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """A model's `own` settings over the `shared` ones, less those that are meant for another backbone."""
     ours, theirs = _backbone_kind(own), _backbone_kind(shared)
     if ours is Preset and theirs is not Preset:  # it has its own frames and head. `shot` picks a table's cell
-        shared = {"train": _only(shared.get("train"), "shot")}
+        shared = _only(shared, "names") | {"train": _only(shared.get("train"), "shot")}
     elif ours and theirs and ours is not theirs:
         shared = shared | {"network": _only(shared["network"], "head", "head_options")}
     merged = _merged(shared, own)

@@ -13,7 +13,7 @@ from runner.files import digest, write_text
 from runner.models.record import FORMAT, Record
 from runner.params import FewShotModel, Hardware, Params, Pretrain, read_stored
 from runner.params.schema import trains
-from runner.pipeline.provenance import planned_inputs, settings_of, starting_weights
+from runner.pipeline.provenance import names_input, planned_inputs, settings_of, starting_weights
 from runner.pipeline.runs import Training
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import track
@@ -38,14 +38,15 @@ def check_project(workspace: Workspace) -> None:
         from runner.pipeline.rehearsal import rehearse
 
         with _naming(job.name):
-            rehearse(job, params)
+            rehearse(job, workspace)
         write_text(file, "")
 
 
 def _rehearsed_mark(job: Job, params: Params) -> Path:
     """The empty file which says that this release has rehearsed the job. A model's seeds share one."""
     settings = settings_of(job.model) | {"train.seed": None}
-    return REHEARSALS / digest(settings, planned_inputs(job, params.hardware.precision), __version__)
+    inputs = planned_inputs(job, params.hardware.precision)
+    return REHEARSALS / digest(settings, inputs, names_input(job.model), __version__)
 
 
 @contextmanager

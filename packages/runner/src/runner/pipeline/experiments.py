@@ -10,7 +10,7 @@ from runner.params.backbones import HuggingFace, kind_named
 from runner.params.section import Section
 from runner.project import PRETRAINED
 
-_PATHS = ("videos", "splits", "video", "video_folder", "weights")
+_PATHS = ("videos", "splits", "video", "video_folder", "weights", "names")
 
 
 def original_project() -> Path | None:

@@ -22,7 +22,7 @@ from runner.pipeline.advice import data_advice, params_advice
 from runner.pipeline.checks import check_project
 from runner.pipeline.launch import check_launching
 from runner.pipeline.ownership import outputs, refuse_foreign, shield_from_dvc, stage_files, with_seeds
-from runner.pipeline.provenance import planned_inputs, settings_of, versions_of
+from runner.pipeline.provenance import names_input, planned_inputs, settings_of, versions_of
 from runner.pipeline.runs import keep_checkpoints
 from runner.pipeline.workspace import Job, Workspace
 from runner.progress import say
@@ -101,6 +101,7 @@ def _plan(workspace: Workspace) -> dict[Path, Any]:
             "clips": [job.dataset.name, _clips_digest(job.split.test), _clips_digest(job.split.val)],
             "test_sets": test_sets if isinstance(job.model, FewShotModel) else None,
             "notes": [*job.dataset.notes, *job.split.notes],
+            "names": names_input(job.model),
             "decoder": job.data.decoder,
             "precision": params.hardware.precision,
             "plugins": training["plugins"],

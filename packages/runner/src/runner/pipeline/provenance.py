@@ -88,11 +88,20 @@ def settings_of(model: Model | Pretrain) -> dict[str, Any]:
 def planned_inputs(job: Job, precision: str) -> dict[str, Any]:
     """The inputs as known before any stage runs: with unreadable clips, and no pre-trained weights."""
     local = _local_weights(job.model)
-    inputs = {
+    inputs: dict[str, Any] = {
         "weights": _weights_digest(*local) if local else None,
         "plugins": [plugin_digest(name) for name in plugins_of(job.model)],
     }
+    if isinstance(job.model, FewShotModel) and job.model.may_learn_names:
+        inputs["names"] = names_input(job.model)
     return inputs | ({"clips": _clips(job), "precision": precision} if trains(job.model) else {})
+
+
+def names_input(model: Model | Pretrain) -> bool | str:
+    """The model's `names` setting, with a file of descriptions as the digest of its content."""
+    if isinstance(model, FewShotModel) and model.descriptions:
+        return content_digests([user_path(model.descriptions)])[0]
+    return getattr(model, "names", False)
 
 
 def versions_of(model: Model | Pretrain) -> dict[str, int]:

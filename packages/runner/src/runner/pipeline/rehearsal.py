@@ -11,6 +11,7 @@ import torch
 from pydantic import BaseModel
 
 import fewshot
+from fewshot.names import WORDS
 from runner.datasets.clips import Clip
 from runner.datasets.prepared import FrameStore
 from runner.datasets.splits import Split
@@ -20,10 +21,11 @@ from runner.files.plugins import describe_failure
 from runner.machine import Machine
 from runner.models.encoder import unnamed
 from runner.models.networks import FewShotNet
-from runner.params import Evaluate, FewShotModel, Hardware, Model, Params, Pretrain, SupervisedModel
+from runner.models.words import BACKBONE, Names
+from runner.params import Evaluate, FewShotModel, Hardware, Model, Pretrain, SupervisedModel
 from runner.params.schema import trains
 from runner.pipeline.provenance import plugins_of, starting_weights
-from runner.pipeline.workspace import Job
+from runner.pipeline.workspace import Job, Workspace
 from runner.progress import silenced
 from runner.project import PRETRAINED, REHEARSALS
 from runner.training.run import starting_network, train_model
@@ -34,22 +36,23 @@ _STEPS = 2  # the second runs on updated weights
 _SIZE, _CROP = 44, 40  # the smallest pictures that leave a ResNet a 2x2 map
 
 
-def rehearse(job: Job, params: Params) -> None:
+def rehearse(job: Job, workspace: Workspace) -> None:
     """Builds the job's network and trains it briefly. Raises a UserError for whatever would stop the run."""
-    model = _shrunk(job.model)
+    model, params = _shrunk(job.model), workspace.params
     # A CPU spares starting the GPU, but is too slow for a backbone at full size.
     full_size = not isinstance(model, SupervisedModel) and not model.network.kind.has_resnet_settings
     device = params.hardware.device if full_size and not params.hardware.launcher else "cpu"
     REHEARSALS.mkdir(parents=True, exist_ok=True)
+    machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
+    names = workspace.names(job, machine)  # downloads show their progress here
     if not isinstance(model, SupervisedModel):
-        net, _ = starting_network(model, 2)  # a download shows its progress here
+        net, _ = starting_network(model, 2)
     try:
         with silenced(), TemporaryDirectory(dir=REHEARSALS) as scratch:
-            machine = Machine.choose(Hardware(device=device, precision="float32", workers=0, compile=False))
             if isinstance(model, FewShotModel) and (not full_size or plugins_of(model)):
-                _try_untrained(cast(FewShotNet, net), model, params.evaluate, machine.device)
+                _try_untrained(cast(FewShotNet, net), model, params.evaluate, machine.device, names)
             if trains(model):
-                _train(replace(job, model=model), machine, Path(scratch))
+                _train(replace(job, model=model), machine, Path(scratch), names)
     except (UserError, OSError):
         raise
     except Exception as error:
@@ -77,7 +80,7 @@ def _shrunk(model: Model | Pretrain) -> Model | Pretrain:
     )
 
 
-def _train(job: Job, machine: Machine, scratch: Path) -> None:
+def _train(job: Job, machine: Machine, scratch: Path, names: Names | None) -> None:
     """Trains nothing if too few clips can be read, which preprocessing will report."""
     settings, store = job.model.train, FrameStore(scratch / "frames", job.model.input)
     classes, each = getattr(settings, "way", 2), getattr(settings, "shot", 1) + 1
@@ -88,10 +91,21 @@ def _train(job: Job, machine: Machine, scratch: Path) -> None:
     split = Split(train, val, [], job.split.method).without(unreadable)
     split = replace(split, train=_few(split.train, classes, each), val=_few(split.val, classes, each))
     if not unreadable or min(len(split.train), len(split.val)) >= classes * each:
-        train_model(job.name, job.model, split, store, machine, scratch / "model", resume=scratch / "resume")
+        train_model(
+            job.name,
+            job.model,
+            split,
+            store,
+            machine,
+            scratch / "model",
+            resume=scratch / "resume",
+            names=names,
+        )
 
 
-def _try_untrained(net: FewShotNet, model: FewShotModel, settings: Evaluate, device: torch.device) -> None:
+def _try_untrained(
+    net: FewShotNet, model: FewShotModel, settings: Evaluate, device: torch.device, names: Names | None
+) -> None:
     """Scores the smallest test episodes on random features, and refuses a network that mixes clips."""
     for weight in net.parameters():
         if weight.requires_grad and not weight.any():  # a gate that starts at zero would hide what it lets in
@@ -99,8 +113,13 @@ def _try_untrained(net: FewShotNet, model: FewShotModel, settings: Evaluate, dev
     shot = min(settings.shots)
     labels = [str(label) for label in range(settings.way) for _ in range(shot + 1)]
     features = {name: torch.randn(len(labels), *shape, device=device) for name, shape in net.shapes.items()}
+    vectors = None
+    if names and net.head.reads_names:
+        width = len(next(iter(names.features.values())))
+        vectors = {label: torch.randn(width) for label in labels}
+        features[WORDS] = torch.randn(len(labels), BACKBONE["frames"], width, device=device)
     with refusing_leaks():
-        evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features))
+        evaluator = fewshot.Evaluator(net.head.eval().to(device), unnamed(features), names=vectors)
         evaluator.run(fewshot.EpisodeSampler(labels, way=settings.way, shot=shot), 2)
     if backbone_plugins(model.network):
         check_backbone(model.input.as_backbone(net.backbone), model.network, device)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from runner.datasets.clips import Dataset
+from runner.datasets.clips import Dataset, classes_of
 from runner.datasets.loading import load_dataset
 from runner.datasets.splits import Split, split_clips
 from runner.errors import UserError
@@ -15,6 +15,7 @@ from runner.evaluation.samplers import episode_samplers
 from runner.files import refuse_overwriting
 from runner.models.names import DEFAULT, RECOGNIZER, check_head_name, find_model
 from runner.models.record import FORMAT, Record
+from runner.models.words_texts import class_texts
 from runner.notes import Note
 from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel, read_stored
 from runner.params.schema import trains
@@ -37,6 +38,7 @@ def score(
     export: Path | None = None,
     overwrite: bool = False,
     unlabelled: str | Path | None = None,
+    names: bool | str | Path = False,
 ) -> Result:
     """Scores a model on `data`: a few-shot one on the test classes or, where there is no split, on all.
 
@@ -48,6 +50,7 @@ def score(
         export: a CSV file to write every episode to.
         overwrite: replace that file even if fewmotion didn't write it.
         unlabelled: a folder of clips without labels, for the ridge head to learn from too.
+        names: True to use the classes' names too, or a file with the columns label and description.
     """
     from runner.machine import Machine
 
@@ -60,6 +63,7 @@ def score(
         export=export,
         overwrite=overwrite,
         unlabelled=unlabelled,
+        names=names,
     )
     return scoring.run(machine or Machine.choose())
 
@@ -77,6 +81,7 @@ class Scoring:
     export: Path | None = None
     overwrite: bool = False
     pool: Dataset | None = None
+    names: bool | str | Path = False
 
     @classmethod
     def prepare(
@@ -90,11 +95,14 @@ class Scoring:
         export: Path | None,
         overwrite: bool,
         unlabelled: str | Path | None,
+        names: bool | str | Path,
         episode_options: Collection[str] = (),
     ) -> Self:
         """Takes what `score` does, and the names of the options that the user gave for episodes."""
         model = model or (MODELS / _main_model(project) if project else DEFAULT)
         folder = find_model(model)
+        if project and folder and folder.parts[:1] == MODELS.parts:  # score it as the pipeline does
+            names = names or getattr(project.models.get(folder.parts[1]), "names", False)
         check_head_name(head)
         record = folder and read_stored(Record, folder / RECORD, FORMAT)
         own = record.model if record else FewShotModel()
@@ -102,7 +110,7 @@ class Scoring:
             raise UserError(
                 f"{record.name} is a pre-trained backbone; name it as a model's `weights`, and score that"
             )
-        options = {"--head": head, "--export": export, "--unlabelled": unlabelled}
+        options = {"--head": head, "--export": export, "--unlabelled": unlabelled, "--names": names or None}
         unused = [*episode_options, *(name for name, value in options.items() if value is not None)]
         if record and isinstance(own, SupervisedModel) and unused:
             raise UserError(
@@ -112,7 +120,7 @@ class Scoring:
             text = f"Only the backbone and the head of {model} are scored, not its examples or its region."
             say(Note("unused-examples", text))
         inputs = [data.videos, data.splits, data.video, data.video_folder, folder, unlabelled]
-        refuse_overwriting(export, inputs, overwrite=overwrite)
+        refuse_overwriting(export, [*inputs, _descriptions(names)], overwrite=overwrite)
         workspace = Workspace(project.model_copy(update={"data": data})) if project else None
         dataset = workspace.dataset if workspace else load_dataset(data)
         if isinstance(own, SupervisedModel):
@@ -126,8 +134,10 @@ class Scoring:
             split = listed_split(dataset)
         settings = settings or Evaluate()
         episode_samplers(split.test, settings, dataset.notes, strict=unlabelled is not None)
+        if names:
+            class_texts(classes_of(split.test), _descriptions(names))  # refuses bad texts
         pool = None if unlabelled is None else load_pool(unlabelled, dataset, split.test)
-        return cls(data, dataset, split, model, head, settings, export, overwrite, pool)
+        return cls(data, dataset, split, model, head, settings, export, overwrite, pool, names)
 
     def run(self, machine: "Machine") -> Result:
         """Scores the model, and writes the episodes if they were asked for."""
@@ -135,16 +145,23 @@ class Scoring:
         from runner.evaluation.export import export_episodes
         from runner.evaluation.supervised import evaluate_classifier
         from runner.models.catalog import open_model
+        from runner.models.words import Names
 
         checkpoint = open_model(self.model, self.head)
         if self.settings is None:
             return evaluate_classifier(checkpoint, self.dataset, self.split, machine, self.data)
+        classes, descriptions = classes_of(self.split.test), _descriptions(self.names)
+        names = Names(classes, descriptions, machine=machine, decoding=self.data) if self.names else None
         run = evaluate_episodes(
-            checkpoint, self.dataset, self.split, self.settings, machine, self.data, self.pool
+            checkpoint, self.dataset, self.split, self.settings, machine, self.data, self.pool, names
         )
         if self.export and machine.rank == 0:
             export_episodes(run, self.export, overwrite=self.overwrite)
         return run.result
+
+
+def _descriptions(names: bool | str | Path) -> str | Path | None:
+    return None if isinstance(names, bool) else names
 
 
 def _main_model(project: Params) -> str:

@@ -65,7 +65,7 @@ def pretrain(workspace: Workspace, delegate: Delegate | None = None) -> None:
         shared = {"handling": getattr(job.model, "test_classes", None), "classes": list(job.shared_classes)}
         _train(
             [Training.of(job, workspace.params)],
-            workspace.params,
+            workspace,
             delegate,
             test_classes=shared,
             data_notes=job.dataset.notes,
@@ -82,8 +82,8 @@ def train(workspace: Workspace, names: Sequence[str] = (), delegate: Delegate | 
     `delegate` is called if there is training to do. It may hand the stage to other processes, and exit.
     """
     asked = [name.strip("/").partition("/") for name in dict.fromkeys(names or workspace.params.models)]
-    stages = [Training.of(*workspace.jobs([name]), workspace.params, seed) for name, _, seed in asked]
-    _train(stages, workspace.params, delegate)
+    stages = [Training.of(workspace.jobs([name])[0], workspace.params, seed) for name, _, seed in asked]
+    _train(stages, workspace, delegate)
 
 
 def evaluate(workspace: Workspace, names: Sequence[str] = ()) -> Iterator["Result"]:
@@ -114,7 +114,9 @@ def report(params: Params) -> Path:
     return page
 
 
-def _train(stages: Sequence[Training], params: Params, delegate: Delegate | None, **notes: object) -> None:
+def _train(
+    stages: Sequence[Training], workspace: Workspace, delegate: Delegate | None, **notes: object
+) -> None:
     """Trains and publishes what is unfinished. If nothing is, torch is never imported."""
     if not is_worker():
         refuse_foreign(folder for stage in stages for folder in stage.folders)
@@ -129,23 +131,25 @@ def _train(stages: Sequence[Training], params: Params, delegate: Delegate | None
         delegate()
     from runner.machine import Machine
 
-    machine = Machine.choose(params.hardware).claim()
+    machine = Machine.choose(workspace.params.hardware).claim()
     machine.gather(None)  # every process has seen what is unfinished before the first finishes any of it
     for stage, runs in zip(stages, unfinished, strict=True):
         for run in runs:
-            _train_run(run, machine, notes)
+            _train_run(run, workspace, machine, notes)
         if machine.rank == 0:
             stage.publish()
             say(Note("saved", f"Saved {stage.output}"))
 
 
-def _train_run(run: Run, machine: "Machine", notes: dict[str, Any]) -> None:
+def _train_run(run: Run, workspace: Workspace, machine: "Machine", notes: dict[str, Any]) -> None:
     from runner.training.run import train_model
 
     job = run.job.readable()
     if not run.only_seed:
         say(Note("training", f"{job.name}, seed {job.model.train.seed}"))
     options: dict[str, Any] = {"resume": run.resume, "live": run.live, "dataset": job.dataset.name, **notes}
+    if isinstance(job.model, FewShotModel) and job.model.may_learn_names:
+        options["names"] = workspace.names(job, machine)
     if not (isinstance(job.model, FewShotModel) and isinstance(job.model.network.kind, Preset)):
         train_model(job.name, job.model, job.split, job.store, machine, run.scratch, **options)
     elif machine.rank == 0:

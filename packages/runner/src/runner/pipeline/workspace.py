@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.annotations.text import loosely
 from runner.datasets.clips import PARTS, Dataset, classes_of
@@ -16,6 +17,10 @@ from runner.errors import UserError, some
 from runner.params import Data, FewShotModel, Model, Params, Pretrain, SupervisedModel
 from runner.pipeline.experiments import original_project
 from runner.project import FRAMES, SKIPPED
+
+if TYPE_CHECKING:
+    from runner.machine import Machine
+    from runner.models.words import Names
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,16 @@ class Workspace:
         if key not in self._splits:
             self._splits[key] = make()
         return Job(name, model, self.params.data, self.dataset, self._splits[key])
+
+    def names(self, job: Job, machine: "Machine") -> "Names | None":
+        """The names of every class that the job is scored on or learns from, if its model uses names."""
+        if not isinstance(job.model, FewShotModel) or not job.model.names:
+            return None
+        from runner.models.words import Names
+
+        clips = [*job.split.test, *job.split.val, *(job.split.train if job.model.may_learn_names else ())]
+        clips += [clip for _, split in self.test_sets.values() for clip in split.test]
+        return Names(classes_of(clips), job.model.descriptions, machine=machine, decoding=job.data)
 
     def all_jobs(self) -> list[Job]:
         """Pre-training's job, and then every model's."""

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from runner.evaluation.results import Result, Score
+from runner.evaluation.results import NAMES_MARK, Result, Score
 from runner.report.table import Accuracy
 
 
@@ -19,8 +19,8 @@ class Runs:
 
     @property
     def label(self) -> str:
-        """What tables and charts call the model."""
-        return self.name
+        """What tables and charts call the model. One that used the classes' names is marked."""
+        return self.name + (NAMES_MARK if self.first.names else "")
 
     @property
     def validation(self) -> "Runs":

@@ -9,7 +9,7 @@ from statistics import fmean
 from natsort import natsorted
 
 import fewshot
-from runner.evaluation.results import Result
+from runner.evaluation.results import NAMES_MARK, Result
 from runner.params import FewShotModel, Model, SupervisedModel
 from runner.report import published
 from runner.report.runs import Runs, same_test
@@ -46,7 +46,9 @@ def class_table(runs: Runs) -> Table:
         for label in runs.first.data.classes
     }
     seeds = f", as the mean of {len(runs.results)} seeds" if len(runs.results) > 1 else ""
-    return Table.of(f"{runs.name} by class", f"Accuracy in percent{seeds}.", cells, "class")
+    return Table.of(
+        f"{runs.label} by class", f"Accuracy in percent{seeds}.{_about_names([runs])}", cells, "class"
+    )
 
 
 def origin(result: Result) -> str:
@@ -109,7 +111,14 @@ def _about_episodes(models: Sequence[Runs], classes: str) -> str:
     caption = f"{scores[0].way}-way accuracy in percent, over {scores[0].episodes:,} episodes of {classes}."
     if any(score.protocol != "standard" for score in scores):
         caption += " In source-disjoint ones, no query shares a source with its own class's support."
-    return caption
+    return caption + _about_names(models)
+
+
+def _about_names(models: Sequence[Runs]) -> str:
+    """The sentence that every table needs in which a model used the classes' names."""
+    if not any(runs.first.names for runs in models):
+        return ""
+    return f" A model marked {NAMES_MARK} also read the classes' names; any other saw only the examples."
 
 
 def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Table]:
@@ -119,8 +128,9 @@ def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Ta
     for runs in models:
         model = settings[runs.name]
         shot = model.train.shot if isinstance(model, FewShotModel) else None
-        for title, (row, column) in model.tables.items():
+        for title, (heading, column) in model.tables.items():
             members[title].append(runs)
+            row = f"{heading} {NAMES_MARK}" if runs.first.names else heading
             tables[title][row][column] = f"{shot} is not among evaluate.shots"
             for name, score in runs.scores.items():
                 suffix = ", source-disjoint" if score.protocol == "source-disjoint" else ""
@@ -131,7 +141,9 @@ def _requested(models: Sequence[Runs], settings: Mapping[str, Model]) -> list[Ta
         rows = {row: tables[title][row] for row in natsorted(tables[title])}
         known = {name: by_title.get(title, {}) for name, by_title in published.TABLES.items()}
         starts = "; ".join(sorted({origin(runs.first) for runs in members[title]}))
-        caption = f"Accuracy in percent. The measured models start from {starts}."
+        caption = (
+            f"Accuracy in percent. The measured models start from {starts}.{_about_names(members[title])}"
+        )
         found.append(_with_published(title, caption, rows, known, members[title]))
     return found
 
@@ -150,7 +162,7 @@ def _differences(models: Sequence[Runs], title: str) -> Table:
         runs.name for runs in models if runs.first.training_seed is not None and len(runs.results) == 1
     ]:
         caption += f" Trained with one seed, so that chance in training isn't covered: {', '.join(single)}."
-    return Table.of(title, caption, cells, "models")
+    return Table.of(title, caption + _about_names(models), cells, "models")
 
 
 def _gain(runs: Runs, baseline: Runs, name: str) -> Cell:
@@ -171,7 +183,7 @@ def _each_seed(models: Sequence[Runs]) -> Table:
         if len(runs.results) > 1
         for result in runs.results
     }
-    return Table.of("Each seed", "Accuracy in percent.", cells)
+    return Table.of("Each seed", f"Accuracy in percent.{_about_names(models)}", cells)
 
 
 def _classifiers(models: Sequence[Runs]) -> list[Table]:
@@ -202,5 +214,5 @@ def _with_published(
     shown = {name: {c: value for c, value in row.items() if c in columns} for name, row in rows.items()}
     caveats = [published.CAVEATS[name] for name in shown if shown[name] and name in published.CAVEATS]
     over = "episodes" if models[0].first.results[0].shot else _OVER_SOURCES
-    every = {**cells, **{f"Published: {name}": row for name, row in shown.items() if row}}
+    every: Cells = cells | {f"Published: {name}": {**row} for name, row in shown.items() if row}
     return Table.of(title, " ".join([caption, *caveats]), every, over=over)

@@ -95,4 +95,4 @@ def _write_plots(runs: Runs, folder: Path) -> None:
         if score.protocol == "standard"
     ]
     if points:
-        write_json(folder / "shots" / f"{runs.name}.json", points)
+        write_json(folder / "shots" / f"{runs.label}.json", points)

@@ -24,6 +24,7 @@ from runner.models.networks import FewShotNet
 from runner.models.pixels import Placement
 from runner.params.training import EpisodicTraining
 from runner.training.frozen import FrozenMaps, after_prefix, frozen_prefix
+from runner.training.names import TrainingNames, with_words
 from runner.training.samplers import samplers
 from runner.training.speed import fit_to_machine
 from runner.training.task import CROSS_ENTROPY, Sample, Task, Timetable
@@ -64,17 +65,17 @@ class Episodes(Dataset[Sample]):
 
     def __getitem__(self, key: tuple[int, int]) -> Sample:
         settings, episode = self.settings, self.episode(*key)
-        clips, order = self.clips_of(episode), torch.from_numpy(episode.order)
+        clips = self.clips_of(episode)
         rng = np.random.default_rng([settings.seed, *key, 1])
         labels = torch.cat(
             [torch.arange(settings.way).repeat_interleave(n) for n in (settings.shot, settings.queries)]
         )
         if self.maps and settings.cached_views:
             numbers = 1 + rng.integers(settings.cached_views, size=len(clips))
-            return Sample(torch.stack(list(map(self.maps.read, clips, numbers))), [], labels, order)
+            return Sample(torch.stack(list(map(self.maps.read, clips, numbers))), [], labels, episode)
         frames = torch.from_numpy(np.stack([self.store.read(clip, rng) for clip in clips]))
         placements = [Placement.random(self.store.input, rng, flip=settings.flip) for _ in clips]
-        return Sample(frames, placements, labels, order)
+        return Sample(frames, placements, labels, episode)
 
 
 class EpisodicTask(Task):
@@ -84,10 +85,17 @@ class EpisodicTask(Task):
     samples: Episodes
 
     def __init__(
-        self, net: FewShotNet, split: Split, store: FrameStore, settings: EpisodicTraining, machine: Machine
+        self,
+        net: FewShotNet,
+        split: Split,
+        store: FrameStore,
+        settings: EpisodicTraining,
+        machine: Machine,
+        names: TrainingNames | None = None,
     ) -> None:
         super().__init__()
         self.net, self.val, self.store, self.settings, self.machine = net, split.val, store, settings, machine
+        self.names = names
         sampler, self._val_sampler = samplers(split, settings)
         self.maps = self._freeze(split)
         clips = settings.way * (settings.shot + settings.queries)
@@ -112,13 +120,18 @@ class EpisodicTask(Task):
             features = stack([self._embed(sample, slice(known)), self._embed(sample, slice(known, None))])
         else:
             features = self._embed(sample, slice(None))
-        # In class order, a query's place would tell the head its label.
-        queries = torch.arange(known, len(sample.labels))[sample.query_order].flatten()
+        queries, names = torch.arange(known, len(sample.labels)), None
+        if episode := sample.episode:
+            queries = queries[episode.order]  # in class order, a query's place would tell the head its label
+        if episode and self.names:
+            features = with_words(features, self.names.train[[*episode.support.flat, *episode.query.flat]])
+            classes = [self.samples.sampler.classes[number] for number in episode.classes]
+            names = self.names.matrix(classes, self.machine.device)
         truth = to_device(sample.labels[queries], self.machine.device)
         with torch.autocast(self.machine.device.type, enabled=False):
             encoded = head.encode(features)
             support, query = take(encoded, slice(known)), take(encoded, to_device(queries, truth.device))
-            logits = head.compare(support, sample.labels[:known], query)
+            logits = head.compare_encoded(support, sample.labels[:known], query, names)
             terms = head.loss_terms(support, sample.labels[:known], query, truth)
         for name, term in terms.items():
             if name in (CROSS_ENTROPY, "loss") or not isinstance(term, Tensor) or term.ndim:
@@ -140,8 +153,11 @@ class EpisodicTask(Task):
                 features = stack([self._after_frozen(batch) for batch in batches])
         else:
             features = encode_prepared(self.net.backbone, self.val, self.store, self.machine)
+        vectors = None
+        if self.names:
+            features, vectors = with_words(features, self.names.val), self.names.vectors
         try:
-            evaluator = fewshot.Evaluator(self.net.head, features)
+            evaluator = fewshot.Evaluator(self.net.head, features, names=vectors)
         except fewshot.LeakError as error:
             raise UserError(str(error)) from error
         return evaluator.run(self._val_sampler, self.settings.validation_episodes).accuracy

@@ -18,12 +18,14 @@ from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet
 from runner.models.record import Record
+from runner.models.words import Names
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
 from runner.params.network import BackboneSettings
 from runner.params.schema import trains
 from runner.project import RESUME
 from runner.training.episodic import EpisodicTask
 from runner.training.loop import Trainer
+from runner.training.names import TrainingNames
 from runner.training.supervised import SupervisedTask
 from runner.training.task import Task
 
@@ -38,12 +40,14 @@ def train_model(
     *,
     resume: Path | None = None,
     live: Path | None = None,
+    names: Names | None = None,
     **notes: object,
 ) -> Checkpoint:
     """Trains `model` on `split`, and saves its checkpoint in `folder`, with `notes` in the record.
 
     An interrupted run of the same settings, data and starting weights goes on from its state in the folder
     `resume`, which is removed at the end. DVCLive writes the curves to the folder `live`, if one is given.
+    A head that reads the classes' names is given `names`.
     """
     torch.manual_seed(model.train.seed)
     classes = classes_of(split.train) if trains(model) else []
@@ -55,7 +59,7 @@ def train_model(
         store.require([*split.train, *split.val])
         data = {"train": fingerprint(split.train), "val": fingerprint(split.val)}
         key = digest(model.model_dump(mode="json", exclude={"tables"}), data, weights_digest(net))
-        task = _task(net, model, split, store, machine)
+        task = _task(net, model, split, store, machine, names)
         log = Trainer(task, model.train, machine).fit(resume / f"{key}.safetensors", live)
         notes |= {"unit": task.timetable.unit, "curve": log.curve, "kept": log.kept, "warnings": log.warnings}
         notes |= {"seconds": round(log.seconds), "clips": len(split.train), "fingerprints": data}
@@ -127,8 +131,16 @@ def _with_keys(known: list[str] | None, clips: Sequence[Clip]) -> list[str]:
     return sorted({*(known or ()), *(clip.key for clip in clips)})
 
 
-def _task(net: nn.Module, model: Model | Pretrain, split: Split, store: FrameStore, machine: Machine) -> Task:
+def _task(
+    net: nn.Module,
+    model: Model | Pretrain,
+    split: Split,
+    store: FrameStore,
+    machine: Machine,
+    names: Names | None,
+) -> Task:
     if isinstance(model, FewShotModel):
         assert isinstance(net, FewShotNet)
-        return EpisodicTask(net, split, store, model.train, machine)
+        read = TrainingNames.of(names, split) if names and net.head.reads_names else None
+        return EpisodicTask(net, split, store, model.train, machine, read)
     return SupervisedTask(net, split, store, model.train, machine)

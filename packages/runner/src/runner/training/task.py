@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
+from fewshot import Episode
 from runner.models.pixels import Placement
 
 CROSS_ENTROPY = "cross_entropy"  # the name of the loss term that every task has
@@ -18,7 +19,7 @@ class Sample(NamedTuple):
     clips: Tensor  # uint8 (B, T, H, W, 3), or what frozen stages made of them
     views: list[Placement]
     labels: Tensor
-    query_order: Tensor | None = None  # an episode's: the random order in which its head gets the queries
+    episode: Episode | None = None  # which clips and classes they are, if they make an episode
 
 
 @dataclass(frozen=True)
