@@ -32,11 +32,18 @@ def read_marks(file: Path) -> Marks:
     return dict(marks)
 
 
-def backdrop(data: Path, name: str, kind: str) -> np.ndarray:
-    """A "plain" grey picture, or a "cluttered" one: a still of another set's room."""
+def backdrop(folder: Path, kind: str) -> np.ndarray:
+    """A "plain" grey picture, or a "cluttered" one: a still of a room from another set than `folder`."""
     if kind == "plain":
         return np.full((HEIGHT, WIDTH, 3), 110, np.uint8)
-    return vidsample.read_frames(data / _BACKDROPS[name], [0], (HEIGHT, WIDTH))[0]
+    if folder.name not in _BACKDROPS:
+        return (
+            np.random.default_rng(0)
+            .integers(256, size=(HEIGHT // 8, WIDTH // 8, 3), dtype=np.uint8)
+            .repeat(8, 0)
+            .repeat(8, 1)
+        )
+    return vidsample.read_frames(folder.parent / _BACKDROPS[folder.name], [0], (HEIGHT, WIDTH))[0]
 
 
 def pasted_small(video: Path, canvas: np.ndarray) -> Iterator[np.ndarray]:
@@ -80,7 +87,7 @@ def written(path: Path, frames: Callable[[], Iterable[np.ndarray]]) -> Path:
 
 def event_f1(name: str, teach: Marks, truth: Marks, features: dict[str, dict]) -> float:
     """Learns from `teach` and scores on `truth`, given each video's features at `FPS` steps a second."""
-    overlap, is_watched = SETS[name]
+    overlap, is_watched = SETS.get(name, (0.5, True))
     recordings = [
         fewshot.Recording(
             len(next(iter(features[video].values()))) / FPS,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from motionexcite.following.change import SIDE
-from motionexcite.following.follower import WHOLE, Constants, Follower
+from motionexcite.following.follower import WHOLE, Follower, Timing
 from motionexcite.following.zoom import choose_zoom, subject_sizes
 
 ROOM = np.kron(np.random.default_rng(0).integers(40, 160, (40, 40, 1)), np.ones((8, 8, 3), int))
@@ -22,8 +22,8 @@ def walk(step):
     return round(55 + 50 * np.sin(step / 15)), round(55 + 45 * np.cos(step / 22))
 
 
-def boxes_of(pictures, zoom=0.25, constants=None):
-    follower = Follower(zoom, 10, constants)
+def boxes_of(pictures, zoom=0.25, timing=None):
+    follower = Follower(zoom, 10, timing)
     return [box for picture in pictures for box in follower.push(picture)] + follower.finish()
 
 
@@ -39,10 +39,14 @@ def test_the_box_stays_on_a_subject_that_walks_and_then_rests():
     assert {round(box[2] - box[0], 6) for box in boxes} == {0.25}
 
 
-def test_a_box_depends_only_on_the_memory_before_it():
-    constants = Constants(memory=4)
-    pictures = [scene(walk(step), seed=step) for step in range(120)]
-    assert boxes_of(pictures[30:110], 0.25, constants)[41:70] == boxes_of(pictures, 0.25, constants)[71:100]
+def test_a_box_depends_only_on_the_memory_before_it_and_lets_go_of_a_still_subject():
+    timing = Timing(hold=2)
+    pictures = [scene(walk(min(step, 60) + max(step - 95, 0)), seed=step) for step in range(130)]
+    whole, warm_up = boxes_of(pictures, 0.25, timing), round(10 * timing.memory)
+    assert whole[60] == whole[79] != WHOLE == whole[85]
+    for first in range(0, 70, 7):
+        part = boxes_of(pictures[first : first + warm_up + 15], 0.25, timing)
+        assert part[warm_up:-5] == whole[first + warm_up : first + warm_up + 10]
 
 
 def test_an_empty_scene_and_a_moving_camera_give_the_whole_picture():

@@ -198,3 +198,13 @@ def test_overlapping_reads_take_linear_time(tmp_path, name, packets_decoded):
 def test_bad_arguments_are_refused(options):
     with pytest.raises(ValueError, match=r"fps|range|batch"):
         next(read_stream(np.zeros((1, 2, 2, 3), np.uint8), **{"fps": 1} | options))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "b_frames.avi", "open_gop.ts", "raw.h264"])
+def test_a_pass_that_is_given_the_index_reads_only_its_part(tmp_path, name, monkeypatch):
+    monkeypatch.setattr("vidsample.index._MAX_KEPT_BYTES", 0)
+    with vidsample.FrameStream(path := SOUND[name](tmp_path / name), 5) as stream:
+        beats = []
+        shown, *_ = watch(path, start=8, end=9, index=stream.index, heartbeat=lambda: beats.append(1))
+    assert shown == {k: 5 * k for k in range(40, 45)}
+    assert len(beats) <= 1

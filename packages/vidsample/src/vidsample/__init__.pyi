@@ -6,6 +6,9 @@ from .arguments import Span as Span
 from .arguments import View as View
 from .arguments import check_range as check_range
 from .arguments import check_region as check_region
+from .browser import plays_exactly as plays_exactly
+from .browser import rewrap_for_browser as rewrap_for_browser
+from .browser import write_browser_copy as write_browser_copy
 from .errors import VideoError as VideoError
 from .files import frame_files as frame_files
 from .files import is_frame as is_frame

@@ -11,6 +11,7 @@ import numpy as np
 from vidsample.arguments import Region, Size
 from vidsample.demuxer import Demuxer
 from vidsample.errors import NeedsFullDecode, Unreadable
+from vidsample.index import Index
 from vidsample.playback import Gap, Grid, Shown
 from vidsample.render import Renderer
 from vidsample.salvage import Clock, Salvager, skip_to
@@ -24,14 +25,16 @@ class FilePlayer:
     Opening never decodes more than the first frames. `fps` is a rate to use instead of the file's times.
     """
 
-    def __init__(self, demuxer: Demuxer, fps: float | None = None) -> None:
+    def __init__(self, demuxer: Demuxer, fps: float | None = None, index: Index | None = None) -> None:
         self._demuxer, self._fps = demuxer, fps
         self._hold = longest_hold(float(fps or demuxer.stream.guessed_rate or DEFAULT_FPS))
         self._stated = None if fps else demuxer.stated_duration()
         self._indexed: tuple[SeekingDecoder, Timeline] | None = None
-        first_frame = None
+        self.index, first_frame = index, None
         with suppress(NeedsFullDecode, av.FFmpegError):
-            seeker = SeekingDecoder(demuxer)
+            seeker = SeekingDecoder(demuxer, index)
+            if seeker.index.pictures is None:  # a short file's holds its packets, and is soon made again
+                self.index = seeker.index
             first_frame = seeker.first_frame()
             timeline = Timeline.of(demuxer.stream, np.sort(seeker.index.pts), seeker.index.last_duration)
             if fps:

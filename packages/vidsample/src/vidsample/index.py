@@ -2,7 +2,7 @@
 
 from array import array
 from dataclasses import dataclass
-from itertools import tee
+from itertools import chain, tee
 from operator import attrgetter
 
 import numpy as np
@@ -46,11 +46,9 @@ def make_index(demuxer: Demuxer, headers: Headers) -> Index:
 
 def _from_sample_table(demuxer: Demuxer) -> Index | None:
     """MP4 lists its packets in its header. Where that list tells all, hours of video open at once."""
-    entries = list(demuxer.stream.index_entries)
-    dts, flags, sizes = (
-        np.fromiter(map(attrgetter(name), entries), np.int64, len(entries))
-        for name in ("timestamp", "flags", "size")
-    )
+    entries = demuxer.stream.index_entries
+    fields = map(attrgetter("timestamp", "flags", "size"), entries)
+    dts, flags, sizes = np.fromiter(chain.from_iterable(fields), np.int64, 3 * len(entries)).reshape(-1, 3).T
     if len(entries) < 2 or flags[0] != _KEYFRAME_FLAG or (flags & ~_KEYFRAME_FLAG).any() or not sizes.all():
         return None
     if flags.all() and not demuxer.decoder.codec.intra_only:
@@ -58,7 +56,7 @@ def _from_sample_table(demuxer: Demuxer) -> Index | None:
     if demuxer.decoder.has_b_frames and np.ptp(np.diff(dts)):
         return None  # at a varying rate, decoding times don't give the display times
     pts = dts + ((demuxer.stream.start_time or 0) - dts[0])
-    last = demuxer.last_packet(int(pts[-1]), entries[-1].pos)
+    last = demuxer.last_packet(int(pts[-1]), entries[len(dts) - 1].pos)
     if last is None:
         return None  # the file is cut short, or goes on in fragments
     keys = np.flatnonzero(flags)

@@ -154,4 +154,4 @@ class LivePlayer:
 
 
 def _reason(error: av.FFmpegError) -> str:
-    return _SILENT if isinstance(error, av.ExitError) else error.strerror
+    return _SILENT if isinstance(error, av.ExitError) else str(error.strerror)

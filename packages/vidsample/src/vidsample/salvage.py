@@ -17,6 +17,7 @@ DAMAGED = "the recording is damaged here"
 _TICKS = 1_000_000  # a second, in the timestamps that the decoder is given
 _NO_DISPLAY_TIMES = {"avi", *RAW_STREAMS}
 _LEAD = 2 * _TICKS  # start this much early: frames near a keyframe may need the one before it
+_LEAST_LEAP = 1.0  # seconds; a file of varying rate may state one that is far too high
 _LONGEST_HOLE = 600  # seconds; a longer pause with no sign of damage is a clock that was set
 _MAX_HELD_PACKETS = 4096  # some streams have no keyframes after the first
 
@@ -55,7 +56,7 @@ class Clock:
         time = self._own_time(packet)
         if time is None or self._latest is None:
             return False
-        return abs(time + self._offset - self._latest) > MAX_REORDERING * self.interval
+        return abs(time + self._offset - self._latest) > max(MAX_REORDERING * self.interval, _LEAST_LEAP)
 
     def _stamped(self, packet: av.Packet, is_trusted: bool) -> av.Packet:
         own = self._own_time(packet) if is_trusted else None

@@ -12,7 +12,7 @@ import numpy as np
 from vidsample.demuxer import Demuxer, Keyframe
 from vidsample.errors import NeedsFullDecode
 from vidsample.headers import Picture, headers_for, in_numbered_frames
-from vidsample.index import make_index
+from vidsample.index import Index, make_index
 from vidsample.windows import Indices
 
 _SPARE_DEPTH = 4  # pictures to look ahead beyond what the stream announces, since some announce too few
@@ -32,11 +32,12 @@ class _Run:
 class SeekingDecoder:
     """Yields frames whose `pts` is their index. A surprise raises `NeedsFullDecode` or FFmpeg's error."""
 
-    def __init__(self, demuxer: Demuxer) -> None:
+    def __init__(self, demuxer: Demuxer, index: Index | None = None) -> None:
+        """`index` is one that was made of the same file before."""
         self._demuxer = demuxer
         self._headers = headers_for(demuxer.decoder)
         self._depth = demuxer.decoder.reorder_depth + _SPARE_DEPTH
-        self.index = make_index(demuxer, self._headers)
+        self.index = index or make_index(demuxer, self._headers)
         self._key_numbers = self.index.key_column("number")
         self._frames_before = self.index.key_column("frames_before")
         self._leading = 0  # the most frames seen to follow a keyframe in the file, but precede it on screen

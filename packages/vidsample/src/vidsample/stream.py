@@ -1,9 +1,9 @@
 """Read a video in one pass at a fixed rate, with the stretches that have no frames named as gaps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -59,10 +59,13 @@ class FrameStream:
         source_fps: A constant frame rate to use instead of the source's own, like `Video`'s `fps`.
         threads: The decoder's threads.
         heartbeat: As for `Video`.
+        index: That of an earlier pass over the same, unchanged file. Opening a file other than an MP4 reads
+            all of it, so this saves much when a long one is read in parts.
 
     Attributes:
         size: The displayed (height, width).
         duration: The seconds that the video is expected to last, or None if only reading will tell.
+        index: What opening the file has found out, or None.
 
     Raises:
         VideoError: If the source can't be opened, or has no frame that can be decoded.
@@ -78,6 +81,7 @@ class FrameStream:
         source_fps: float | None = None,
         threads: int = 1,
         heartbeat: Heartbeat | None = None,
+        index: Any = None,
     ) -> None:
         check_rate("fps", fps)
         check_rate("source_fps", source_fps)
@@ -86,9 +90,10 @@ class FrameStream:
         self._is_live = isinstance(source, Live)
         self._grid = Grid(fps, start, math.inf if end is None else end)
         with as_video_error(self._name):
-            self._player = _open_player(source, source_fps, threads, heartbeat)
+            self._player = _open_player(source, source_fps, threads, heartbeat, index)
         self.size, self.duration = self._player.size, self._player.duration
-        self._scaler = lru_cache(_KEPT_SCALERS)(self._player.scaler)
+        self.index = getattr(self._player, "index", None)
+        self._scaler = lru_cache(_KEPT_SCALERS)(partial(_scaler_for, self._player))
 
     def __iter__(self) -> Iterator[Step | Gap]:
         grid = self._grid
@@ -130,10 +135,9 @@ class FrameStream:
         region: Region | None = None,
     ) -> Pixels:
         """Return the frame of `step` as uint8 RGB (H, W, 3). The arguments are those of `read_frames`."""
-        layout = Layout.of(self.size, size, fit, region)
         with as_video_error(self._name):
-            limits.check_frame(*layout.size)
-            scaled = self._scaler(layout.region, layout.scaled)(step.picture)
+            layout, scale = self._scaler(_hashable(size), fit, _hashable(region))
+            scaled = scale(step.picture)
         if layout.scaled == layout.size:
             return scaled
         padded = np.zeros((1, *layout.size, 3), np.uint8)
@@ -197,8 +201,20 @@ def find_gaps(source: Source, **options: Any) -> list[Gap]:
         return [item for item in stream if isinstance(item, Gap)]
 
 
+def _scaler_for(
+    player: Player, size: Size | int | None, fit: Fit, region: Region | None
+) -> tuple[Layout, Callable[[Any], Pixels]]:
+    layout = Layout.of(player.size, size, fit, region)
+    limits.check_frame(*layout.size)
+    return layout, player.scaler(layout.region, layout.scaled)
+
+
+def _hashable(value: object) -> Any:
+    return tuple(value) if isinstance(value, list | np.ndarray) else value
+
+
 def _open_player(
-    source: Source | Live, fps: float | None, threads: int, heartbeat: Heartbeat | None
+    source: Source | Live, fps: float | None, threads: int, heartbeat: Heartbeat | None, index: Any
 ) -> Player:
     """Each kind of player is imported here, with the library that it needs."""
     if isinstance(source, Live):
@@ -213,7 +229,7 @@ def _open_player(
 
     demuxer = Demuxer(file, threads=threads, heartbeat=heartbeat)
     try:
-        return FilePlayer(demuxer, fps)
+        return FilePlayer(demuxer, fps, index)
     except BaseException:
         demuxer.close()
         raise

@@ -32,11 +32,11 @@ class ChangeFinder:
         return profiles * (profiles[0].sum() >= _FEWEST_PIXELS)
 
 
-def bounds(profiles: Profiles, stray: float = _STRAY) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def bounds(profiles: Profiles) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The (left, top) and (right, bottom) of nearly all the change, each (..., 2), as fractions of a side."""
     before = profiles.cumsum(-1)
     total = before[..., -1:]
-    return (before <= stray * total).sum(-1) / SIDE, ((before < (1 - stray) * total).sum(-1) + 1) / SIDE
+    return (before <= _STRAY * total).sum(-1) / SIDE, ((before < (1 - _STRAY) * total).sum(-1) + 1) / SIDE
 
 
 def extent(profiles: Profiles) -> NDArray[np.float64]:

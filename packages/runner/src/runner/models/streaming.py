@@ -18,11 +18,12 @@ import torch
 
 import vidsample
 from motionexcite.backbones.base import Precision, has_int8
-from motionexcite.following.follower import WHOLE, Constants
+from motionexcite.following.follower import WHOLE, Timing
 from motionexcite.streams.backbone import StreamBackbone
 from motionexcite.streams.loading import load_stream
 from motionexcite.streams.presets import STREAMS
 from runner.datasets.clips import Clip
+from runner.datasets.digests import is_unchanged
 from runner.datasets.workers import Unreadable, cores, decode_stream
 from runner.errors import UserError
 from runner.files import Cache
@@ -125,6 +126,7 @@ class Watcher:
         if isinstance(video, Clip):
             how = [self.spec, self.precision, self.machine.device.type, fps]
             cache = Cache("streams", how, list(cutting.regions.items()), float(cutting.zoom), tracks_key)
+            job = replace(job, digest=video.digest if is_unchanged(video) else "")
             stored = StreamCache(cache, video, cutting.subjects, self.fps)
             items = stored.items(start, stop, partial(self._compute, job, in_worker=True))
         else:
@@ -160,7 +162,7 @@ class Watcher:
     def _compute(self, job: Pass, start: float, end: float, in_worker: bool) -> Items:
         """The items from `start` until a little after `end`. Those after `end` may lack their context."""
         first = max(start - StreamBackbone.memory, 0)  # the network's warm-up; the follower's comes before it
-        before, after = Constants()[:2] if job.cutting.zoom < 1 else (0, 0)
+        before, after = (Timing().memory, Timing().look_ahead) if job.cutting.zoom < 1 else (0, 0)
         job = replace(
             job,
             cutting=replace(job.cutting, first=step_from(first, self.fps)),

@@ -1,11 +1,10 @@
 """Cutting each subject's pictures out of a video's frames. Workers run this, so it imports no torch."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from vidsample.layout import within
 
 UNTRACKED = "the tracks don't show this animal here"
 Render = Callable[..., np.ndarray]  # (size, region=) -> that part of one frame, as uint8 RGB
+
+_latest_index: dict[str, object] = {}  # by digest; a worker indexes a long video once, not for each part
 
 
 class Gap(NamedTuple):
@@ -65,6 +66,7 @@ class Pass:
     end: float | None = None
     source_fps: float | None = None
     threads: int = 1
+    digest: str = ""  # of the source's content, if it is a file
 
 
 class Opened(NamedTuple):
@@ -83,7 +85,11 @@ def run_pass(job: Pass) -> Iterator[Opened | Crops | Gap]:
         source_fps=job.source_fps,
         threads=job.threads,
         heartbeat=still_working,
+        index=_latest_index.pop(job.digest, None),
     ) as stream:
+        if job.digest:
+            _latest_index.clear()
+            _latest_index[job.digest] = stream.index
         yield Opened(stream.duration)
         cutter = Cutter(job.cutting)
         for item in stream:
@@ -134,8 +140,8 @@ class _Cropper:
     def add(self, step: _Step) -> Iterator[Crops | Gap]:
         self._waiting.append(step)
         if self._track is not None:
-            box = self._track[step.number].tolist() if step.number < len(self._track) else [math.nan]
-            return self._cut([None if math.isnan(box[0]) else tuple(box)])
+            is_seen = step.number < len(self._track) and not np.isnan(self._track[step.number, 0])
+            return self._cut([cast(Box, tuple(self._track[step.number].tolist())) if is_seen else None])
         if self._follower:
             return self._cut(self._follower.push(step.render((SIDE, SIDE), region=self._region)))
         return self._cut([WHOLE])

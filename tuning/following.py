@@ -1,0 +1,70 @@
+"""Compares the follower's timing and the room that its box leaves, on recordings pasted small into a room.
+
+    python tuning/following.py DATA FOLDER [SET...]
+
+It learns from each set's teach.csv and scores its tune.csv, with the stream that describes motion alone.
+FOLDER keeps the pasted videos.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+
+import numpy as np
+import torch
+
+import vidsample
+from measuring import print_table
+from motionexcite.following.change import SIDE
+from motionexcite.following.follower import Follower, Timing
+from motionexcite.following.zoom import choose_zoom, subject_sizes
+from motionexcite.streams.loading import load_stream
+from pasting import FPS, SETS, backdrop, event_f1, frames_of, pasted_small, read_marks, written
+
+CANDIDATES = {
+    "the defaults": ({}, Timing()),
+    "room 1.4": ({"room": 1.4}, Timing()),
+    "room 2.2": ({"room": 2.2}, Timing()),
+    "recent 6 s": ({}, Timing(recent=6)),
+    "look-ahead 1.5 s": ({}, Timing(look_ahead=1.5)),
+}
+BACKBONE = load_stream("motion")
+
+
+def followed(video: Path, follower: Follower) -> dict[str, torch.Tensor]:
+    with vidsample.FrameStream(video, FPS) as stream:
+        steps = list(stream)
+        boxes = [box for step in steps for box in follower.push(stream.pixels(step, (SIDE, SIDE)))]
+        boxes += follower.finish()
+        frames, before = (
+            np.stack([stream.pixels(step, (BACKBONE.size,) * 2, region=box) for step, box in pairs])
+            for pairs in (zip(steps, boxes, strict=True), zip([steps[0], *steps[:-1]], boxes, strict=True))
+        )
+    state = BACKBONE.start()
+    parts = state.push(frames, before), state.finish()
+    return {name: torch.cat([part[name] for part in parts]).float() for name in parts[0]}
+
+
+def row(folder: Path, work: Path) -> list[str]:
+    teach, truth = read_marks(folder / "teach.csv"), read_marks(folder / "tune.csv")
+    paste = partial(pasted_small, canvas=backdrop(folder, "cluttered"))
+    videos = {
+        name: written((work / "cluttered" / name).with_suffix(".mp4"), partial(paste, folder / name))
+        for name in teach | truth
+    }
+    sizes = [size for name in teach for size in subject_sizes(frames_of(videos[name], (SIDE, SIDE)))]
+    cells = [folder.name]
+    for room, timing in CANDIDATES.values():
+        zoom = choose_zoom(sizes, **room)
+        features = {name: followed(video, Follower(zoom, FPS, timing)) for name, video in videos.items()}
+        cells.append(f"{event_f1(folder.name, teach, truth, features):.0f}")
+    return cells
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        raise SystemExit(__doc__)
+    data, work, *sets = sys.argv[1:]
+    print_table(["F1", *CANDIDATES], (row(Path(data, name), Path(work, name)) for name in sets or SETS))
