@@ -71,8 +71,6 @@ class Dataset:
     unlisted: tuple[str, ...] = ()  # there, but in no list or no class
     empty_classes: tuple[str, ...] = ()
     copies: tuple[tuple[Clip, ...], ...] = ()  # each set of clips that were given with the same frames
-    background: tuple[Clip, ...] = ()  # ranges that a reviewer deleted, so hold no action
-    unreviewed: tuple[Clip, ...] = ()  # ranges to learn nothing from: a model's unchecked events, or tests
     notes: tuple[str, ...] = ()  # what was unused, left out or unknown, as sentences
     details: dict[str, Sequence[str]] = field(default_factory=dict)  # a note -> all that it is about
 
@@ -90,7 +88,7 @@ class Dataset:
 
 def counted(what: Note, names: Sequence[str]) -> Note:
     """A note that counts names and gives the first few: "Not videos (6): a, b, c, d and 2 more."."""
-    return Note(getattr(what, "code", ""), f"{what} ({len(names)}): {some(names, 4)}.")
+    return Note(what.code, f"{what} ({len(names)}): {some(names, 4)}.")
 
 
 def user_path(text: str) -> Path:
