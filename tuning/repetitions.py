@@ -33,8 +33,8 @@ CHOICES = {
     "slope": [0.03, 0.08, 0.15],
     "jump": [0.15, 0.3, 0.6],
     "own_pace": [0, 0.5, 1],
-    "threshold": [0, 0.08, 0.16],
-    "significance": [2, 2.4, 2.8],
+    "threshold": [0.06, 0.12, 0.2],
+    "significance": [6, 7.5, 9],
 }
 
 

@@ -54,8 +54,8 @@ def progress_from(compared: Comparison, pose: Floats, fps: float, throughout: bo
         frames = slice(moving[0], moving[-1] + 1)
         steady = 1 / (periods[frames] * fps)
         # Any smooth movement looks periodic for a moment. The fewer the cycles, the better they must match.
-        significance = matches[frames].mean() / compared.chance[frames].mean() * np.sqrt(steady.sum())
-        if throughout or significance >= rule.significance:
+        match, chance = matches[frames].mean(), compared.chance[frames].mean()
+        if throughout or match >= min(rule.clear, rule.significance * chance**2 / np.sqrt(steady.sum())):
             progress[frames] = steady * (1 + rule.own_pace * (_pace(pose[frames], steady, rule.band) - 1))
     return progress
 

@@ -30,9 +30,11 @@ class Rule:
     slope: float = 0.08
     curve: float = 0.05
     jump: float = 0.3  # the cost of changing the period by an octave, in seconds of perfect evidence
-    threshold: float = 0.08  # the evidence below which nothing repeats
-    switch: float = 0.3  # the cost of starting or stopping
-    significance: float = 2.4  # a stretch's least correlation, in standard errors of a chance one
+    threshold: float = 0.12  # the evidence below which nothing repeats
+    returning: float = 2  # the evidence is at most this many times the correlation at one period
+    switch: float = 0.1  # the cost of starting or stopping
+    clear: float = 0.5  # a correlation at one period that is enough, however few the cycles
+    significance: float = 7.5  # the least for a fainter one, times root cycles, over chance squared
     band: float = 0.9  # how far one cycle's pace may differ from its neighbours', in octaves
     own_pace: float = 0.5  # the weight of each cycle's own pace, against the period around it
 
@@ -93,6 +95,9 @@ def follow_period(
         that lie one period apart.
     """
     evidence = correlations @ rule.comb - rule.slope * _OCTAVES - rule.curve * _OCTAVES**2
+    match = correlations[..., LAGS.searchsorted(1)]
+    if not throughout:  # a single swing also differs from itself half a period later, but it never returns
+        evidence = np.minimum(evidence, rule.returning * match)
     no_period = np.full((len(evidence), 1), -np.inf if throughout else rule.threshold)
     gains = np.hstack([evidence, no_period]) * STRIDE / fps
     costs = np.pad(rule.jump * abs(_OCTAVES[:, None] - _OCTAVES), (0, 1), constant_values=rule.switch)
@@ -105,7 +110,7 @@ def follow_period(
     path = [best.argmax()]
     for origin in reversed(origins):
         path.append(origin[path[-1]])
-    matches = np.pad(correlations[..., LAGS.searchsorted(1)], [(0, 0), (0, 1)])
+    matches = np.pad(match, [(0, 0), (0, 1)])
     return np.r_[PERIODS, np.nan][path[::-1]], matches[np.arange(len(path)), path[::-1]]
 
 
