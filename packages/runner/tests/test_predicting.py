@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import vidsample
 from runner import Recognizer, UserError
+from tiny_siglip import use_tiny_siglip
 
 pytestmark = pytest.mark.usefixtures("small_default")
 
@@ -143,3 +145,22 @@ def test_explain_draws_a_strip(cli, videos, queries):
         "needs a ResNet"
         in cli("explain", queries / "left.mp4", "--support", videos, "--model", "fast", status=1).err
     )
+
+
+def test_names_count_beside_examples_are_saved_with_them_and_label_clips_alone(
+    cli, videos, queries, monkeypatch
+):
+    use_tiny_siglip(monkeypatch, videos.parent.parent / "siglip")
+    printed = cli("predict", "--support", videos, queries, "--names", "--json")
+    rows = json.loads(printed.out)
+    assert {row["model"] for row in rows} == {"default+names"}
+    assert "names count too" in printed.err
+    torch.manual_seed(0)  # the same random network
+    cli("teach", "--support", videos, "--names", "-o", "mine")
+    saved = Recognizer(model="mine")
+    assert saved.examples.support_set.names is not None
+    assert saved.predict(queries)[0].probabilities == pytest.approx(rows[0]["probabilities"], abs=1e-5)
+    (row,) = json.loads(cli("predict", "--classes", "dive, surf", queries / "left.mp4", "--json").out)
+    assert (list(row["probabilities"]), row["model"]) == (["dive", "surf"], "names")
+    assert "runner search" in cli("predict", "--classes", "a,b", queries, "--timeline", status=1).err
+    assert "use --names" in cli("predict", "--classes", "a,b", "--support", videos, queries, status=1).err

@@ -3,3 +3,5 @@ from .prediction.counts import count_events as count_events
 from .prediction.recognizer import Recognizer as Recognizer
 from .prediction.repeats import find_repeats as find_repeats
 from .prediction.timeline import timeline as timeline
+
+__version__: str

@@ -49,16 +49,18 @@ def find_and_print(
 ) -> tuple["Recognizer", bool]:
     """Returns the recogniser, and whether anything couldn't be watched."""
     live = _live_source(request)
-    output = request.output and EventsFile(request.output, inputs, request.keep, overwrite=request.overwrite)
+    output = None
+    if request.output:
+        output = EventsFile(request.output, inputs, request.keep, overwrite=request.overwrite)
     if request.cluster:
         from runner.prediction.cluster import connect
 
         connect(request.cluster).close()  # before minutes of teaching
     recognizer = setup.open(unknown=unknown, reads_more=bool(request.keep))
     if setup.support and recognizer.has_ranges:
-        if setup.head or setup.unlabelled:
+        if setup.head or setup.unlabelled or setup.names or setup.descriptions:
             raise UserError(
-                "--head and --unlabelled label trimmed clips; a timeline taught from ranges uses neither"
+                "--head, --unlabelled and --names are for trimmed clips, not for a timeline from ranges"
             )
         labels.print_seconds(recognizer.report(setup.window))
     if live:
@@ -151,9 +153,9 @@ def _print_at_end(
         text = table_text([one.name for one in fields(Count)], (vars(count).values() for count in counts))
         write_output(request.counts, for_excel(text), overwrite=request.overwrite)
     if request.picture:
-        from runner.prediction.picture import draw_timelines
+        from runner.summaries.ethogram import draw_ethogram
 
-        draw_timelines(segments, request.picture, recognizer.unknown_label)
+        draw_ethogram(records, request.picture, overwrite=request.overwrite)
 
 
 def _counts(record: Record, recognizer: "Recognizer") -> list[Count]:

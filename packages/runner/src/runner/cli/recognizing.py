@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -38,6 +38,13 @@ class RecognizerOptions:
     unmarked: options.Unmarked = None
     head: options.Head = None
     unlabelled: options.Unlabelled = None
+    names: Annotated[
+        bool, Option("--names", help="Let the classes' names count too, when clips are labelled.")
+    ] = False
+    descriptions: Annotated[
+        Path | None,
+        Option(metavar="CSV", help="Sentences to read in place of the names: columns label and description."),
+    ] = None
     window: Annotated[
         float | None,
         Option(
@@ -65,12 +72,12 @@ class RecognizerOptions:
     decoder: options.Decode = None
     device: options.Device = None
     precision: options.Precision = None
-    reading: "Reading" = field(default_factory=lambda: {})
+    reading: "Reading" = field(default_factory=lambda: cast("Reading", {}))
 
     @property
     def inputs(self) -> list[Path | str | None]:
         """The files and folders that it reads, but for the model's."""
-        return [*(self.support or ()), self.unlabelled, self.tracks]
+        return [*(self.support or ()), self.unlabelled, self.tracks, self.descriptions]
 
     def open(self, *, crop_clips: bool = False, reads_more: bool = False, **settings: Any) -> "Recognizer":
         """Checks the options and reads the support first, since importing torch takes seconds.
@@ -113,6 +120,7 @@ class RecognizerOptions:
             region=regions,
             support_region=(regions or {}).get("") if crop_clips else None,
             tracks=self.tracks,
+            names=self.descriptions or self.names,
             only=self.only or (),
             ignore=self.ignore or (),
             unmarked=self.unmarked,

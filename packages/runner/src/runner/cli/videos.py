@@ -72,6 +72,9 @@ def predict(
             rich_help_panel=_EVENTS,
         ),
     ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="NAME,NAME...", help="Label clips by these names alone, with no example.")
+    ] = None,
     unknown: Annotated[bool, Option(help="Say `unknown` for a video like none of the classes.")] = True,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -89,8 +92,14 @@ def predict(
     if not timeline:
         given = {"min_length": min_length, "threshold": threshold, "counts": counts, "picture": picture}
         refuse_without("--timeline", window=setup.window, **given, keep=keep or None, cluster=cluster)
-    if not (setup.support or setup.model):
-        raise UserError("give examples as --support, or a saved recogniser or a classifier as --model")
+    if classes is not None:
+        from runner.models.words_texts import split_classes
+
+        split_classes(classes)
+        if timeline:
+            raise UserError("--classes labels whole clips; to look through recordings, use `runner search`")
+    elif not (setup.support or setup.model):
+        raise UserError("give examples as --support, a saved recogniser as --model, or names as --classes")
     _check_picture(picture)
     outputs = [path for path in (output, counts, picture) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
@@ -115,7 +124,7 @@ def predict(
     else:
         if output and output.suffix.lower() != ".csv":
             raise UserError(f"labels of whole videos are written as .csv, got {output}")
-        recognizer = setup.open(unknown=unknown)
+        recognizer = setup.open(unknown=unknown, classes=classes)
         rows = recognizer.predict(places)
         labels.print_labels(rows, recognizer, form)
         if output:
@@ -189,8 +198,10 @@ def explain(
 
 
 def _check_picture(path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
-        raise UserError(f"a picture's name must end in .png, .svg, .pdf or .jpg, got {path}")
+    from runner.summaries.drawing import check_picture
+
+    if path:
+        check_picture(path)
 
 
 COMMANDS = (teach, predict, explain)

@@ -1,5 +1,6 @@
 """Watching many videos, and the parts of long ones, on all the cores of a machine or on a cluster."""
 
+import math
 import os
 import socket
 from collections.abc import Generator, Iterator, Sequence
@@ -131,12 +132,16 @@ def _measure(scanner: Scanner, job: Job, advance: Advance) -> tuple[Clip, float]
 def _run(scanner: Scanner, job: Job, advance: Advance) -> Outcome:
     with silenced():  # the run has one progress bar
         video, progress = _seen(job), stepwise(advance, job.start, job.end)
+        outcome: Outcome
         try:
             if job.parts == 1:
-                return scanner.scan(video, progress)
-            return list(scanner.score(video, job.start, job.end, progress))
+                outcome = scanner.scan(video, progress)
+            else:
+                outcome = list(scanner.score(video, job.start, job.end, progress))
         except vidsample.VideoError as error:
-            return error.cause
+            outcome = error.cause
+    progress(math.inf, job.start + 1)  # whatever is left of the job's share
+    return outcome
 
 
 def _count(scanner: Scanner, job: tuple[Clip, Sequence[Event]], advance: Advance) -> list[Event]:

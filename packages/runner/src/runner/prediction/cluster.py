@@ -1,10 +1,11 @@
 """Running jobs on the workers of a Dask scheduler."""
 
-import logging
 import pickle
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Self
 
@@ -75,21 +76,30 @@ class Cluster(Generic[M]):
             call = pickle.dumps((function, job))
             return job, self._client.submit(_on_worker(), runner.__version__, self._model, call, pure=False)
 
-        for job, future in submitted_ahead(submit, jobs, lambda: AHEAD * self.size):
-            result = self._result(future)
-            if progress:
-                progress(job, 1)
-            yield job, result
+        with self._connection():
+            for job, future in submitted_ahead(submit, jobs, lambda: AHEAD * self.size):
+                result = self._result(future)
+                if progress:
+                    progress(job, 1)
+                yield job, result
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise UserError(f"the connection to the scheduler at {self._address} was lost") from error
 
     def _result(self, future: Any) -> Any:
-        from distributed import CancelledError, KilledWorker
+        from distributed import KilledWorker
 
         try:
             version, outcome = future.result()
         except KilledWorker as error:
             return f"{error.allowed_failures + 1} workers ended while they watched it"
-        except CancelledError as error:
-            raise UserError(f"the connection to the scheduler at {self._address} was lost") from error
         if version != runner.__version__:
             own = f"fewmotion {version}" if version else "an older fewmotion or none"
             raise UserError(
@@ -105,7 +115,8 @@ class Cluster(Generic[M]):
     def size(self) -> int:
         """How many jobs the workers can run at once, and at least 1."""
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            with suppress(OSError):  # if the scheduler is gone, the next result says so
+                self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         return max(self._threads, 1)
 
 
@@ -137,5 +148,4 @@ def run_job(model: bytes, call: bytes) -> bytes:
 
 @lru_cache(maxsize=1)
 def _loaded(model: bytes) -> Any:
-    logging.getLogger("runner").info("Loading the recogniser")
     return pickle.loads(model)

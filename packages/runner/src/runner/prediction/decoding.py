@@ -43,7 +43,7 @@ class EventDecoder:
         subject = item.subject
         rows: list[Event | Unreadable] = []
         if isinstance(item, Gap):
-            rows += [*self._finish(subject), Unreadable(_ms(item.start), _ms(item.end), item.cause, subject)]
+            rows += [*self._finish(subject), unreadable(item)]
         else:
             if subject not in self._finders:
                 first_step = round(item.start / self._detector.windows.step)
@@ -76,6 +76,11 @@ def guess(event: fewshot.Event, video: str, model: str, subject: str) -> Event:
     return Event(
         video, _ms(start), _ms(end), label, subject, "model", probability=round(probability, 4), model=model
     )
+
+
+def unreadable(gap: Gap) -> Unreadable:
+    """A stream's gap as a record's."""
+    return Unreadable(_ms(gap.start), _ms(gap.end), gap.cause, gap.subject)
 
 
 def record_of(

@@ -13,11 +13,12 @@ from runner.datasets.clips import Clip, grouped
 from runner.models.embedding import Embedder
 from runner.prediction.extractor import FeatureExtractor
 from runner.prediction.index import ExampleIndex
+from runner.prediction.labeller import Labeller
 from runner.prediction.pooling import PooledEmbedder
-from runner.prediction.recordings import Take
 from runner.prediction.records import LeaveOneOutReport, Neighbour, Prediction
 from runner.prediction.settings import Selection
 from runner.prediction.support import NOTHING
+from runner.prediction.takes import Take
 
 T = TypeVar("T")
 
@@ -33,11 +34,14 @@ class Examples:
     support_set: fewshot.SupportSet
     index: ExampleIndex
 
-    def embedder(self, extractor: FeatureExtractor) -> Embedder | PooledEmbedder:
-        """What describes new clips as the examples were described."""
+    def labeller(self, model: str, extractor: FeatureExtractor, unknown: str | None) -> Labeller:
+        """It describes new clips as the examples were described."""
+        embedder: Embedder | PooledEmbedder
         if self.index.pooled:
-            return PooledEmbedder(extractor.watcher)
-        return extractor.embedder
+            embedder = PooledEmbedder(extractor.watcher, self.index.zoom)
+        else:
+            embedder = extractor.with_words(self.index.words) if self.index.words else extractor.embedder
+        return Labeller(model, embedder, lambda video, features: self.label(video, model, features, unknown))
 
     def label(self, video: str, model: str, features: fewshot.Features, unknown: str | None) -> Prediction:
         """One video's row. With `unknown` None, its label is always the closest class."""
@@ -96,7 +100,7 @@ def cut_examples(
 
 
 def _cuts(take: Take, selection: Selection, length: float) -> Iterator[Clip]:
-    time, duration = selection.split(take.record, take.marked_as), take.record.duration or 0
+    time, duration = selection.split(take.record, take.marked_as), take.duration
     spans = [
         (mark.start - mark.is_point * _SHORTEST / 2, mark.end + mark.is_point * _SHORTEST / 2, mark.label)
         for mark in time.marks

@@ -17,7 +17,7 @@ def explain(recognizer: Recognizer, video: FilePath, picture: Path, *, overwrite
     clips = recognizer.find_videos(video)
     if len(clips) != 1 or not recognizer.taught:
         raise UserError(f"{video}: it takes one video, and a support set, to explain")
-    if error := next(recognizer.label_clips(clips)).error:
+    if error := next(recognizer.labeller.label_clips(clips)).error:
         raise UserError(f"{video}: {error}")
     examples = recognizer.examples.support_set
     labels = torch.tensor([examples.classes.index(label) for label in examples.labels])

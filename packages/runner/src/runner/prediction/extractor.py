@@ -22,6 +22,7 @@ from runner.models.catalog import open_model
 from runner.models.embedding import Embedder
 from runner.models.names import DEFAULT, RECOGNIZER, find_model
 from runner.models.streaming import Chunk, Gap, Subjects, Watcher
+from runner.models.words import extend
 from runner.params import Decoding
 from runner.prediction.index import Index
 from runner.terminal import valid_text
@@ -62,12 +63,19 @@ class FeatureExtractor:
         )
         self.checkpoint = open_model(self.folder or name, head)
         self.machine, self.decoding = machine or Machine.choose(), decoding or Decoding()
+        self._with_words: dict[str, Embedder] = {}
         self._surveyed: dict[tuple[str, str], Record] = {}
 
     @cached_property
     def embedder(self) -> Embedder:
         """Describes whole clips."""
         return Embedder(self.checkpoint, self.machine, self.decoding)
+
+    def with_words(self, model: str) -> Embedder:
+        """`embedder`, with the features that a `model` of words compares with the classes' names."""
+        if model not in self._with_words:
+            self._with_words[model] = extend(self.embedder, model)
+        return self._with_words[model]
 
     @cached_property
     def watcher(self) -> Watcher:
@@ -159,7 +167,7 @@ class FeatureExtractor:
     def __getstate__(self) -> dict[str, Any]:
         """The settings, without the networks."""
         kept = {name: getattr(self, name) for name in ("folder", "index", "stream", "checkpoint", "decoding")}
-        return kept | {"machine": self.machine.settings, "_surveyed": {}}
+        return kept | {"machine": self.machine.settings, "_with_words": {}, "_surveyed": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """On another machine, `auto` may mean another device."""

@@ -34,8 +34,8 @@ def pooled(steps: Mapping[str, Tensor]) -> dict[str, Tensor] | None:
 class PooledEmbedder:
     """Describes a clip by the means of its stream. It stands in for an `Embedder`."""
 
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, watcher: Watcher, zoom: float) -> None:
+        self._watcher, self._zoom = watcher, zoom
 
     def stream(self, clips: Sequence[Clip]) -> Iterator[fewshot.Features | Unreadable]:
         """Each whole clip's features as a batch of one, or why it can't be read."""
@@ -50,7 +50,9 @@ class PooledEmbedder:
     ) -> fewshot.Features:
         """The features of one clip, file object or array of frames."""
         try:
-            items = self._watcher.watch(source, Subjects({"": region} if region else {}), fps=fps)
+            items = self._watcher.watch(
+                source, Subjects({"": region} if region else {}, zoom=self._zoom), fps=fps
+            )
             chunks = [item.features for item in items if isinstance(item, Chunk)]
         except vidsample.VideoError as error:
             raise UserError(error.cause) from error

@@ -1,33 +1,28 @@
 """The recogniser: what was learned from a support or loaded from a folder, and all that it is asked."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Unpack
+from typing import Unpack
 
-import numpy as np
-
-import fewshot
-import runner
 from fewshot.events.windows import Windows
-from fewshot.features import parts
 from runner.annotations.options import Reading
 from runner.datasets.clips import Clip, Region
-from runner.datasets.loading import FilePath, load_unlabelled
-from runner.datasets.workers import Unreadable
+from runner.datasets.loading import FilePath
 from runner.errors import UserError
 from runner.files import refuse_overwriting
 from runner.machine import Machine
 from runner.models.names import DEFAULT
 from runner.models.streaming import Subjects
-from runner.models.version import FEATURES_VERSION
+from runner.models.words import Names
+from runner.models.words_texts import Descriptions, split_classes
+from runner.notes import Note
 from runner.params import Decoding, FewShotModel
 from runner.prediction import saved
 from runner.prediction.examples import Examples
 from runner.prediction.extractor import FeatureExtractor, as_clip
-from runner.prediction.index import Index
+from runner.prediction.labeller import Labeller, Video, find_videos
 from runner.prediction.labelling import ClipLearner
 from runner.prediction.learner import Learner
 from runner.prediction.live import EventStream
@@ -36,9 +31,8 @@ from runner.prediction.saved import Saved
 from runner.prediction.scanner import Findings, Scanner
 from runner.prediction.settings import Regions, Selection, known_files, sole_region, subjects_of, windows_of
 from runner.prediction.support import Place, Support
+from runner.prediction.training_set import TrainingSet
 from runner.progress import say
-
-Video = FilePath | BinaryIO | np.ndarray
 
 _CLASSIFIER_WINDOWS = Windows(3)  # a classifier has no examples that windows could suit
 
@@ -59,6 +53,11 @@ class Recognizer:
             label and in marked recordings. For several subjects, a dict with a region for each name.
         support_region: the part to look at in all examples, trimmed clips too.
         tracks: a file of DeepLabCut or SLEAP, or a folder with one for each video. Each animal is a subject.
+        zoom: the side of a box that follows a small subject, as a fraction of the picture's; 1 is no box.
+            By default it is measured in the examples.
+        names: whether the classes' names count too when clips are labelled; or descriptions to read in
+            their place, as a dict or a CSV.
+        classes: names to label clips by, with no example and no `model`.
         only, ignore, unmarked: which labels and which time to learn from; see `Selection`.
         skip_missing, reading: how to read the support's files; see `Reading`.
 
@@ -77,6 +76,9 @@ class Recognizer:
         region: Regions | None = None,
         support_region: Region | None = None,
         tracks: FilePath | None = None,
+        zoom: float | None = None,
+        names: bool | Descriptions = False,
+        classes: str | Sequence[str] | None = None,
         only: Collection[str] = (),
         ignore: Collection[str] = (),
         unmarked: str | None = None,
@@ -87,42 +89,48 @@ class Recognizer:
     ) -> None:
         if strays := reading.keys() - Reading.__annotations__.keys():
             raise TypeError(f"Recognizer() got an unexpected keyword argument {min(strays)!r}")
-        subjects, in_support = subjects_of(region, tracks), subjects_of(support_region)
-        selection = Selection.of(only, ignore, unmarked)
+        subjects, selection = subjects_of(region, tracks), Selection.of(only, ignore, unmarked)
+        in_support = subjects_of(support_region)
+        if classes and (support or model != DEFAULT or head):
+            raise UserError("--classes labels clips by names alone; with examples, use --names instead")
+        if not support and (unlabelled or in_support or selection != Selection() or (names and not classes)):
+            raise UserError(
+                "unlabelled clips, names, a support region and a choice of labels are for learning; "
+                "give the support too"
+            )
         if support and not isinstance(support, Support):
             support = Support.load(support, skip_missing=skip_missing, **reading)
         if not isinstance(model, FeatureExtractor):
             model = FeatureExtractor(model, head=head, machine=machine, decoding=decoding)
-        if not support and (unlabelled or in_support or selection != Selection() or (model.folder and head)):
-            raise UserError(
-                "unlabelled clips, a head, a support region and a choice of labels are for learning; "
-                "give the support too"
-            )
-        if model.folder and head:
-            raise UserError(f"the head of {model.folder} can't be changed; teach afresh from all the files")
+        if model.folder and (head or zoom):
+            raise UserError(f"the head and zoom of {model.folder} can't be changed; teach afresh")
         self.extractor, self.checkpoint = model, model.checkpoint
-        earlier = Saved.load(model) if model.folder else None
         self.name = model.folder.resolve().name if model.folder else self.checkpoint.record.name
-        self.subjects = subjects or (earlier.subjects() if earlier else Subjects())
+        self.classes = self.checkpoint.record.classes
+        earlier = Saved.load(model) if model.folder else None
+        subjects = subjects or (earlier.subjects() if earlier else Subjects())
+        self.subjects = replace(subjects, zoom=earlier.zoom if earlier else zoom)
         self.taught: Learner | Saved | None = earlier
-        self._clips: ClipLearner | None = None
+        self._names: Names | None = None
         if isinstance(support, Support):
-            selection = earlier.selection_for(selection) if earlier else selection
-            clip_region = (
-                sole_region(in_support) if in_support else earlier.index.clip_region if earlier else None
-            )
-            self.taught = Learner(
-                support, model, selection, in_support or self.subjects, clip_region, earlier
-            )
-            self._clips = ClipLearner(self.taught, self.find_videos(unlabelled) if unlabelled else [])
-            self._for_clips = bool(head or unlabelled or not self.taught.has_ranges)
-            if not self.taught.has_ranges:
-                self._clips.examples()
+            watched = replace(in_support or subjects, zoom=self.subjects.zoom)
+            training = TrainingSet(support, model, selection, watched, support_region, earlier)
+            pool = self.find_videos(unlabelled) if unlabelled else []
+            self.taught = Learner(training, ClipLearner(training, pool, names, wanted=bool(head)))
+            self.name += "+names" * bool(names and not earlier)
+            if not training.has_ranges:  # ranges may be meant for a timeline, which embeds none as a clip
+                _ = self.taught.examples
+        elif classes:
+            labels = split_classes(classes) if isinstance(classes, str) else classes
+            descriptions = None if isinstance(names, bool) else names
+            self._names = Names(labels, descriptions, machine=model.machine, decoding=model.decoding)
+            self.name, self.classes = "names", self._names.classes
+            say(*self._names.notes)
         elif not earlier and isinstance(self.checkpoint.record.model, FewShotModel):
             raise UserError(
                 f"{self.name} labels by example: give --support DIR, with a folder for each class"
             )
-        self.classes = self.taught.classes if self.taught else self.checkpoint.record.classes
+        self.classes = self.taught.classes if self.taught else self.classes
         self.unknown_label = reserved_label(UNKNOWN, self.classes) if unknown else None
 
     @property
@@ -133,12 +141,20 @@ class Recognizer:
     @property
     def examples(self) -> Examples:
         """What labels whole clips."""
-        if self._clips:
-            return self._clips.examples()
-        taught = self._taught("label clips by")
-        if not isinstance(taught, Saved) or not taught.examples:
-            raise UserError(f"{self.name} knows one action, {self.classes[0]}; find it with --timeline")
-        return taught.examples
+        if examples := self._taught("label clips by").examples:
+            return examples
+        raise UserError(f"{self.name} knows one action, {self.classes[0]}; find it with --timeline")
+
+    @cached_property
+    def labeller(self) -> Labeller:
+        """What `predict` uses."""
+        if self._names or (self.taught and self.examples.index.words):
+            say(Note("names", "The classes' names count too, so don't compare this with examples alone."))
+        if self.taught:
+            return self.examples.labeller(self.name, self.extractor, self.unknown_label)
+        if self._names:
+            return Labeller.of_names(self.name, self._names)
+        return Labeller.of_classifier(self.name, self.extractor.embedder, self.classes)
 
     def predict(self, videos: Video | Iterable[Video], *, fps: float | None = None) -> list[Prediction]:
         """A row for each video, in order. One that can't be read gets a row with an `error`.
@@ -148,33 +164,11 @@ class Recognizer:
         """
         if self.subjects.tracks or len(self.subjects.regions) > 1:
             raise UserError("a clip gets one label; for several regions or tracks, use --timeline")
-        is_frames = isinstance(videos, np.ndarray) and videos.ndim != 5
-        rows: list[Prediction] = []
-        for is_path, run in groupby([videos] if is_frames else _several(videos), _is_path):
-            if is_path:
-                rows += self.label_clips(self.find_videos(run))
-            else:
-                rows += [self._label_source(source, fps) for source in run]
-        return rows
+        return self.labeller.predict(videos, sole_region(self.subjects), fps)
 
     def find_videos(self, places: FilePath | Iterable[FilePath], *, digests: bool = True) -> list[Clip]:
         """These files and the videos below these folders, as clips of the region. What is skipped is said."""
-        places = list(_several(places))
-        if not all(map(_is_path, places)):
-            raise UserError(
-                "give the paths of videos or folders; only `predict` takes frames and file objects"
-            )
-        found = load_unlabelled(places, digests=digests)
-        say(*found.notes)
-        return [replace(clip, region=sole_region(self.subjects)) for clip in found.clips]
-
-    def label_clips(self, clips: Sequence[Clip]) -> Iterator[Prediction]:
-        """A row for each clip."""
-        for clip, features in zip(clips, self._embedder().stream(clips), strict=True):
-            if isinstance(features, Unreadable):
-                yield Prediction(clip.name, self.name, error=features.cause)
-            else:
-                yield self._prediction(clip.name, features)
+        return find_videos(places, sole_region(self.subjects), digests=digests)
 
     def find(self, video: FilePath) -> Findings:
         """One video's guesses as a record, and each step's probabilities. Cached, it takes no decoding."""
@@ -186,6 +180,10 @@ class Recognizer:
 
     def scanner(self, window: float | None = None, *, cycles: bool = True) -> Scanner:
         """What finds events, by itself: `runner.timeline` hands it to threads or to a cluster."""
+        if self._names:
+            raise UserError(
+                "names alone label only whole clips; to look through recordings, use `runner search`"
+            )
         windows, taught = windows_of(window), self.taught
         detector = taught.detector(windows) if taught else None
         windows = detector.windows if detector else windows or _CLASSIFIER_WINDOWS
@@ -198,7 +196,7 @@ class Recognizer:
             self.extractor,
             detector and replace(detector, examples=[]),
             windows,
-            self.subjects,
+            replace(self.subjects, zoom=taught.zoom if taught and windows.is_stream else 1),
             taught.cyclic if taught and cycles else (),
             self.examples if taught and not taught.has_ranges and not self.subjects.tracks else None,
             taught.usual_length if taught else 0,
@@ -207,7 +205,7 @@ class Recognizer:
 
     def report(self, window: float | None = None) -> Report:
         """How well it does on examples that were left out, and how the recordings' time was taken."""
-        return self._taught("report on").report(windows_of(window), lambda: self.examples)
+        return self._taught("report on").report(windows_of(window))
 
     def trust(self) -> LeaveOneOutReport:
         """How the support's own clips are labelled, when each one's source is left out."""
@@ -215,7 +213,7 @@ class Recognizer:
 
     def suggest(self, count: int = 5) -> list[str]:
         """The unlabelled videos that would help most if they were labelled, the best first."""
-        if not self._clips or not (clips := self._clips.unlabelled.clips):
+        if not isinstance(self.taught, Learner) or not (clips := self.taught.clips.unlabelled.clips):
             raise UserError("there are no unlabelled clips to suggest")
         return [clips[number].name for number in self.examples.support_set.suggest(min(count, len(clips)))]
 
@@ -231,74 +229,15 @@ class Recognizer:
             overwrite: also replace a recogniser whose files were edited.
         """
         taught, windows, folder = self._taught("save"), windows_of(window), Path(folder)
-        inputs = {take.path for take in taught.videos()} if isinstance(taught, Learner) else ()
+        inputs = {video.path for video in taught.training.videos} if isinstance(taught, Learner) else ()
         refuse_overwriting(folder, inputs, overwrite=overwrite, known=known_files(folder))
-        detector, report = taught.detector(windows), self.report(window)
-        if isinstance(taught, Saved):
-            examples, index = taught.examples, taught.index
-        else:
-            assert self._clips
-            pool = detector.windows.is_stream and not (
-                clips or self._for_clips or False in self._clips.fitted
-            )
-            examples = self._clips.examples(pool=pool) if self._clips.has_contrast else None
-            index = Index(
-                release=runner.__version__,
-                classes=self.classes,
-                cyclic=taught.cyclic,
-                examples=examples and examples.index,
-                usual_length=taught.usual_length,
-                clip_region=taught.clip_region,
-                selection=taught.selection,
-                clip_features=FEATURES_VERSION,
-                stream=self.extractor.watcher.spec if detector.windows.is_stream else None,
-                report=report,
-                files={},
-            )
-        index = index.model_copy(
-            update={"regions": dict(self.subjects.regions), "tracked": bool(self.subjects.tracks)}
-        )
-        saved.save(folder, index, self.checkpoint, detector, examples, taught.labels, overwrite=overwrite)
-        return report
+        index, examples = taught.for_saving(windows, clips=clips)
+        where = {"regions": dict(self.subjects.regions), "tracked": bool(self.subjects.tracks)}
+        learned = taught.detector(windows), examples, taught.labels
+        saved.save(folder, index.model_copy(update=where), self.checkpoint, *learned, overwrite=overwrite)
+        return index.report
 
     def _taught(self, purpose: str) -> Learner | Saved:
         if not self.taught:
-            raise UserError(f"{self.name} is a classifier, so it has no support set to {purpose}")
+            raise UserError(f"{self.name} wasn't taught from examples, so it has no support set to {purpose}")
         return self.taught
-
-    def _embedder(self) -> Any:
-        return self.examples.embedder(self.extractor) if self.taught else self.extractor.embedder
-
-    def _label_source(self, source: BinaryIO | np.ndarray, fps: float | None) -> Prediction:
-        is_frames = isinstance(source, np.ndarray)
-        name, embedder = (
-            "frames" if is_frames else str(getattr(source, "name", "file object")),
-            self._embedder(),
-        )
-        try:
-            features = embedder.of_source(
-                source, region=sole_region(self.subjects), fps=fps if is_frames else None
-            )
-        except UserError as error:
-            return Prediction(name, self.name, error=str(error))
-        except (TypeError, ValueError) as error:
-            raise UserError(str(error)) from error
-        return self._prediction(name, features)
-
-    def _prediction(self, video: str, features: fewshot.Features) -> Prediction:
-        if self.taught:
-            return self.examples.label(video, self.name, features, self.unknown_label)
-        chances = dict(
-            zip(self.classes, parts(features)[0][0].softmax(dim=0).tolist(), strict=True)
-        )  # of logits
-        closest = max(chances, key=chances.__getitem__)
-        return Prediction(video, self.name, closest, chances[closest], closest, chances)
-
-
-def _is_path(video: object) -> bool:
-    return isinstance(video, str | os.PathLike)
-
-
-def _several(videos: Any) -> Iterable[Any]:
-    """`videos`, or a list of it if it is one path or one file object."""
-    return [videos] if _is_path(videos) or hasattr(videos, "read") else videos

@@ -62,8 +62,8 @@ class Segment:
     def of(cls, row: Event | Unreadable, video: str, model: str) -> "Segment":
         """The segment for an event or an unreadable span of a record."""
         if isinstance(row, Unreadable):
-            times = (None, None) if row.end == VIDEO_END else (row.start, row.end)
-            return cls(video, model, *times, error=row.cause, subject=row.subject)
+            start, end = (None, None) if row.end == VIDEO_END else (row.start, row.end)
+            return cls(video, model, start, end, error=row.cause, subject=row.subject)
         return cls(
             video,
             model,

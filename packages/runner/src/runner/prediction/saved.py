@@ -10,55 +10,25 @@
 """
 
 import json
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
-
-from pydantic import BaseModel, ConfigDict
 
 import fewshot
 from fewshot.events.detector import EventDetector
 from fewshot.events.windows import Windows
-from runner.annotations.record import Record
 from runner.errors import UserError, some
 from runner.files import atomic_output, file_digest, write_json, write_text
 from runner.models.checkpoint import Checkpoint
 from runner.models.names import RECOGNIZER
 from runner.models.streaming import Subjects
 from runner.models.version import FEATURES_VERSION
-from runner.params import read_stored
 from runner.prediction.examples import Examples
 from runner.prediction.extractor import FeatureExtractor
-from runner.prediction.index import Index
+from runner.prediction.index import LABELS, Index, Labels
 from runner.prediction.records import Report
 from runner.prediction.settings import Selection, known_files
 from runner.project import WEIGHTS
-
-LABELS = "labels.json"
-
-
-class Labels(BaseModel):
-    """labels.json: the record of each marked recording and the label of each clip, by the video's digest."""
-
-    model_config = ConfigDict(ser_json_inf_nan="strings")
-
-    format: int = 1
-    recordings: dict[str, Record] = {}
-    clips: dict[str, str] = {}
-
-    def without(self, digests: Collection[str]) -> "Labels":
-        return Labels.model_construct(
-            recordings={key: record for key, record in self.recordings.items() if key not in digests},
-            clips={key: label for key, label in self.clips.items() if key not in digests},
-        )
-
-    def counts(self) -> Counter[str]:
-        """How many examples each label has."""
-        marks = (mark.label for record in self.recordings.values() for mark in record.marks)
-        return Counter([*self.clips.values(), *marks])
 
 
 @dataclass(frozen=True)
@@ -94,7 +64,7 @@ class Saved:
                 )
         if detector.windows.is_stream != bool(index.stream):
             raise UserError(f"{folder / 'events.json'} is another recogniser's; copy the folder whole")
-        labels = read_stored(Labels, folder / LABELS, 1) if LABELS in index.files else Labels()
+        labels = Labels.read(folder)
         saved = cls(folder, index, labels, examples, detector)
         saved._check_features(extractor)
         if WEIGHTS in index.files:  # read now, since the folder may be another's by the time they are needed
@@ -113,7 +83,11 @@ class Saved:
     def usual_length(self) -> float:
         return self.index.usual_length
 
-    @cached_property
+    @property
+    def zoom(self) -> float:
+        return self.index.zoom
+
+    @property
     def has_ranges(self) -> bool:
         return not self._detector.from_clips
 
@@ -127,10 +101,17 @@ class Saved:
             )
         return self._detector
 
-    def report(self, windows: Windows | None, examples: object = None) -> Report:
+    def report(self, windows: Windows | None = None) -> Report:
         """The report that it was saved with."""
         self.detector(windows)
         return self.index.report
+
+    def for_saving(self, windows: Windows | None, *, clips: bool) -> tuple[Index, Examples | None]:
+        """What it holds, to be saved as it is."""
+        if clips and self.examples and self.examples.index.pooled:
+            raise UserError(f"{self.folder} doesn't hold its ranges as clips; teach afresh with --clips")
+        self.detector(windows)
+        return self.index, self.examples
 
     def subjects(self) -> Subjects:
         """Whom it watches unless it is told otherwise."""

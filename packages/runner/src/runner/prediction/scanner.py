@@ -13,26 +13,21 @@ import torch
 
 import fewshot
 import vidsample
-from fewshot.events import naming
-from fewshot.events.detector import EventDetector, events_from_logits
+from fewshot.events.detector import EventDetector
 from fewshot.events.windows import Windows
-from fewshot.features import parts
 from runner.annotations.record import Event, Record, Unreadable
 from runner.datasets import workers
-from runner.datasets.clips import Clip
+from runner.datasets.clips import Clip, grouped
 from runner.datasets.probing import durations
+from runner.errors import UserError
 from runner.files import digest, file_digest
 from runner.models.streaming import Gap, Subjects
-from runner.models.streaming_windows import WindowChunk, window_stream
 from runner.models.version import FEATURES_VERSION
 from runner.prediction.cycles import with_cycles
-from runner.prediction.decoding import EventDecoder, Scores, guess, record_of, scored
+from runner.prediction.decoding import EventDecoder, Scores, guess, record_of, scored, unreadable
 from runner.prediction.examples import Examples
 from runner.prediction.extractor import FeatureExtractor, Progress
-
-_CLIP_GRID = (
-    0.25  # seconds; a stream's events are cut out on it, so that their features outlast a small shift
-)
+from runner.prediction.windowed import find_in_windows, labelled_as_clips
 
 
 class Findings(NamedTuple):
@@ -73,22 +68,24 @@ class Scanner:
     def scan(self, video: Clip, progress: Progress | None = None) -> Record:
         """The record of a whole video. If it can't be opened, the record says why."""
         try:
-            if self.windows.is_stream:
-                record = self.decode(video, self.score(video, progress=progress))
-            else:
-                record = self._through_windows(video, progress)
+            record = (self._through_stream if self.windows.is_stream else self._through_windows)(
+                video, progress
+            )
         except vidsample.VideoError as error:
             return self.failure(video, error.cause)
-        return replace(record, events=self.counted(self._labelled_as_clips(video, record.events), video))
+        return replace(record, events=self.counted(record.events, video))
 
     def score(
         self, video: Clip, start: float = 0, end: float | None = None, progress: Progress | None = None
     ) -> Iterator[Scores | Gap]:
         """The scores and gaps from `start` to `end` seconds. It may raise `vidsample.VideoError`."""
         assert self.detector
-        for item in self.extractor.watcher.watch(
-            video, self.subjects, start=start, end=end, progress=progress
-        ):
+        watcher = self.extractor.watcher
+        try:
+            items = watcher.watch(video, self.subjects, start=start, end=end, progress=progress)
+        except UserError as error:  # its tracks are missing, or don't fit it
+            raise vidsample.VideoError(video.path, str(error)) from error
+        for item in items:
             yield scored(self.detector, item)
 
     def decode(self, video: Clip, items: Iterable[Scores | Gap]) -> Record:
@@ -134,7 +131,7 @@ class Scanner:
     def fingerprint(self) -> str:
         """Changes with anything that decides the events."""
         with TemporaryDirectory() as folder:
-            for part in filter(None, (self.detector, self.examples and self.examples.support_set)):
+            for part in filter(None, (self.detector, self.examples.support_set if self.examples else None)):
                 part.save(folder)
             learned = [file_digest(file) for file in sorted(Path(folder).iterdir())]
         checkpoint, stream = self.extractor.checkpoint, self.windows.is_stream and self.extractor.watcher.spec
@@ -151,73 +148,30 @@ class Scanner:
         if isinstance(duration, workers.Unreadable):
             return self.failure(video, duration.cause)
         rows: list[Event | Unreadable] = []
-        spans, subjects = self.windows.spans(duration), list(self.subjects.regions) or [""]
-        for subject in subjects:
-            items = window_stream(self.extractor.embedder, self._crop(video, subject), spans, subject)
-            for is_gap, run in groupby(items, lambda item: isinstance(item, Gap)):
-                if is_gap:
-                    rows += [
-                        Unreadable(round(g.start, 3), round(g.end, 3), g.cause, subject)
-                        for g in run
-                        if isinstance(g, Gap)
-                    ]
-                    continue
-                chunks = (item for item in run if isinstance(item, WindowChunk))
-                events = self._window_events(chunks, duration, progress)
-                rows += [guess(event, video.name, self.name, subject) for event in events]
+        embedder, subjects = self.extractor.embedder, list(self.subjects.regions) or [""]
+        for name in subjects:
+            crop = self._crop(video, name)
+            found = list(find_in_windows(embedder, self.detector, self.windows, crop, duration, progress))
+            events = self._relabelled([one for one in found if not isinstance(one, Gap)], crop)
+            rows += [guess(event, video.name, self.name, name) for event in events]
+            rows += [unreadable(one._replace(subject=name)) for one in found if isinstance(one, Gap)]
         return record_of(video.name, self.name, rows, max([duration, *(row.end for row in rows)]), subjects)
 
-    def _window_events(
-        self, chunks: Iterable[WindowChunk], duration: float, progress: Progress | None
-    ) -> list[fewshot.Event]:
-        """The events in a run of windows with no gap among them."""
-        scores, spans, edges = [], [], []
-        for chunk in chunks:
-            scores.append(self.detector.score(chunk.features) if self.detector else parts(chunk.features)[0])
-            spans += chunk.spans
-            edges += [chunk.start, duration if chunk.end >= duration - self.windows.step else chunk.end]
-            if progress:
-                progress(chunk.end, duration)
-        if self.detector:
-            events = self.detector.events(torch.cat(scores), spans)
-        else:
-            events = events_from_logits(torch.cat(scores), spans, self.extractor.checkpoint.record.classes)
-        moved = {
-            spans[0][0]: edges[0],
-            spans[-1][1]: edges[-1],
-        }  # the outer windows answer for all up to the ends
-        return [
-            event._replace(start=moved.get(event.start, event.start), end=moved.get(event.end, event.end))
-            for event in events
-        ]
+    def _through_stream(self, video: Clip, progress: Progress | None) -> Record:
+        record = self.decode(video, self.score(video, progress=progress))
+        if not self.examples:
+            return record
+        events = []
+        for name, own in grouped(record.events, lambda event: event.subject).items():
+            found = [fewshot.Event(one.start, one.end, one.label, one.probability or 0) for one in own]
+            events += [
+                guess(one, video.name, self.name, name)
+                for one in self._relabelled(found, self._crop(video, name))
+            ]
+        return replace(record, events=events)
 
-    def _labelled_as_clips(self, video: Clip, events: Sequence[Event]) -> Sequence[Event]:
+    def _relabelled(self, events: list[fewshot.Event], video: Clip) -> list[fewshot.Event]:
         if not self.examples:
             return events
-        grid = _CLIP_GRID if self.windows.is_stream else self.windows.step / 2
-        labelled = []
-        for subject in dict.fromkeys(event.subject for event in events):
-            own = [
-                fewshot.Event(e.start, e.end, e.label, e.probability or 0)
-                for e in events
-                if e.subject == subject
-            ]
-            spans = (naming.middle(event, 2 * self.usual_length, grid) for event in own)
-            clips = [replace(self._crop(video, subject), start=start, end=end) for start, end in spans]
-            verdicts = []
-            for event, features in zip(
-                own, self.examples.embedder(self.extractor).stream(clips), strict=True
-            ):
-                if isinstance(features, workers.Unreadable):
-                    verdicts.append((event.label, event.probability))
-                    continue
-                row = self.examples.label(video.name, self.name, features, None)
-                strange = self.unknown and (row.novelty or 0) > naming.NOVEL
-                verdicts.append(
-                    ((strange and self.unknown) or row.closest or event.label, row.probability or 0)
-                )
-            labelled += [
-                guess(e, video.name, self.name, subject)
-                for e in naming.relabelled(own, verdicts, self.unknown)
-            ]
-        return labelled
+        labeller = self.examples.labeller(self.name, self.extractor, None)
+        return labelled_as_clips(events, video, labeller, self.windows, self.usual_length, self.unknown)

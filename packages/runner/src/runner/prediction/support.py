@@ -112,7 +112,7 @@ def _read(place: Place, skip_missing: bool, reading: Reading) -> Support:
         return _of_records([place], None)
     if isinstance(place, Data):
         given = {"fps": place.fps, "tiers": place.tier, "video_folder": place.video_folder}
-        data, skip_missing, reading = place, place.skip_missing, reading | given  # type: ignore[assignment,operator]
+        data, skip_missing, reading = place, place.skip_missing, reading | given  # type: ignore[assignment]
     else:
         data = Data(videos=os.fspath(place) or ".", skip_missing=skip_missing)
     path = user_path(data.videos)

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 from runner.annotations import Reading, Record
 from runner.datasets.clips import Clip
 from runner.datasets.loading import FilePath
-from runner.errors import counted
+from runner.errors import UserError, counted
 from runner.notes import Note
 from runner.prediction.archive import scan_videos
 from runner.prediction.corrections import Corrections
@@ -34,7 +33,7 @@ def timeline(
     output: FilePath | None = None,
     overwrite: bool = False,
     cluster: str | None = None,
-    **reading: Unpack[Reading],
+    reading: Reading | None = None,
 ) -> list[Segment]:
     """The events in a video, or in several, in order of time. Background gives none.
 
@@ -78,8 +77,11 @@ def watch(
     reading: Reading | None = None,
 ) -> Iterator[Record]:
     """`timeline`, as each video's record when that video is done. `recognizer.find_videos` gives `videos`."""
+    tracks = recognizer.subjects.tracks
+    if tracks and len(videos) > 1 and tracks.is_file() and tracks.suffix.lower() != ".slp":
+        raise UserError(f"{tracks} holds one video's tracks; for several videos, give a folder of tracks")
     taught = recognizer.taught.labels.recordings if recognizer.taught else {}
-    corrections = Corrections(output and output.earlier, taught, keep, reading or {})
+    corrections = Corrections(output.earlier if output else None, taught, keep, reading or {})
     scanner = recognizer.scanner(window)
     journal = Journal(output.path, scanner.fingerprint()) if output else None
     records: list[Record] = []
