@@ -6,6 +6,9 @@ from .arguments import Span as Span
 from .arguments import View as View
 from .arguments import check_range as check_range
 from .arguments import check_region as check_region
+from .batches import FrameBatch as FrameBatch
+from .batches import find_gaps as find_gaps
+from .batches import read_stream as read_stream
 from .browser import plays_exactly as plays_exactly
 from .browser import rewrap_for_browser as rewrap_for_browser
 from .browser import write_browser_copy as write_browser_copy
@@ -26,10 +29,7 @@ from .samplers import Linspace as Linspace
 from .samplers import Pairs as Pairs
 from .samplers import Sampler as Sampler
 from .samplers import Strided as Strided
-from .stream import FrameBatch as FrameBatch
+from .steps import Step as Step
 from .stream import FrameStream as FrameStream
-from .stream import Step as Step
-from .stream import find_gaps as find_gaps
-from .stream import read_stream as read_stream
 from .timeline import VideoInfo as VideoInfo
 from .video import Video as Video

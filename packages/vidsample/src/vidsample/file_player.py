@@ -11,6 +11,7 @@ import numpy as np
 from vidsample.arguments import Region, Size
 from vidsample.demuxer import Demuxer
 from vidsample.errors import NeedsFullDecode, Unreadable
+from vidsample.header_times import stated_duration
 from vidsample.index import Index
 from vidsample.playback import Gap, Grid, Shown
 from vidsample.render import Renderer
@@ -28,7 +29,7 @@ class FilePlayer:
     def __init__(self, demuxer: Demuxer, fps: float | None = None, index: Index | None = None) -> None:
         self._demuxer, self._fps = demuxer, fps
         self._hold = longest_hold(float(fps or demuxer.stream.guessed_rate or DEFAULT_FPS))
-        self._stated = None if fps else demuxer.stated_duration()
+        self._stated = None if fps else stated_duration(demuxer.container, demuxer.stream)
         self._indexed: tuple[SeekingDecoder, Timeline] | None = None
         self.index, first_frame = index, None
         with suppress(NeedsFullDecode, av.FFmpegError):

@@ -7,8 +7,9 @@ from itertools import chain, dropwhile, islice
 
 import av
 
-from vidsample.demuxer import RAW_STREAMS, Demuxer, Keyframe
+from vidsample.demuxer import Demuxer, Keyframe
 from vidsample.errors import Unreadable
+from vidsample.ffmpeg import RAW_STREAMS
 from vidsample.timeline import MAX_REORDERING
 
 # Other codecs, such as GIF, carry a palette or a canvas from one keyframe to the next.

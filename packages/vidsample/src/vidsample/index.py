@@ -8,8 +8,9 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from vidsample.demuxer import RAW_STREAMS, Demuxer, Keyframe
+from vidsample.demuxer import Demuxer, Keyframe
 from vidsample.errors import NeedsFullDecode
+from vidsample.ffmpeg import RAW_STREAMS
 from vidsample.headers import Headers, Picture
 
 # These hold one frame in each packet, with its time. In others the headers have to confirm that.

@@ -12,9 +12,9 @@ from typing import Any
 import av
 
 from vidsample.arguments import Region, Size
-from vidsample.demuxer import CONTAINERS, DECODER_OPTIONS, LENIENT_TAGS, LOSSY_FORMATS, choose_stream
 from vidsample.display import Display
 from vidsample.errors import Unreadable
+from vidsample.ffmpeg import CONTAINERS, DECODER_OPTIONS, LENIENT_TAGS, LOSSY_FORMATS, choose_stream
 from vidsample.live import PROTOCOLS, Live
 from vidsample.playback import Gap, Grid, Shown
 from vidsample.render import Renderer
@@ -94,6 +94,7 @@ class LivePlayer:
     def __init__(self, live: Live, fps: float | None = None, threads: int = 1) -> None:
         self.duration: float | None = None
         self._live, self._threads = live, threads
+        self._address = live.source if isinstance(live.source, str) else ""  # to open again if it drops
         self._connection = _Connection(live, threads)
         self._clock = Clock(self._connection.stream, self._connection.format, fps)
         self._items = self._play()
@@ -122,34 +123,32 @@ class LivePlayer:
             old = self._connection
             yield from salvager.feed(old.stream.codec_context, self._clock.restamp(old.packets()))
             old.close()
-            if not isinstance(address := self._live.source, str):
-                new, is_cut_off = None, old.error is not None
-            else:
-                new, is_cut_off = self._reconnect(), old.error is not None or address.startswith(_ENDLESS)
-            cause = f"the stream dropped: {old.error or 'the sender ended it'}"
+            new, is_cut_off = self._reconnect(), old.error is not None or self._address.startswith(_ENDLESS)
             if new and new.beginning == old.beginning:  # a recording, which would play again and again
                 new.close()
-                new, is_cut_off = None, is_cut_off and old.has_length
-            elif not new and is_cut_off and isinstance(address, str):
-                salvager.interrupt(cause)
-                yield from salvager.finish(
-                    at_least=_RETRY_SECONDS
-                )  # so that nobody waits for the last frames
-                deadline = time.monotonic() + self._live.patience
-                while not new and time.monotonic() < deadline:
-                    time.sleep(_RETRY_SECONDS)
-                    new = self._reconnect()
+                new, is_cut_off, self._address = None, is_cut_off and old.has_length, ""
             if new or is_cut_off:
-                salvager.interrupt(cause)
-            silence = time.monotonic() - old.ended_at + self._live.timeout * (old.error == _SILENT)
+                salvager.interrupt(f"the stream dropped: {old.error or 'the sender ended it'}")
+            if is_cut_off and not new:
+                yield from salvager.finish(
+                    _RETRY_SECONDS
+                )  # at once, so that nobody waits for the last frames
+                new = self._reconnect(self._live.patience)
+            away = time.monotonic() - old.ended_at + self._live.timeout * (old.error == _SILENT)
             if not new:
-                yield from salvager.finish(at_least=max(silence, _RETRY_SECONDS))
+                yield from salvager.finish(away)
                 return
-            self._connection, self._clock.pause = new, silence
+            self._connection, self._clock.pause = new, away
 
-    def _reconnect(self) -> _Connection | None:
-        with suppress(Unreadable):
-            return _Connection(self._live, self._threads)
+    def _reconnect(self, patience: float = 0) -> _Connection | None:
+        """None for a pipe, and for an address that doesn't answer within `patience` seconds."""
+        deadline = time.monotonic() + patience
+        while self._address:
+            with suppress(Unreadable):
+                return _Connection(self._live, self._threads)
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(_RETRY_SECONDS)
         return None
 
 

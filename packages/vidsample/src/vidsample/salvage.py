@@ -7,7 +7,7 @@ from itertools import chain
 
 import av
 
-from vidsample.demuxer import RAW_STREAMS
+from vidsample.ffmpeg import RAW_STREAMS
 from vidsample.playback import Gap, Shown
 from vidsample.timeline import DEFAULT_FPS, MAX_REORDERING, longest_hold
 

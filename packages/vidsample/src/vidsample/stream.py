@@ -1,8 +1,7 @@
 """Read a video in one pass at a fixed rate, with the stretches that have no frames named as gaps."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, Self
 
@@ -15,35 +14,9 @@ from vidsample.layout import Layout
 from vidsample.live import Live
 from vidsample.opening import name_of, open_reader, video_file
 from vidsample.playback import Gap, Grid, ImagePlayer, Player
+from vidsample.steps import Step, steps_of
 
 _KEPT_SCALERS = 32  # a region that moves needs a new one at each place
-_CHECK_FPS = 10  # at which `find_gaps` looks
-
-
-@dataclass(frozen=True)
-class Step:
-    """The frame that is on screen at `start`, which is `index` / fps. `FrameStream.pixels` gives its pixels.
-
-    `end` is the next step's start or, for the last step, the end of the video.
-    """
-
-    index: int
-    start: float
-    end: float
-    picture: Any
-
-
-@dataclass(frozen=True)
-class FrameBatch:
-    """Consecutive steps, from step `index` on, that cover `start` to `end` seconds.
-
-    `frames` holds uint8 RGB (T, H, W, 3) for each region.
-    """
-
-    index: int
-    start: float
-    end: float
-    frames: tuple[Pixels, ...]
 
 
 class FrameStream:
@@ -96,35 +69,8 @@ class FrameStream:
         self._scaler = lru_cache(_KEPT_SCALERS)(partial(_scaler_for, self._player))
 
     def __iter__(self) -> Iterator[Step | Gap]:
-        grid = self._grid
-        following = grid.step_from(grid.start)
-        held: Step | Gap | None = None  # until it is known whether the video ends within it
-        end, last_instant = (
-            0.0,
-            math.inf if grid.end == math.inf else (grid.step_from(grid.end) + 1) / grid.fps,
-        )
         with as_video_error(self._name):
-            for item in self._player.play(replace(grid, end=last_instant + 1 / grid.fps)):
-                end = item.end
-                # Steps that fall between two items belong to the later one.
-                steps = range(following, max(grid.step_from(min(end, grid.end)), following == 0))
-                if isinstance(item, Gap) and steps:
-                    yield from [held] if held else []
-                    held = Gap(steps.start / grid.fps, steps.stop / grid.fps, item.cause)
-                    if self._is_live:  # the next item may be long in coming
-                        yield held
-                        held = None
-                elif not isinstance(item, Gap):
-                    for index in steps:
-                        yield from [held] if held else []
-                        held = Step(index, index / grid.fps, (index + 1) / grid.fps, item.picture)
-                following = max(following, steps.stop)
-                if end >= last_instant:
-                    break
-            else:
-                if held and grid.step_from(end) <= following:  # the video ends within it
-                    held = replace(held, end=end)
-        yield from [held] if held else []
+            yield from steps_of(self._player, self._grid, self._is_live)
 
     def pixels(
         self,
@@ -153,52 +99,6 @@ class FrameStream:
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
-
-
-def read_stream(
-    source: Source | Live,
-    fps: float,
-    size: Size | int | None = None,
-    *,
-    regions: Sequence[Region | None] = (None,),
-    fit: Fit = "stretch",
-    batch: int = 32,
-    **options: Any,
-) -> Iterator[FrameBatch | Gap]:
-    """Read a video in one pass, at `fps` frames a second, in batches of at most `batch` frames.
-
-    Each of `regions` is cut from every frame; None is the whole picture. `size` and `fit` are as for a
-    `View`. `options` are those of `FrameStream`, such as `start` and `end`. No batch spans a `Gap`.
-    """
-    if batch < 1 or not regions:
-        raise ValueError(f"batch must be at least 1, and regions not empty; got {batch} and {regions}")
-    steps: list[Step] = []
-    frames: list[list[Pixels]] = []
-
-    def full_batch() -> FrameBatch:
-        arrays = tuple(np.stack(region) for region in zip(*frames, strict=True))
-        result = FrameBatch(steps[0].index, steps[0].start, steps[-1].end, arrays)
-        steps.clear()
-        frames.clear()
-        return result
-
-    with FrameStream(source, fps, **options) as stream:
-        for item in stream:
-            if isinstance(item, Step):
-                frames.append([stream.pixels(item, size, fit=fit, region=region) for region in regions])
-                steps.append(replace(item, picture=None))  # a decoded frame is large
-            if steps and (len(steps) == batch or isinstance(item, Gap)):
-                yield full_batch()
-            if isinstance(item, Gap):
-                yield item
-        if steps:
-            yield full_batch()
-
-
-def find_gaps(source: Source, **options: Any) -> list[Gap]:
-    """Decode a video, and return its stretches with no usable frames. `options` are `FrameStream`'s."""
-    with FrameStream(source, _CHECK_FPS, **options) as stream:
-        return [item for item in stream if isinstance(item, Gap)]
 
 
 def _scaler_for(

@@ -4,10 +4,12 @@ sleap-io reads only DeepLabCut's training images. pandas would need PyTables for
 any code that is pickled in it, so h5py reads the two layouts that pandas writes.
 """
 
+import csv
 import io
 import pickle
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +18,8 @@ import numpy as np
 Column = tuple[str, ...]  # scorer, individual (if there are several), body part, and x, y or likelihood
 
 _LEAST_LIKELIHOOD = 0.2  # DeepLabCut places every body part in every frame, even those that it can't see
+_HEADINGS = ("scorer", "individuals", "bodyparts", "coords")  # how a CSV's first rows start
+_MOST_HEADING_LINES = 16
 _LANDMARKS = "single"  # the individual that holds the parts of the arena
 
 
@@ -23,7 +27,7 @@ def is_deeplabcut(file: Path) -> bool:
     """Whether a .h5 or .csv file is laid out as DeepLabCut's are."""
     if file.suffix.lower() == ".csv":
         with file.open(encoding="utf-8-sig", errors="replace") as text:
-            return text.readline(16).lstrip('"').startswith("scorer")
+            return text.readline(16).lstrip('"').lower().startswith("scorer")
     import h5py
 
     with h5py.File(file) as opened:
@@ -42,6 +46,8 @@ def read_deeplabcut(file: Path) -> dict[str, np.ndarray]:
 
 
 def _places(part: dict[str, np.ndarray]) -> np.ndarray:
+    if not {"x", "y"} <= part.keys():
+        raise ValueError("a body part lacks its column of x or of y")
     places = np.stack([part["x"], part["y"]], axis=1).astype(np.float32)
     if "likelihood" in part:
         places[part["likelihood"] < _LEAST_LIKELIHOOD] = np.nan
@@ -52,16 +58,26 @@ def _read_csv(file: Path) -> tuple[Sequence[Column], np.ndarray]:
     import pandas as pd
 
     with file.open(encoding="utf-8-sig") as text:
-        lines = [text.readline(), text.readline(), text.read(2**16).partition("coords")[2]]
-    options: dict[str, Any] = {"encoding": "utf-8-sig"}
-    if ";" in lines[0]:  # as Excel saves it in much of Europe
-        options |= {"sep": ";", "decimal": "," if "," in lines[-1] else "."}
-    rows = 3 + lines[1].lstrip('"').startswith("individuals")
-    headings = pd.read_csv(file, header=None, index_col=0, nrows=rows, dtype=str, na_filter=False, **options)
-    table = pd.read_csv(file, header=None, index_col=0, skiprows=rows, **options)
-    table = table[table.index.notna()]  # a spreadsheet's empty last rows
-    columns = list(zip(*headings.to_numpy(), strict=True))
-    return columns, _by_frame(table.index.to_numpy(), table.to_numpy(np.float32))
+        lines = list(islice(text, _MOST_HEADING_LINES))
+    separator = max(",;\t", key=lines[0].count)
+    rows = [[cell.strip() for cell in row] or [""] for row in csv.reader(lines, delimiter=separator)]
+    headings = {row[0].lower(): row[1:] for row in rows if row[0].lower() in _HEADINGS}
+    if missing := [name for name in _HEADINGS if name not in headings and name != "individuals"]:
+        raise ValueError(f"no row of headings starts with {missing[0]}")
+    used = [number for number, name in enumerate(headings["coords"]) if name in ("x", "y", "likelihood")]
+    table = pd.read_csv(
+        file,
+        sep=separator,
+        decimal="," if separator != "," and "," in lines[-1] else ".",  # as Excel saves it in much of Europe
+        header=None,
+        usecols=[0, *(number + 1 for number in used)],
+        skiprows=1 + max(number for number, row in enumerate(rows) if row[0].lower() in _HEADINGS),
+        skipinitialspace=True,
+        encoding="utf-8-sig",
+    )
+    values = table.dropna(how="all").to_numpy(float)
+    columns = [tuple(headings[name][number] for name in _HEADINGS if name in headings) for number in used]
+    return columns, _by_frame(values[:, 0], values[:, 1:])
 
 
 def _read_h5(file: Path) -> tuple[Sequence[Column], np.ndarray]:

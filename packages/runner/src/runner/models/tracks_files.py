@@ -89,6 +89,8 @@ def _of_sleap(labels: Any, file: Path, video: Path) -> Poses:
     own = [one for one, stem in stored.items() if stem.casefold() in ("", video.stem.casefold())]
     if not own and len(stored) == 1 and _is_named_after(file, video):
         own = list(stored)
+    if not labels.labeled_frames:
+        raise ValueError("it holds no poses")
     if len(own) != 1:
         raise UserError(
             f"{file} has tracks of {some(stored.values())}, and not of one video called {video.stem}"
