@@ -20,7 +20,7 @@ from safetensors.torch import load_file
 from fewshot.events import decoding, regression
 from fewshot.events.decoding import Event
 from fewshot.events.detector import EventDetector
-from fewshot.events.lessons import Recording
+from fewshot.events.recordings import Recording
 from fewshot.events.scores import score_events
 from fewshot.events.windows import Mark, Span, Windows
 from fewshot.features import Features, take

@@ -7,8 +7,9 @@ from fewshot.events.trust import HeldOut
 from fewshot.events.viterbi import Floats
 
 # The weights of an event's cues, and the constant, where held-out events say nothing.
-PRIOR = (0.0, 8.0, 0.0, -3.0)
+PRIOR = (0.0, 8.0, 0.0, 0.0, -3.0)
 FREEDOM = 0.7  # the standard deviation of the log-odds by which one detector differs from that
+DOUBT = 2.0  # the held-out events at which half of their overshoot is believed
 
 
 def calibrated(found: HeldOut, classes: int) -> Floats:
@@ -21,3 +22,14 @@ def calibrated(found: HeldOut, classes: int) -> Floats:
         chances = expit(odds + shift)
         shift += ((right - chances).sum() - shift / FREEDOM**2) / (len(odds) / 4 + 1 / FREEDOM**2)
     return np.tile([*PRIOR[:-1], PRIOR[-1] + shift], (classes, 1))
+
+
+def overshoot_of(found: HeldOut, classes: int) -> Floats:
+    """The `overshoot` of a lane: the median of each class's held-out events, less where they are few."""
+    overshoot = np.zeros((classes, 2))
+    for owner, side in np.ndindex(classes, 2):
+        spill = found.spill[found.events[:, 2] == owner, side]
+        if len(spill := spill[~np.isnan(spill)]):
+            # An event is never widened, since it could then run into the one before it.
+            overshoot[owner, side] = max(np.median(spill), 0) * len(spill) / (len(spill) + DOUBT)
+    return overshoot

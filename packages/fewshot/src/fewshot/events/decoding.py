@@ -48,7 +48,8 @@ class Lane:
     opening: Floats  # (states,): the log of each one's chance at a recording's first step
     evidence: float  # the log-likelihood that one unit of a step's score is worth
     sharpness: float  # the same, for the probabilities of one step by itself
-    overshoot: float = 0.0  # the steps by which an event would spill over into the background beside it
+    # (classes, 2): the steps by which an event's start and end would spill over into the background beside it
+    overshoot: Floats | None = None
     calibration: Floats | None = None  # (classes, cues + 1): from an event's mean cues to its log-odds
 
     @property
@@ -94,7 +95,8 @@ class Lane:
         # In full, the phases' leads would stretch each event into the background around it.
         borders = _crossings(of_class + leads / 2, shown, changes)
         chance = softmax(self.sharpness * by_class, axis=1)[steps, owner]
-        cues = np.stack([chance, by_class[steps, owner], leads[steps, shown]], axis=1)
+        own, by_class[steps, owner] = by_class[steps, owner], -1
+        cues = np.stack([chance, own, leads[steps, shown], by_class.max(axis=1)], axis=1)
         firsts = np.concatenate([[0], changes])
         return Segments(path, firsts, owner[firsts], borders, cues)
 

@@ -117,11 +117,13 @@ class Finder:
                 int(path[settle]), edges[cut], after_background[cut], *so_far
             )
         chances = lane.probability(owners, sums / lengths[:, None]).tolist()
+        spill = np.zeros((len(lane.classes), 2)) if lane.overshoot is None else lane.overshoot
+        overshoot = (spill * self._detector.windows.step).tolist()
         for index in np.flatnonzero(owners < len(lane.classes)).tolist():
             start, stop = float(edges[index]), float(edges[index + 1])
-            margin = min(lane.overshoot * self._detector.windows.step, (stop - start) / 3)
-            start += margin * after_background[index]
-            stop -= margin * (index + 1 < len(owners) and is_background[index + 1])
+            early, late = (min(margin, (stop - start) / 3) for margin in overshoot[owners[index]])
+            start += early * after_background[index]
+            stop -= late * (index + 1 < len(owners) and is_background[index + 1])
             yield Event(start, stop, lane.classes[owners[index]], chances[index])
 
     def _without_clashes(self, events: list[Event]) -> list[Event]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fewshot.events import context, lanes
+from fewshot.events import context, lanes, learning
 from fewshot.events.examples import as_recordings
 from fewshot.events.excerpts import Embed, Excerpt, Marked, read_excerpts
 from fewshot.events.learning import Inputs, learn_lane
@@ -50,7 +50,13 @@ def fit_fields(recordings: Sequence[Recording], embed: Embed | None, windows: Wi
     reduction = Reduction.of(descriptors)
     reduced = reduction(descriptors).split([len(excerpt) for excerpt in excerpts])
     tapped = torch.cat([context.tapped(rows, filters) for rows in reduced])
-    inputs = Inputs(tapped, reduction.widths, windows.step, usual)
+    inputs = Inputs(
+        tapped,
+        reduction.widths,
+        torch.tensor([1 if n.startswith("motion") else learning.LOOKS for n in excerpts[0].features]),
+        windows.step,
+        usual,
+    )
     learned = [learn_lane(inputs, *each) for each in zip(groups, targets, habits, strict=True)]
     weights, of_means = reduction.on_features(torch.cat([one.weights for one in learned], dim=2))
     return {

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot.events.calibration import calibrated
+from fewshot.events.calibration import calibrated, overshoot_of
 from fewshot.events.decoding import Lane
 from fewshot.events.recordings import Flags, covered
 from fewshot.events.reduction import descriptor_weights
@@ -17,7 +17,9 @@ from fewshot.events.transitions import PHASES, Habits, chain_states
 from fewshot.events.trust import HeldOut, held_out_events
 from fewshot.events.viterbi import Floats
 
-EVIDENCE = 300.0  # the log-likelihood that a score of 1 is worth, over the usual event's length
+EVIDENCE = 400.0  # the log-likelihood that a score of 1 is worth, over the usual event's length
+BELIEF = 4.0
+LOOKS = 0.15
 SHARPNESS = 7.0
 ORDERED = (
     0.3  # the least correlation of held-out with true phases, in a class whose repeats are counted apart
@@ -36,6 +38,7 @@ class Inputs(NamedTuple):
 
     tapped: Tensor  # (steps, taps, components)
     widths: list[int]  # the components of each descriptor
+    priors: Tensor  # each descriptor's weight, where the examples don't tell
     step: float  # seconds
     usual: float  # the steps of the usual event
 
@@ -53,6 +56,8 @@ def learn_lane(inputs: Inputs, classes: list[str], targets: Targets, habits: Hab
     fitted, phases = inputs.tapped[rows], torch.from_numpy(targets.phases)[rows].float()
     owners = torch.nn.functional.one_hot(torch.from_numpy(targets.owners)[rows]).float()
     earned = descriptor_weights(fitted, inputs.widths, owners, importance, folds)
+    belief = BELIEF / (BELIEF + int(targets.testable.sum()))
+    earned = earned ** (1 - belief) * inputs.priors**belief
     scales = earned.sqrt().repeat_interleave(torch.tensor(inputs.widths))[:, None]
     regression = Regression((fitted * scales.T).flatten(1), phases, importance, folds)
 
@@ -74,7 +79,8 @@ def learn_lane(inputs: Inputs, classes: list[str], targets: Targets, habits: Hab
     if (overlooked := torch.from_numpy(_overlooked(found, targets))[rows]).any():
         regression.drop(overlooked)
         lane, found = check()
-    return Learned(replace(lane, calibration=calibrated(found, len(classes))), *solve(), found)
+    overshoot, calibration = overshoot_of(found, len(classes)), calibrated(found, len(classes))
+    return Learned(replace(lane, overshoot=overshoot, calibration=calibration), *solve(), found)
 
 
 def _repeats(scores: Floats, targets: Targets, habits: Habits, step: float) -> list[bool]:

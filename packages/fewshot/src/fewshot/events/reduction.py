@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fewshot.events.excerpts import spread
 
-COMPONENTS, ALL_COMPONENTS = 64, 320  # that are kept of one descriptor where there are many, and of all
+COMPONENTS, ALL_COMPONENTS = 32, 32  # that are kept of one descriptor where there are many, and of all
 LEAST_WEIGHT = 0.03  # that any descriptor keeps, where the best has 1
 STEEPNESS = 2  # the power of its alignment with the labels that a descriptor's weight is
 _SAMPLE, _ALIGNED = 1_000, 500  # steps that are enough to find the components, and to weigh the descriptors
@@ -27,7 +27,7 @@ class Reduction:
         """From each descriptor's rows, (steps, D)."""
         rows = spread(range(len(descriptors[0])), _SAMPLE)
         samples = [part[rows].float() for part in descriptors]
-        kept = max(COMPONENTS, ALL_COMPONENTS // len(samples)) if len(samples) < 5 else COMPONENTS
+        kept = max(COMPONENTS, ALL_COMPONENTS // len(samples))
         means = [part.mean(dim=0) for part in samples]
         return cls(means, [_components(part - mean, kept) for part, mean in zip(samples, means, strict=True)])
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-PENALTY = 6e-4  # relative to the inputs' variance
+PENALTY = 1e-3  # relative to the inputs' variance
 
 
 class Regression:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 _SETTINGS, _TENSORS = "events.json", "events.safetensors"
-_LANE_ARRAYS = ("columns", "transitions", "opening", "calibration")
+_LANE_ARRAYS = ("columns", "transitions", "opening", "overshoot", "calibration")
 _SPANS = ("events", "background", "guesses", "watched", "gaps")
 _APART = "the two files don't belong together"
 
@@ -116,7 +116,8 @@ def _format_1(settings: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str,
     if len(tensors["bias"]) != states:
         raise ValueError(_APART)
     model = np.arange(states), tensors["transitions"].numpy(), np.zeros(states)
-    lane = Lane(settings["classes"], *model, 12.0, 7.0, overshoot=settings["overshoot"] / windows.step)
+    overshoot = np.full((len(settings["classes"]), 2), settings["overshoot"] / windows.step)
+    lane = Lane(settings["classes"], *model, evidence=12.0, sharpness=7.0, overshoot=overshoot)
     return {name: tensors[name] for name in ("weights", "bias")} | {
         "windows": windows,
         "lanes": [lane],

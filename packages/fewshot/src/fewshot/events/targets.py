@@ -16,7 +16,8 @@ from fewshot.events.viterbi import Floats
 
 FOLDS = 5
 MOST_ROWS = 2_400  # that are fitted. Neighbouring steps are so alike that more add little
-BACKGROUND_WEIGHT = 1.0  # where each class has 1
+PLENTY = 0.5  # the background's weight is its length over a class's, to this power
+_BACKGROUND_WEIGHTS = (0.3, 4.0)  # at least and at most, where each class has 1
 _BLEND = 0.5  # the width, in phases, over which one phase's target gives way to the next
 
 
@@ -69,15 +70,21 @@ class Targets:
         return _testable(self.events, self.folds)
 
     def fitted_rows(self) -> tuple[Integers, Floats]:
-        """An even spread of each class's steps, and importances by which the classes count equally."""
+        """An even spread of each class's steps, and how much each step counts.
+
+        The classes count equally. The background counts more where there is much of it, since false events
+        then have many chances, and less where it is only the slack between marks.
+        """
+        learned = self.stands_for > 0
+        amounts = np.bincount(self.owners, self.stands_for, self.background + 1)
+        plenty = np.clip((amounts[-1] / amounts[:-1].mean()) ** PLENTY, *_BACKGROUND_WEIGHTS)
         most = max(MOST_ROWS // (self.background + 2), 40)
         rows, importance = [], []
         for owner in range(self.background + 1):
-            is_background = owner == self.background
-            members = np.flatnonzero((self.owners == owner) & (self.stands_for > 0)).tolist()
-            rows += (taken := spread(members, most * (2 if is_background else 1)))
+            share, weight = (2, plenty) if owner == self.background else (1, 1)
+            rows += (taken := spread(np.flatnonzero(learned & (self.owners == owner)).tolist(), share * most))
             # A class with only a few steps would otherwise make each of them count for very much.
-            importance += [(BACKGROUND_WEIGHT if is_background else 1) / (len(taken) + 5)] * len(taken)
+            importance += [weight / (len(taken) + 5)] * len(taken)
         order = np.argsort(rows)
         return np.array(rows)[order], np.array(importance)[order]
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 from fewshot.events.decoding import Integers, Lane
-from fewshot.events.recordings import Flags
+from fewshot.events.matching import match_ranges
+from fewshot.events.recordings import Flags, covered
 from fewshot.events.targets import Targets
 from fewshot.events.viterbi import Floats
 
@@ -43,6 +44,7 @@ class HeldOut(NamedTuple):
     events: Integers  # (found, 3): the first step, the stop and the class
     cues: Floats  # (found, cues)
     overlaps: Floats  # with the marked event that it matches, or 0
+    spill: Floats  # (found, 2): the steps that it starts too early and ends too late, if beside background
     untaught: Flags  # it lies mostly in an event whose class the fit lacked
     owners: Integers  # (steps,): the class that each step got
 
@@ -58,15 +60,17 @@ def held_out_events(lane: Lane, scores: Floats, targets: Targets) -> HeldOut:
     def mean(values: Floats | Flags) -> Floats:
         return (np.add.reduceat(values.astype(float), firsts).T / lengths).T
 
-    marked, lacking = np.full(len(scores), -1), np.zeros(len(scores), bool)
-    for number, ((first, stop, _), testable) in enumerate(zip(targets.events, targets.testable, strict=True)):
-        marked[first:stop], lacking[first:stop] = number, not testable
+    lacking = covered(targets.events[~targets.testable, :2], len(scores))
     is_known = targets.stands_for > 0
     kept = (owners < targets.background) & (mean(is_known) >= 0.5)
     events = np.stack([firsts, firsts + lengths, owners], axis=1)[kept]
     cues = mean(np.concatenate([one.cues for one in decoded]))[kept]
-    overlaps = _overlaps(events, targets.events, marked, is_known)
-    return HeldOut(events, cues, overlaps, mean(lacking)[kept] >= 0.5, np.repeat(owners, lengths))
+    partners, overlaps = _matched(events, targets.events)
+    spill = (targets.events[partners, :2] - events[:, :2]) * [1, -1]
+    beside = np.pad(owners == targets.background, 1)
+    in_background = np.stack([beside[:-2], beside[2:]], axis=1)[kept] & (partners >= 0)[:, None]
+    untaught, by_step = mean(lacking)[kept] >= 0.5, np.repeat(owners, lengths)
+    return HeldOut(events, cues, overlaps, np.where(in_background, spill, np.nan), untaught, by_step)
 
 
 def trust_of(lanes: Sequence[tuple[Lane, Targets, HeldOut]]) -> Trust | None:
@@ -74,7 +78,7 @@ def trust_of(lanes: Sequence[tuple[Lane, Targets, HeldOut]]) -> Trust | None:
     by_class: dict[str, float | None] = {}
     totals, cases, scored, marks, right, steps = np.zeros(3), 0, 0, 0, 0.0, 0.0
     for lane, targets, found in lanes:
-        true, is_matched = targets.events[targets.testable], found.overlaps >= OVERLAP
+        true, is_matched = targets.events[targets.testable], found.overlaps > 0
         kinds = true, found.events[~found.untaught], found.events[is_matched & ~found.untaught]
         counts = np.array([_counted(events, targets) for events in kinds])
         by_class |= {
@@ -106,20 +110,12 @@ def _f1(true: float, found: float, matched: float) -> float:
     return min(float(200 * matched / (true + found)), 100.0)
 
 
-def _overlaps(found: Integers, true: Integers, marked: Integers, is_known: Flags) -> Floats:
-    """Each marked event goes to the best found one of its class. `marked` has each step's event."""
-    best: dict[int, tuple[float, int]] = {}
-    for index, (first, stop, owner) in enumerate(found.tolist()):
-        fits = []
-        for number in set(marked[first:stop].tolist()) - {-1}:
-            start, end, true_owner = true[number].tolist()
-            shared = min(stop, end) - max(first, start)
-            if true_owner == owner:
-                fits.append((shared / (int(is_known[first:stop].sum()) + end - start - shared), number))
-        if fits:
-            overlap, number = max(fits)
-            best[number] = max(best.get(number, (0, 0)), (overlap, index))
-    overlaps = np.zeros(len(found))
-    for overlap, index in best.values():
-        overlaps[index] = overlap
-    return overlaps
+def _matched(found: Integers, true: Integers) -> tuple[Integers, Floats]:
+    """For each found event, the marked one that it matches, or -1; and their intersection over union."""
+    partners = np.full(len(found), -1)
+    for owner in np.unique(true[:, 2]):
+        ours, theirs = np.flatnonzero(found[:, 2] == owner), np.flatnonzero(true[:, 2] == owner)
+        pairs = match_ranges(found[ours, :2], true[theirs, :2], OVERLAP)
+        partners[ours[pairs[:, 0]]] = theirs[pairs[:, 1]]
+    starts, stops = np.sort([found[:, :2], true[partners, :2]], axis=0).transpose(2, 0, 1)
+    return partners, (stops[0] - starts[1]) / (stops[1] - starts[0]) * (partners >= 0)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from motionexcite.backbones.base import Precision, weights_digest
 from motionexcite.backbones.timm_models import TimmBackbone
-from motionexcite.streams.appearance import describe_appearance, tokens_of
+from motionexcite.streams.appearance import describe_appearance, moving_look, tokens_of
 from motionexcite.streams.flow import brightness
 from motionexcite.streams.motion import HEAT_SIDE, describe_motion, movement
 from motionexcite.streams.presets import FPS, VERSION, StreamPreset
@@ -19,8 +19,12 @@ from motionexcite.streams.presets import FPS, VERSION, StreamPreset
 Pictures = Tensor | NDArray[Any]  # uint8 RGB, (T, size, size, 3)
 
 BLOCK = 5  # steps that share one look of the image model; more looks find events no better
-_HISTORY = 90  # steps for which a subject that has stopped moving is remembered
-_RECENT, _LASTING = 4.0, 15.0  # the steps in which remembered motion fades to 1 / e
+# The steps in which remembered motion fades to 1 / e: for what moves now, for the middle of the subject, for
+# its place and shape, and for the patches where it last moved.
+_NOW, _RECENT, _LATELY, _LASTING = 2, 4, 8, 12
+_FORGOTTEN = 7  # such spans, after which it counts no more
+_HISTORY = _FORGOTTEN * _LASTING
+_LOOKS, _LOOK_FADES = 16, 8  # blocks for which the subject's look is remembered, and in which it fades
 _FLOW_BATCH = 16  # frames whose flow fits a CPU's cache
 _MOST_FRAMES = 320  # that are described at once, which bounds the memory
 
@@ -79,6 +83,7 @@ class StreamState:
         self._later = self._earlier  # of those frames themselves
         self._last: Tensor | None = None  # of the last frame that was pushed
         self._heat = torch.zeros(_HISTORY, HEAT_SIDE, HEAT_SIDE, device=device)
+        self._looks: Tensor | None = None  # the `moving_look` of the last blocks
 
     @torch.no_grad()
     def push(self, frames: Pictures, before: Pictures | None = None) -> dict[str, Tensor]:
@@ -127,12 +132,14 @@ class StreamState:
         """Describes the first `count` frames that wait, and drops them."""
         batch = _FLOW_BATCH if self._backbone.device.type == "cpu" else count
         pairs = zip(self._earlier[:count].split(batch), self._later[:count].split(batch), strict=True)
-        motions, heat = [], self._heat
+        motions, heats, past = [], [self._heat], self._heat
         for earlier, later in pairs:
             moved = movement(earlier, later)
-            heat = torch.cat([heat, moved.heat])
-            steps = torch.arange(len(heat) - len(later), len(heat), device=heat.device)
-            motions.append(describe_motion(moved, _faded(heat, steps, _RECENT)))
+            heats.append(moved.heat)
+            past = torch.cat([past[-_FORGOTTEN * _LATELY :], heats[-1]])
+            steps = torch.arange(len(past) - len(later), len(past), device=past.device)
+            motions.append(describe_motion(moved, _faded(past, steps, _RECENT), _faded(past, steps, _LATELY)))
+        heat = torch.cat(heats)
         described = {name: torch.cat([one[name] for one in motions]) for name in motions[0]}
         if self._backbone.network is not None:
             described |= self._appearance(self._backbone.network, count, heat)
@@ -148,8 +155,12 @@ class StreamState:
         firsts = torch.arange(-into_block, count, BLOCK, device=heat.device)
         tokens = tokens_of(network, self._waiting[(firsts + BLOCK // 2).clamp(0, count - 1)])
         lasts = _HISTORY + (firsts + BLOCK - 1).clamp(max=count - 1)
-        recent, lasting = _faded(heat, lasts, _RECENT), _faded(heat, lasts, _LASTING)
-        described = describe_appearance(tokens, recent, lasting, self._backbone.preset.width)
+        looks = moving_look(tokens[:, 1:], _faded(heat, lasts, _NOW))
+        looks = looks if self._looks is None else torch.cat([self._looks, looks])
+        blocks = torch.arange(len(looks) - len(tokens), len(looks), device=heat.device)
+        look, self._looks = _faded(looks, blocks, _LOOK_FADES, _LOOKS), looks[-_LOOKS:]
+        width = self._backbone.preset.width
+        described = describe_appearance(tokens, _faded(heat, lasts, _LASTING), look, width)
         block_of_step = (torch.arange(count, device=heat.device) + into_block) // BLOCK
         return {name: part[block_of_step] for name, part in described.items()}
 
@@ -158,8 +169,8 @@ class StreamState:
         return {name: torch.empty(0, width, dtype=torch.float16) for name, width in widths.items()}
 
 
-def _faded(heat: Tensor, steps: Tensor, fading: float) -> Tensor:
-    """At each of `steps`, the mean of the `heat` up to it, in which older motion counts less."""
-    age = steps[:, None] - torch.arange(len(heat), device=heat.device)
-    weights = torch.exp(-age.clamp(0, _HISTORY) / fading) * ((age >= 0) & (age <= _HISTORY)) / fading
-    return (weights @ heat.flatten(1)).unflatten(1, heat.shape[1:])
+def _faded(past: Tensor, rows: Tensor, fading: int, oldest: int | None = None) -> Tensor:
+    """At each of `rows`, the mean of the `past` up to it, in which older rows count less."""
+    age, oldest = rows[:, None] - torch.arange(len(past), device=past.device), oldest or _FORGOTTEN * fading
+    weights = torch.exp(-age.clamp(0, oldest) / fading) * ((age >= 0) & (age <= oldest)) / fading
+    return (weights @ past.flatten(1)).unflatten(1, past.shape[1:])

@@ -7,7 +7,7 @@ from motionexcite.backbones.timm_models import TimmBackbone
 from motionexcite.streams.backbone import StreamBackbone
 from motionexcite.streams.presets import STREAMS
 
-_TINY = "test_vit"  # timm's smallest Vision Transformer
+_TINY, _TINY_PATCH = "test_vit", 16  # timm's smallest Vision Transformer, and the side of its patches
 
 
 def load_stream(name: str = "default", *, pretrained: bool = True) -> StreamBackbone:
@@ -25,10 +25,10 @@ def load_stream(name: str = "default", *, pretrained: bool = True) -> StreamBack
     preset = STREAMS[name]
     if preset.image_model is None:
         return StreamBackbone(preset, None)
-    frames = Frames(1, preset.size)
     if pretrained:
-        model = preset.image_model
+        model, frames = preset.image_model, Frames(1, preset.size)
         return StreamBackbone(preset, TimmBackbone(model.removeprefix("timm/"), frames, model))
+    tiny = preset._replace(size=preset.size // _TINY_PATCH * _TINY_PATCH, width=16)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
-        return StreamBackbone(preset._replace(width=16), TimmBackbone(_TINY, frames))
+        return StreamBackbone(tiny, TimmBackbone(_TINY, Frames(1, tiny.size)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from motionexcite.backbones.presets import DINOV2_BASE, DINOV2_SMALL
 
 FPS = 10  # frames read, and steps described, each second
-VERSION = 0  # of the features. It rises with any change to their values, so that stored ones aren't reused
+VERSION = 1  # of the features. It rises with any change to their values, so that stored ones aren't reused
 
 
 class StreamPreset(NamedTuple):
@@ -18,7 +18,7 @@ class StreamPreset(NamedTuple):
 
 STREAMS = {
     "motion": StreamPreset(112),
-    "fast": StreamPreset(112, DINOV2_SMALL, 128),
-    "default": StreamPreset(168, DINOV2_BASE, 256),
-    "best": StreamPreset(224, DINOV2_BASE, 256),
+    "fast": StreamPreset(112, DINOV2_SMALL, 216),
+    "default": StreamPreset(168, DINOV2_BASE, 512),
+    "best": StreamPreset(224, DINOV2_BASE, 512),
 }
