@@ -1,4 +1,4 @@
-"""Fits the six numbers of the built-in models' ridge head, and judges them on datasets left out of the fit.
+"""Fits the five numbers of the built-in models' ridge head, and judges them on datasets left out of the fit.
 
     python tuning/heads.py DATA
 
@@ -30,7 +30,7 @@ SHARES = {
     "jhmdb": 3,
     "overhead": 0.3,
 }
-START = Numbers(scale=3, growth=4, flow=4, view_scale=2, motion=8, look=2)
+START = Numbers(scale=3, growth=4, flow=4, view_scale=2, sharpness=8)
 PULL = 3e-3  # towards the starting values, for a number that the sets at hand say nothing about
 WAY, QUERIES, MODELS = 5, 3, ("fast", "default", "best")
 

@@ -1,4 +1,4 @@
-"""The options of `fewshot.Ridge` for the built-in models. All follow from six numbers, from tuning/heads.py.
+"""The options of `fewshot.Ridge` for the built-in models. All follow from five numbers, from tuning/heads.py.
 
 The regression is the plain one, but for the weight of optical flow. Three views add a nearest-neighbour term,
 which fades as examples are added. The view of the look decides in everyday clips. The two views of motion are
@@ -15,28 +15,27 @@ class Numbers(NamedTuple):
     growth: float
     flow: float  # the weight of the two descriptors of optical flow in the regression
     view_scale: float
-    motion: float  # the sharpness of the two views of motion
-    look: float  # the sharpness of the view of the look
+    sharpness: float  # the factor on every view's weights and bias
 
 
-FITTED = Numbers(scale=1.8, growth=9.3, flow=5.7, view_scale=1.3, motion=8.4, look=3.6)
+FITTED = Numbers(scale=2.0, growth=8.2, flow=5.7, view_scale=1.5, sharpness=8.2)
 
 
 def ridge_options(model: str, numbers: Numbers = FITTED) -> dict[str, Any]:
     """The arguments of `fewshot.Ridge` for "fast", "default" or "best"."""
-    # The proportions within each view. Flow's cosines lie close together, so it needs more weight. The
-    # weighted distance between two takes of one gesture is about 1, which a bias makes a match of about 0.
+    # The views' proportions. Flow's cosines lie close together, so it needs more weight. `close` below is the
+    # weighted distance between two takes of one gesture: at about that distance, motion outweighs the look.
     either_way = {"flow": 10, "direction": 10}
-    if model == "fast":  # it has no V-JEPA 2, whose shares go to the descriptors most like its own
-        same_way, look = {"flow": 6, "direction": 3}, {"scene": 1, "parts": 2.5}
-    else:
-        same_way, look = (
-            {"flow": 6, "direction": 1, "change": 1, "pool": 1},
-            {"scene": 1, "parts": 1, "pool": 1.5},
-        )
+    same_way, look = (
+        {"flow": 6, "direction": 1, "change": 1, "pool": 1},
+        {"scene": 0.4, "parts": 0.4, "pool": 0.6},
+    )
+    if model == "fast":  # it lacks V-JEPA 2's `change` and `pool`
+        same_way, look = {"flow": 6, "direction": 3}, {"scene": 0.2, "parts": 0.4}
 
-    def view(shares: dict[str, Any], sharpness: float, close: float) -> dict[str, Any]:
-        return {"weights": {name: sharpness * shares[name] for name in shares}, "bias": sharpness * close}
+    def view(shares: dict[str, Any], close: float) -> dict[str, Any]:
+        weights = {name: numbers.sharpness * share for name, share in shares.items()}
+        return {"weights": weights, "bias": numbers.sharpness * close}
 
     return {
         "penalty": 0.1,
@@ -47,9 +46,9 @@ def ridge_options(model: str, numbers: Numbers = FITTED) -> dict[str, Any]:
         "view_scale": numbers.view_scale,
         "view_decay": 1,
         "views": [
-            view(either_way, numbers.motion, close=1.2) | {"unsigned": ["direction"]},
-            view(same_way, numbers.motion, close=1),
-            view(look, numbers.look, close=0),
+            view(either_way, close=1.2) | {"unsigned": ["direction"]},
+            view(same_way, close=1),
+            view(look, close=0),
         ],
     }
 
