@@ -8,7 +8,18 @@ import typer
 
 from runner import __version__
 from runner.allocator import tune_allocator, tune_garbage_collector
-from runner.cli import annotations, datasets, example, models, repeats, reviewing, stages, summaries, videos
+from runner.cli import (
+    annotations,
+    datasets,
+    example,
+    models,
+    repeats,
+    reviewing,
+    searching,
+    stages,
+    summaries,
+    videos,
+)
 from runner.errors import UserError
 from runner.progress import log_to_standard_error
 from runner.terminal import printable
@@ -21,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 _PANELS = {
-    "Your own videos": (videos, reviewing, annotations, summaries, repeats, example),
+    "Your own videos": (videos, searching, reviewing, annotations, summaries, repeats, example),
     "Studies": (models, datasets),
     "Stages, as dvc repro runs them": (stages,),
 }

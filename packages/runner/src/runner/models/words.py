@@ -61,23 +61,22 @@ class WordModel:
         network = {"backbone": "join", "head": "ridge", "backbone_options": {"parts": parts}}
         checkpoint = open_built_in("siglip2", {"network": network})
         self.embedder = Embedder(checkpoint, machine or Machine.choose(), decoding)
-        how = [
-            self.weights,
-            checkpoint.weights_key(),
-            self.embedder.precision,
-            self.embedder.machine.device.type,
-        ]
-        self._cache = Cache("texts", FEATURES_VERSION, how)
+        self._identity = [self.weights, checkpoint.weights_key(), self.embedder.machine.device.type]
+
+    def cache(self, kind: str, *settings: Any) -> Cache:
+        """A cache for what this model computes on this machine."""
+        return Cache(kind, FEATURES_VERSION, self._identity, self.embedder.precision, *settings)
 
     def vectors(self, texts: Mapping[str, str]) -> Tensor:
         """A unit vector for each of the `texts`' keys, (texts, D). The values name them in messages."""
-        cached = {text: self._cache.read_arrays(digest(text)) for text in texts}
+        cache = self.cache("texts")
+        cached = {text: cache.read_arrays(digest(text)) for text in texts}
         vectors = {text: torch.from_numpy(entry["vector"]) for text, entry in cached.items() if entry}
         if new := [text for text in texts if text not in vectors]:
             tokens = [self._tokens(text, texts[text]) for text in new]
             for text, vector in zip(new, self._text_model(tokens), strict=True):
                 vectors[text] = vector
-                self._cache.write_arrays(digest(text), {"vector": vector.numpy()})
+                cache.write_arrays(digest(text), {"vector": vector.numpy()})
         return torch.stack([vectors[text] for text in texts])
 
     def _tokens(self, text: str, what: str) -> list[int]:
