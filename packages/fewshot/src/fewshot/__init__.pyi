@@ -12,6 +12,7 @@ from .episodes.leaks import check_independent as check_independent
 from .episodes.sampler import Episode as Episode
 from .episodes.sampler import EpisodeError as EpisodeError
 from .episodes.sampler import EpisodeSampler as EpisodeSampler
+from .estimator import FewShotClassifier as FewShotClassifier
 from .events.checking import cross_validate as cross_validate
 from .events.decoding import Event as Event
 from .events.detector import EventDetector as EventDetector

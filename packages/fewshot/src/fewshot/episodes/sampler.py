@@ -1,8 +1,10 @@
 """Seeded N-way K-shot episodes. Drawing them needs no torch."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
@@ -144,8 +146,11 @@ class EpisodeSampler:
 
 
 def encode_labels(labels: Labels) -> tuple[list, np.ndarray]:
-    """The sorted distinct labels, and each clip's position among them."""
-    names, positions = np.unique(
-        np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels), return_inverse=True
-    )
+    """The sorted distinct labels, and each clip's position among them. None and NaN raise ValueError."""
+    given = labels.cpu().numpy() if hasattr(labels, "cpu") else labels
+    # Checked one by one, since among strings NumPy would turn NaN into the label "nan".
+    for position, label in enumerate(np.asarray(given, dtype=object).ravel()):
+        if label is None or (isinstance(label, Real) and math.isnan(label)):
+            raise ValueError(f"a label or a group is missing: the one at position {position} is {label}")
+    names, positions = np.unique(np.asarray(given), return_inverse=True)
     return names.tolist(), positions
