@@ -1,119 +1,114 @@
-"""10,000 test episodes through `fewshot.Evaluator`, against the last release and a textbook head.
+"""10,000 test episodes through `fewshot.Evaluator`, and for the TRX heads against a textbook head.
 
-On one thread, in float32, with 381 clips of 8 classes, as in ucf30's test split. The features are synthetic,
-of ResNet-50's size, or of `default`'s for ridge. Every rival encodes its clips beforehand, and draws its
-episodes on the clock. The baselines score episodes one by one, so they are timed on fewer, and scaled.
+    python benchmarks/heads.py [--size ucf30|ucf101]
+
+On one thread, in float32 and CPU seconds, with as many clips and classes as that dataset's test split has.
+The features are synthetic. Every rival encodes its clips beforehand, and draws its episodes on the clock. The
+textbook head has the keys and values of every clip's tuples cached, which takes 2.1 GB at UCF101's size. What
+takes long is timed on fewer episodes and scaled, where the time of an episode doesn't depend on their number.
 """
 
-import json
-import os
-import subprocess
-import sys
+import argparse
 import time
 from collections.abc import Callable, Iterator
 
-CLIPS, CLASSES, EPISODES = 381, 8, 10_000
-DESCRIPTORS = {"scene": 768, "parts": 4608, "flow": 672, "direction": 672}  # the last release's default
-BASELINE_EPISODES = {"hme": 150, "trx": 150, "otam": 500, "bimhm": 1000, "prototypes": 2000, "ridge": 2000}
+from measuring import print_table
+
+# isort: split
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+import fewshot
+from fewshot_oracle import textbook_attention, textbook_tuples
+
+SIZES = {"ucf30": (381, 8), "ucf101": (2745, 21), "quick": (30, 5)}  # clips and classes
+EPISODES = 10_000
+DESCRIPTORS = {"scene": 768, "parts": 4608, "flow": 672, "direction": 672}
+# A TRX head's work on an episode depends on its own width alone, so narrow features only spare the encoding.
+HEADS: dict[str, Callable[[int], tuple[fewshot.Head, fewshot.Features]]] = {
+    "hme": lambda clips: (fewshot.TRX(16), torch.rand(clips, 8, 16)),
+    "trx": lambda clips: (fewshot.TRX(16, "joint"), torch.rand(clips, 8, 16)),
+    "otam": lambda clips: (fewshot.OTAM(), torch.rand(clips, 8, 2048)),
+    "bimhm": lambda clips: (fewshot.BiMHM(), torch.rand(clips, 8, 2048)),
+    "prototypes": lambda clips: (fewshot.Prototypes(), torch.rand(clips, 8, 2048)),
+    "ridge": lambda clips: (fewshot.Ridge(), {name: torch.rand(clips, d) for name, d in DESCRIPTORS.items()}),
+}
+Run = Callable[[int, int], object]  # scores so many episodes, at so many shots
 
 
-def prepare(name: str) -> tuple:
-    """The head, the features and the labels. This runs in the last release too."""
-    import torch
-
-    import fewshot
-
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    heads = {
-        "hme": lambda: fewshot.TRX(2048),
-        "trx": lambda: fewshot.TRX(2048, "joint"),
-        "otam": fewshot.OTAM,
-        "bimhm": fewshot.BiMHM,
-        "prototypes": fewshot.Prototypes,
-        "ridge": lambda: fewshot.Ridge(doubted=["direction"]),
-    }
-    named = {descriptor: torch.rand(CLIPS, size) for descriptor, size in DESCRIPTORS.items()}
-    features = named if name == "ridge" else torch.rand(CLIPS, 8, 2048)
-    return heads[name]().eval(), features, torch.arange(CLIPS) % CLASSES
-
-
-def scaled(run: Callable[[int], object], episodes: int) -> float:
-    """The CPU seconds that EPISODES would take."""
-    run(2)
-    start = time.process_time()
-    run(episodes)
-    return (time.process_time() - start) * EPISODES / episodes
-
-
-def evaluator_runs(name: str) -> dict[int, Callable[[int], object]]:
-    """For 1 and 5 shots, the function that scores so many episodes."""
-    import fewshot
-
-    head, features, labels = prepare(name)
+def evaluator_run(head: fewshot.Head, features: fewshot.Features, labels: torch.Tensor) -> Run:
     evaluator = fewshot.Evaluator(head, features)
-    return {k: lambda n, k=k: evaluator.run(fewshot.EpisodeSampler(labels, shot=k), n) for k in (1, 5)}
+    return lambda episodes, shot: evaluator.run(fewshot.EpisodeSampler(labels, shot=shot), episodes)
 
 
-def textbook_runs(name: str) -> dict[int, Callable[[int], object]]:
-    """The papers' head, with the keys and values of every clip's tuples cached."""
-    import torch
-
-    import fewshot
-    from fewshot_oracle import textbook_attention, textbook_tuples
-
-    head, features, labels = prepare(name)
-    cached = textbook_tuples(head.requires_grad_(False), features[:80])
+def textbook_run(head: fewshot.Head, features: torch.Tensor, labels: torch.Tensor) -> Run:
+    cached = textbook_tuples(head, features)
 
     def run(episodes: int, shot: int) -> None:
-        sampler = fewshot.EpisodeSampler(labels[:80], shot=shot)
+        sampler = fewshot.EpisodeSampler(labels, shot=shot)
         for episode in map(sampler.__getitem__, range(episodes)):
             support, query = (
                 [(keys[clips], values[clips]) for keys, values in cached]
-                for clips in (episode.support.ravel(), episode.query.ravel())
+                for clips in (episode.support.ravel(), episode.shuffled_query)
             )
             textbook_attention(head, support, torch.arange(5).repeat_interleave(shot), query)
 
-    return {k: lambda n, k=k: run(n, k) for k in (1, 5)}
+    return run
 
 
-def operator_calls(run: Callable[[int], object]) -> float:
-    """An episode, over 1,000 episodes. Views count too, though they launch nothing on a GPU."""
-    from torch.profiler import ProfilerActivity, profile
+def scaled(run: Run, episodes: int, shot: int) -> float:
+    """The CPU seconds that EPISODES would take."""
+    run(2, shot)
+    start = time.process_time()
+    run(episodes, shot)
+    return (time.process_time() - start) * EPISODES / episodes
 
+
+def operator_calls(run: Run, episodes: int) -> float:
+    """For each 5-shot episode. Views count too, though they launch nothing on a GPU."""
     with profile(activities=[ProfilerActivity.CPU]) as profiler:
-        run(1000)
-    return sum(event.cpu_parent is None for event in profiler.events()) / 1000
+        run(episodes, 5)
+    return sum(event.cpu_parent is None for event in profiler.events()) / episodes
 
 
-def rows(release: dict[str, list[float]]) -> Iterator[list[object]]:
-    for name in release:
-        textbook = textbook_runs(name) if name in ("hme", "trx") else {}
-        for (shot, run), before in zip(evaluator_runs(name).items(), release[name], strict=True):
-            ours = scaled(run, EPISODES)
-            plain = scaled(textbook[shot], 20) if textbook else None
-            yield [
-                f"{name}, {shot}-shot",
-                f"{ours:.2f}",
-                f"{before:.1f} ({before / ours:.1f}x)",
-                f"{plain:.0f} ({plain / ours:.0f}x)" if plain else "",
-                f"{operator_calls(run):.1f}" if shot == 5 else "",
-            ]
+def rows(size: str, names: list[str]) -> Iterator[list[str]]:
+    clips, classes = SIZES[size]
+    labels = torch.arange(clips) % classes
+    for name in names:
+        head, features = HEADS[name](clips)
+        ours = evaluator_run(head.eval(), features, labels)
+        textbook = textbook_run(head, features, labels) if isinstance(head, fewshot.TRX) else None
+        # At UCF101's size no table of pairs would pay, so each episode is computed on its own.
+        episodes = {"ucf30": EPISODES, "ucf101": 600, "quick": 2}[size]
+        times = [
+            (scaled(ours, episodes, shot), textbook and scaled(textbook, min(episodes, 60), shot))
+            for shot in (1, 5)
+        ]
+        yield [
+            f"`{name}`",
+            " / ".join(f"{own:.1f}" for own, _ in times),
+            " / ".join(f"{plain:.0f} ({plain / own:.1f}x)" for own, plain in times if plain),
+            "" if size == "ucf101" else f"{operator_calls(ours, min(episodes, 1000)):.1f}",
+        ]
 
 
 if __name__ == "__main__":
-    from runner.allocator import tune_allocator
-
-    tune_allocator()  # as `runner` does, in both releases
-    if sys.argv[1:] == ["--as-baseline"]:
-        times = {
-            name: [scaled(run, n) for run in evaluator_runs(name).values()]
-            for name, n in BASELINE_EPISODES.items()
-        }
-        print(json.dumps(times))
-    else:
-        from measuring import print_table
-
-        baseline = subprocess.check_output([os.environ["FEWMOTION_RELEASE"], __file__, "--as-baseline"])
-        header = ["5-way", "seconds", "last release", "textbook, keys and values cached", "calls an episode"]
-        print_table(header, rows(json.loads(baseline)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", help="not needed")
+    parser.add_argument("--size", choices=["ucf30", "ucf101"], default="ucf101")
+    parser.add_argument("--heads", nargs="+", choices=HEADS, help="by default `hme`, or at ucf30's size all")
+    parser.add_argument("--quick", action="store_true", help="a short run on a few clips")
+    given = parser.parse_args()
+    size = "quick" if given.quick else given.size
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    torch.manual_seed(0)
+    print_table(
+        [
+            f"{SIZES[size][0]:,} clips",
+            "seconds, 1 / 5 shots",
+            "the textbook head",
+            "operator calls an episode",
+        ],
+        rows(size, given.heads or (["hme"] if size == "ucf101" else list(HEADS))),
+    )

@@ -6,17 +6,18 @@ It scores the ready-made descriptors in DATA/features with the models' own heads
 has none of its own, so its head is scored on those of DINOv2-B.
 """
 
+import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import data_folder, print_table
+from measuring import print_table
 
 sys.path.append(str(Path(__file__).parents[1] / "tuning"))
 
 import numpy as np
 import torch
-from clip_sets import STORED_WEIGHTS, Clips, load, split_off_pool
+from clip_sets import Clips, load, parse, split_off_pool
 from torch import Tensor
 
 import fewshot
@@ -25,11 +26,13 @@ from runner.models.catalog import open_model
 SETS = {"ucf30": True, "jhmdb": True, "egogestar": False, "weizmann": False}  # whether it has test classes
 COLUMNS = [f"{name}, {'test classes' if test else 'tuning'}" for name, test in SETS.items()]
 MODELS = ("fast", "default", "best")
-EPISODES, SPLITS, SUGGESTIONS = 10_000, 10, 10
+QUICK = "--quick" in sys.argv
+EPISODES, SPLITS, SUGGESTIONS = (10, 1, 2) if QUICK else (10_000, 10, 10)
 
 
 def sets_of(model: str) -> list[Clips]:
-    return [load(data_folder(), name, model, test=test) for name, test in SETS.items()]
+    data = parse(argparse.ArgumentParser(description=__doc__)).data
+    return [load(data, name, model, test=test) for name, test in SETS.items()]
 
 
 def logits(head: fewshot.Head, clips: Clips, shot: int, episodes: int, disjoint: bool = False) -> Tensor:
@@ -61,13 +64,12 @@ def supervised_tables() -> None:
                 [name, *(f"{calibration_error(a):.3f} / {calibration_error(b):.3f}" for a, b in found)]
             )
 
-    first = fewshot.Ridge(doubted=["direction"], weights=STORED_WEIGHTS)
-    score("the first release's `default`", first, sets_of("fast"))
     for model in MODELS:
         head, sets = open_model(model).head, sets_of(model)
         score(f"`{model}`", head, sets)
         if model != "fast":
             score("the same, source-disjoint", head, sets[:2], disjoint=True)
+        score("a plain `Ridge()` on its descriptors", fewshot.Ridge(), sets)
         score("prototypes on all its descriptors", fewshot.Prototypes(), sets)
         alone = "scene" if model == "fast" else "pool"
         score(f"prototypes on `{alone}`", fewshot.Prototypes(), [clips.only([alone]) for clips in sets])

@@ -1,14 +1,11 @@
 """How long a support set takes to fit, to check, to answer one query and to load.
 
-python benchmarks/support.py [DATA]
+python benchmarks/support.py
 
-The features are synthetic, with `default`'s descriptors and widths. FEWMOTION_RELEASE names the Python of the
-first release, which then runs on the same features. Its check of 3,000 clips is too slow to run.
+The features are synthetic, with `default`'s descriptors and widths.
 """
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 
@@ -21,6 +18,7 @@ from torch.nn import functional as F
 
 import fewshot
 from fewshot.features import take
+from runner.models.ridge_options import RIDGE_OPTIONS
 
 WIDTHS = {
     "scene": 768,
@@ -45,31 +43,21 @@ def clips(size: int) -> tuple[dict[str, Tensor], Tensor, Tensor]:
     return features, labels, sources
 
 
-def row(head: fewshot.Head, size: int, release: bool) -> list[str]:
+def row(head: fewshot.Head, size: int) -> list[str]:
     features, labels, sources = clips(size)
     made: list[fewshot.SupportSet] = []
     fitting = seconds(lambda: made.append(fewshot.SupportSet(head, features, labels, sources)))
-    support, query, slow = made[0], take(features, slice(1)), release and size > 1000
-    checked = "" if slow else f"{fitting + seconds(support.held_out_confusion):.2f}"
-    each = statistics.median(seconds(lambda: support.classify(query)) for _ in range(3 if slow else 30))
-    if release:
-        return [f"{size:,}", checked, f"{1000 * each:.1f}", ""]
+    support, query = made[0], take(features, slice(1))
+    fitting += seconds(support.held_out_confusion)
+    each = statistics.median(seconds(lambda: support.classify(query)) for _ in range(30))
     with tempfile.TemporaryDirectory() as folder:
         support.save(folder)
         loading = seconds(lambda: fewshot.SupportSet.load(folder))
-    return [f"{size:,}", checked, f"{1000 * each:.1f}", f"{loading:.2f}"]
+    return [f"{size:,}", f"{fitting:.2f}", f"{1000 * each:.1f}", f"{loading:.2f}"]
 
 
 if __name__ == "__main__":
-    if release := "--release" in sys.argv:
-        head = fewshot.Ridge(doubted=["direction"])
-    else:
-        from runner.models.catalog import open_model
-
-        head = open_model("default").head
+    head, sizes = fewshot.Ridge(**RIDGE_OPTIONS["default"]), [20] if "--quick" in sys.argv else [300, 3000]
     print_table(
-        ["support clips" + release * ", first release", "fit and check, s", "one query, ms", "load, s"],
-        (row(head, size, release) for size in (300, 3000)),
+        ["support clips", "fit and check, s", "one query, ms", "load, s"], (row(head, n) for n in sizes)
     )
-    if not release and (python := os.environ.get("FEWMOTION_RELEASE")):
-        subprocess.run([python, __file__, "--release"], check=True)

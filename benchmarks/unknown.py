@@ -1,41 +1,30 @@
 """How well `unknown` catches a class that isn't taught, and whether it spares the classes that are.
 
-python benchmarks/unknown.py DATA [MODEL...]
+python benchmarks/unknown.py DATA [--model default]
 
-It uses the ready-made descriptors in DATA/features. FEWMOTION_RELEASE names the Python of the first release,
-whose `default` then runs on the same support sets. Each set teaches four classes, and a fifth is left out.
+It uses the ready-made descriptors in DATA/features. Each set teaches four classes, and a fifth is left out.
 """
 
-import os
-import subprocess
+import argparse
 import sys
 from pathlib import Path
 
-from measuring import data_folder, print_table
+from measuring import print_table
 
 sys.path.append(str(Path(__file__).parents[1] / "tuning"))
 
 import numpy as np
 import torch
-from clip_sets import STORED_WEIGHTS, Clips, load, open_set_episodes
+from clip_sets import Clips, load, open_set_episodes, parse
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 import fewshot
 from fewshot.features import take
+from runner.models.catalog import open_model
 
-RELEASE, WAY, EPISODES = "release", 4, 1000
+WAY, EPISODES = 4, 4 if "--quick" in sys.argv else 500
 SHAPES = {"one clip": (1, 1), "two cuts of one recording": (1, 2), "five recordings": (5, 1)}
-
-
-def head_and_clips(model: str, name: str, test: bool) -> tuple[fewshot.Head, Clips]:
-    if model != RELEASE:
-        from runner.models.catalog import open_model
-
-        return open_model(model).head, load(data_folder(), name, model, test=test)
-    clips = load(data_folder(), name, "fast", test=test)
-    features = {key: clips.features[key] * weight**0.5 for key, weight in STORED_WEIGHTS.items()}
-    return fewshot.Ridge(doubted=["direction"]), Clips(features, clips.labels, clips.sources)
 
 
 def novelty(head: fewshot.Head, clips: Clips, support: Tensor, query: Tensor, named: bool) -> np.ndarray:
@@ -54,8 +43,7 @@ def rates(found: np.ndarray, each: int = 1) -> str:
     return f"{(found[:, :-each] > 1).mean():.1%} / {(found[:, -each:] > 1).mean():.0%}"
 
 
-def five_shots(model: str, name: str, test: bool) -> list[str]:
-    head, clips = head_and_clips(model, name, test)
+def five_shots(head: fewshot.Head, clips: Clips) -> list[str]:
     sampler = fewshot.EpisodeSampler(clips.labels, way=WAY + 1, queries=3)
     drawn = [sampler[index] for index in range(EPISODES)]
     support = torch.tensor(np.stack([one.support[:WAY].flatten() for one in drawn]))
@@ -66,15 +54,13 @@ def five_shots(model: str, name: str, test: bool) -> list[str]:
     return [f"{pooled:.3f}", f"{within:.3f}", rates(found, each=3)]
 
 
-def by_shape(model: str, name: str) -> list[str]:
-    head, clips = head_and_clips(model, name, test=False)
-    drawn = (
-        open_set_episodes(clips, EPISODES // 2, way=WAY, recordings=r, cuts=c) for r, c in SHAPES.values()
-    )
+def by_shape(head: fewshot.Head, clips: Clips) -> list[str]:
+    drawn = (open_set_episodes(clips, EPISODES, way=WAY, recordings=r, cuts=c) for r, c in SHAPES.values())
     return [rates(novelty(head, clips, *one, named=False)) for one in drawn]
 
 
-def report(model: str) -> None:
+def report(data: Path | None, model: str) -> None:
+    head = open_model(model).head
     sets = {"ucf30": True, "jhmdb": True, "egogestar": False, "weizmann": False}
     print_table(
         [
@@ -84,18 +70,24 @@ def report(model: str) -> None:
             "known / left-out called unknown",
         ],
         (
-            [f"{name}, {'test classes' if test else 'tuning'}", *five_shots(model, name, test)]
+            [
+                f"{name}, {'test classes' if test else 'tuning'}",
+                *five_shots(head, load(data, name, model, test=test)),
+            ]
             for name, test in sets.items()
         ),
     )
     print_table(
         [f"{model}, sources not given: known / left-out called unknown", *SHAPES],
-        ([f"{name}, tuning classes", *by_shape(model, name)] for name in ("ucf30", "jhmdb")),
+        (
+            [f"{name}, tuning classes", *by_shape(head, load(data, name, model))]
+            for name in ("ucf30", "jhmdb")
+        ),
     )
 
 
 if __name__ == "__main__":
-    for model in sys.argv[2:] or ["default"]:
-        report(model)
-    if not sys.argv[2:] and (python := os.environ.get("FEWMOTION_RELEASE")):
-        subprocess.run([python, __file__, data_folder(), RELEASE], check=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=["fast", "default", "best"], default="default")
+    given = parse(parser)
+    report(given.data, given.model)

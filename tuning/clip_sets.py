@@ -52,13 +52,39 @@ def load(data: Path | None, name: str, model: str, *, test: bool = False) -> Cli
     if data is None:
         return generated([*STORED_WEIGHTS, *(VIDEO_DESCRIPTORS if VIDEO_SETTING[model] else ())])
     folder = data / "features" / ("only-to-report" if test else "")
-    stored, rows = load_file(folder / f"{name}.safetensors"), _rows(folder / f"{name}.csv")
+    stored, rows = load_file(folder / f"{name}.safetensors"), read_rows(folder / f"{name}.csv")
     features = {key: stored[f"default.{key}"].float() / weight**0.5 for key, weight in STORED_WEIGHTS.items()}
     if setting := VIDEO_SETTING[model]:
         features |= {key: stored[f"{setting}.{key}"].float() for key in VIDEO_DESCRIPTORS}
     labels = _window_labels(data, rows) if name == "overhead" else [row["label"] for row in rows]
     clips = Clips(features, np.array(labels), np.array([_source(name, row) for row in rows]))
     return clips.take(np.flatnonzero(clips.labels != ""))
+
+
+def load_with_words(data: Path | None, name: str, model: str, *, test: bool = False) -> Clips:
+    """Those of a set's clips that SigLIP 2 has embedded, with the descriptor `words` beside the others."""
+    clips = load(data, name, model, test=test)
+    if data is None:
+        return Clips(clips.features | generated(["words"]).features, clips.labels, clips.sources)
+    folder = data / "features" / ("only-to-report" if test else "")
+    if not (folder / f"{name}-words.safetensors").exists():
+        raise SystemExit(
+            f"{folder} lacks {name}-words; make it with `python tuning/features.py DATA --words`"
+        )
+    position = {row["path"]: n for n, row in enumerate(read_rows(folder / f"{name}.csv"))}
+    clips = clips.take(np.array([position[row["path"]] for row in read_rows(folder / f"{name}-words.csv")]))
+    return Clips(
+        clips.features | load_file(folder / f"{name}-words.safetensors"), clips.labels, clips.sources
+    )
+
+
+def name_vectors(data: Path | None, labels: Iterable[str]) -> dict[str, Tensor]:
+    """SigLIP 2's vector of each name or, without `data`, vectors that suit `generated` clips."""
+    if data is None:
+        return {label: torch.eye(16)[n % 16] / 3 + 0.25 for n, label in enumerate(labels)}
+    from runner.models.words import Names
+
+    return Names(labels).features
 
 
 def generated(descriptors: Iterable[str]) -> Clips:
@@ -81,7 +107,7 @@ def by_direction(weizmann: Clips) -> Clips:
     return Clips(clips.features, np.char.add(clips.labels, np.where(along > 0, "+", "-")), clips.sources)
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
+def read_rows(path: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
@@ -93,7 +119,7 @@ def _source(name: str, row: dict[str, str]) -> str:
 
 def _window_labels(data: Path, windows: list[dict[str, str]]) -> list[str]:
     """The action at each window's middle, or "" near a range's ends and for the untaught `active`."""
-    ranges = [row for part in ("teach", "tune") for row in _rows(data / "overhead" / f"{part}.csv")]
+    ranges = [row for part in ("teach", "tune") for row in read_rows(data / "overhead" / f"{part}.csv")]
 
     def label(window: dict[str, str]) -> str:
         middle = (float(window["start"]) + float(window["end"])) / 2

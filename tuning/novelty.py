@@ -6,12 +6,13 @@ The loss rewards catching a class that isn't taught, and punishes calling more t
 Sources are never given. It prints the rule, and the percent of known / untaught clips that it calls unknown.
 """
 
+import argparse
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from clip_sets import STORED_WEIGHTS, Clips, load, open_set_episodes
+from clip_sets import STORED_WEIGHTS, Clips, load, open_set_episodes, parse
 from torch import Tensor
 
 import fewshot
@@ -33,10 +34,10 @@ LIMITS = {
     (4, 5, 1): 0.035,
 }
 USUAL = (4, 5, 1)  # here the catch rate and the AUROC count most
-LEAST_CAUGHT = {"ucf30": 0.77, "jhmdb": 0.25, "weizmann": 0.57}  # there; a little above the first release
+LEAST_CAUGHT = {"ucf30": 0.77, "jhmdb": 0.25, "weizmann": 0.57}  # there, the least share of untaught clips
 LONE = (4, 5, 0)  # as USUAL, but the first class has one clip, five times. Only its queries count as known
 LIMITS[LONE] = 0.1
-EPISODES, STEPS = 300, 70
+EPISODES, STEPS = (2, 1) if "--quick" in sys.argv else (300, 70)
 
 
 class Trials:
@@ -69,15 +70,15 @@ class Trials:
         return fitted(across, matching, self.labels, rule)
 
 
-def all_trials(data: Path) -> dict[tuple[str, str, tuple[int, int, int]], Trials]:
-    """Of `default`, of the first release's head, and of plain features with no `scene` and no views."""
+def all_trials(data: Path | None) -> dict[tuple[str, str, tuple[int, int, int]], Trials]:
+    """Of `default`, of a head without views, and of plain features with no `scene` either."""
     heads = {
         "default": (open_model("default").head, None),
         "no views": (fewshot.Ridge(doubted=["direction"], weights=STORED_WEIGHTS), STORED_WEIGHTS),
         "plain": (fewshot.Ridge(), ["pool"]),
     }
     trials = {}
-    for name in SHARES:
+    for name in SHARES if data else ["ucf30"]:
         clips = load(data, name, "default")
         for way, recordings, cuts in LIMITS:
             drawn = open_set_episodes(clips, EPISODES, way=way, recordings=recordings, cuts=max(cuts, 1))
@@ -134,6 +135,6 @@ def report(trials: dict, rule: NoveltyRule) -> None:
 
 
 if __name__ == "__main__":
-    trials = all_trials(Path(sys.argv[1]))
+    trials = all_trials(parse(argparse.ArgumentParser(description=__doc__)).data)
     report(trials, RULE)
     report(trials, tune(trials))

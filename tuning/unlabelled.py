@@ -6,12 +6,12 @@ Each cell is the gain in 1-shot accuracy from a pool of other sources: of the sa
 other classes only, which is the worst case.
 """
 
+import argparse
 import sys
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from clip_sets import Clips, load, split_off_pool
+from clip_sets import Clips, load, parse, split_off_pool
 
 import fewshot
 from fewshot.support import unlabelled
@@ -25,7 +25,7 @@ OTHERS = {
     "STRENGTH": (7, 18),
     "COSINE_WEIGHT": (0, 2),
 }
-SPLITS, EPISODES = 4, 500
+SPLITS, EPISODES = (1, 2) if "--quick" in sys.argv else (4, 500)
 
 
 def gain(head: fewshot.Head, scored: Clips, pool: Clips) -> float:
@@ -47,7 +47,11 @@ def cell(head: fewshot.Head, clips: Clips) -> str:
 
 
 if __name__ == "__main__":
-    head, sets = open_model("default").head, [load(Path(sys.argv[1]), name, "default") for name in SETS]
+    data = parse(argparse.ArgumentParser(description=__doc__)).data
+    head, sets = (
+        open_model("default").head,
+        [load(data, name, "default") for name in SETS[: None if data else 1]],
+    )
     print("constants", *SETS, sep=" | ")
     print("as they are", *(cell(head, clips) for clips in sets), sep=" | ")
     plain = fewshot.Ridge(doubted=head.doubted, weights=head.weights)
