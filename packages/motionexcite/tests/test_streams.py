@@ -37,7 +37,7 @@ def described(stream, frames, batch=1000, first_step=0):
 
 @pytest.fixture(scope="module")
 def tiny():
-    return load_stream("fast", pretrained=False).for_inference()
+    return load_stream("default", pretrained=False).for_inference()
 
 
 def test_flow_follows_a_known_shift():
@@ -60,14 +60,14 @@ def test_an_hour_of_the_fast_stream_takes_under_50_megabytes():
 
 
 def test_features_do_not_depend_on_the_batches(tiny):
-    frames = wandering(33)
+    frames = wandering(33, tiny.size)
     whole = described(tiny, frames)
     for batch in (1, 7):
         torch.testing.assert_close(described(tiny, frames, batch), whole, atol=2e-3, rtol=0)
 
 
 def test_a_part_that_starts_a_memory_early_gives_the_same_features(tiny):
-    frames, first = wandering(125), 13
+    frames, first = wandering(125, tiny.size), 13
     whole, part = described(tiny, frames), described(tiny, frames[first:], first_step=first)
     warm = round(tiny.memory * tiny.fps)
     for name in whole:
@@ -77,7 +77,7 @@ def test_a_part_that_starts_a_memory_early_gives_the_same_features(tiny):
 
 def test_no_step_waits_longer_than_the_look_ahead(tiny):
     state, given = tiny.start(), 0
-    for pushed, frame in enumerate(wandering(12).split(1), start=1):
+    for pushed, frame in enumerate(wandering(12, tiny.size).split(1), start=1):
         given += len(state.push(frame.numpy())["moved"])
         assert pushed - given <= tiny.look_ahead * tiny.fps < tiny.fps
 
@@ -105,7 +105,7 @@ def test_a_moving_box_adds_no_motion_of_its_own():
 
 
 def test_wrong_frames_and_names_are_refused(tiny):
-    with pytest.raises(ValueError, match=r"uint8 \(T, 112, 112, 3\), got torch.float32"):
+    with pytest.raises(ValueError, match=r"uint8 \(T, 160, 160, 3\), got torch.float32"):
         tiny.start().push(torch.zeros(2, SIDE, SIDE, 3))
     with pytest.raises(ValueError, match="one of motion, fast, default, best, got 'quick'"):
         load_stream("quick")
@@ -113,5 +113,5 @@ def test_wrong_frames_and_names_are_refused(tiny):
 
 def test_the_version_rises_when_the_numbers_change(tiny):
     """If this fails, raise VERSION, and then put the new values here."""
-    sums = [float(part.abs().sum()) for _, part in sorted(described(tiny, wandering(20)).items())]
-    assert (VERSION, sums) == (1, pytest.approx([66.61, 103.87, 66.26, 106.9, 18.29, 23.83], rel=2e-3))
+    sums = [float(part.abs().sum()) for _, part in sorted(described(tiny, wandering(20, tiny.size)).items())]
+    assert (VERSION, sums) == (2, pytest.approx([22.41, 69.34, 96.74, 65.53, 103.47, 20.23, 27.47], rel=2e-3))

@@ -7,8 +7,8 @@ from fewshot.events.trust import HeldOut
 from fewshot.events.viterbi import Floats
 
 # The weights of an event's cues, and the constant, where held-out events say nothing.
-PRIOR = (0.0, 8.0, 0.0, 0.0, -3.0)
-FREEDOM = 0.7  # the standard deviation of the log-odds by which one detector differs from that
+PRIOR = (0.0, 7.2, 19.5, -6.2, -2.55)
+FREEDOM = 0.5  # the standard deviation of the log-odds by which one detector differs from that
 DOUBT = 2.0  # the held-out events at which half of their overshoot is believed
 
 
@@ -16,7 +16,7 @@ def calibrated(found: HeldOut, classes: int) -> Floats:
     """The `calibration` of a lane."""
     taught = ~found.untaught
     odds = found.cues[taught] @ PRIOR[:-1] + PRIOR[-1]
-    right = ((found.overlaps[taught] >= 0.25) + 1.0 * (found.overlaps[taught] >= 0.5)) / 2
+    right = found.overlaps[taught] > 0
     shift = 0.0
     for _ in range(20):
         chances = expit(odds + shift)

@@ -49,6 +49,13 @@ def describe_appearance(tokens: Tensor, heat: Tensor, look: Tensor, width: int) 
     return {"moved": moved, "subject": subject}
 
 
+def describe_change(patches: Tensor, usual: Tensor, width: int) -> Tensor:
+    """(T, width): the mean of the patches that differ most from their `usual` selves."""
+    weights = (patches - usual).square().sum(dim=-1).square() + 1e-5
+    mean = ((weights / weights.sum(dim=1, keepdim=True))[:, None] @ patches)[:, 0]
+    return mean @ _projection(patches.shape[-1], width, patches.device)
+
+
 def _by_patch(heat: Tensor, patches: Tensor) -> Tensor:
     return resized(heat, round(patches.shape[1] ** 0.5), 0.5).flatten(1)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from motionexcite.backbones.base import Precision, weights_digest
 from motionexcite.backbones.timm_models import TimmBackbone
-from motionexcite.streams.appearance import describe_appearance, moving_look, tokens_of
+from motionexcite.streams.appearance import describe_appearance, describe_change, moving_look, tokens_of
 from motionexcite.streams.flow import brightness
 from motionexcite.streams.motion import HEAT_SIDE, describe_motion, movement
 from motionexcite.streams.presets import FPS, VERSION, StreamPreset
@@ -24,7 +24,8 @@ BLOCK = 5  # steps that share one look of the image model; more looks find event
 _NOW, _RECENT, _LATELY, _LASTING = 2, 4, 8, 12
 _FORGOTTEN = 7  # such spans, after which it counts no more
 _HISTORY = _FORGOTTEN * _LASTING
-_LOOKS, _LOOK_FADES = 16, 8  # blocks for which the subject's look is remembered, and in which it fades
+_BLOCKS = 16  # that are remembered
+_LOOK_FADES, _USUAL_FADES = 8, 20  # blocks: for the subject's look, and for what each patch usually shows
 _FLOW_BATCH = 16  # frames whose flow fits a CPU's cache
 _MOST_FRAMES = 320  # that are described at once, which bounds the memory
 
@@ -83,7 +84,7 @@ class StreamState:
         self._later = self._earlier  # of those frames themselves
         self._last: Tensor | None = None  # of the last frame that was pushed
         self._heat = torch.zeros(_HISTORY, HEAT_SIDE, HEAT_SIDE, device=device)
-        self._looks: Tensor | None = None  # the `moving_look` of the last blocks
+        self._blocks: dict[str, Tensor] = {}  # what is remembered of the last blocks
 
     @torch.no_grad()
     def push(self, frames: Pictures, before: Pictures | None = None) -> dict[str, Tensor]:
@@ -155,14 +156,23 @@ class StreamState:
         firsts = torch.arange(-into_block, count, BLOCK, device=heat.device)
         tokens = tokens_of(network, self._waiting[(firsts + BLOCK // 2).clamp(0, count - 1)])
         lasts = _HISTORY + (firsts + BLOCK - 1).clamp(max=count - 1)
-        looks = moving_look(tokens[:, 1:], _faded(heat, lasts, _NOW))
-        looks = looks if self._looks is None else torch.cat([self._looks, looks])
-        blocks = torch.arange(len(looks) - len(tokens), len(looks), device=heat.device)
-        look, self._looks = _faded(looks, blocks, _LOOK_FADES, _LOOKS), looks[-_LOOKS:]
-        width = self._backbone.preset.width
-        described = describe_appearance(tokens, _faded(heat, lasts, _LASTING), look, width)
+        patches, preset = tokens[:, 1:], self._backbone.preset
+        look = self._remembered("look", moving_look(patches, _faded(heat, lasts, _NOW)), _LOOK_FADES)
+        described = describe_appearance(tokens, _faded(heat, lasts, _LASTING), look, preset.width)
+        if preset.changes:
+            seen = self._remembered("blocks", torch.ones_like(patches[:, :1, :1]), _USUAL_FADES)
+            usual = self._remembered("patches", patches, _USUAL_FADES) / seen
+            described["changed"] = describe_change(patches, usual, preset.width)
         block_of_step = (torch.arange(count, device=heat.device) + into_block) // BLOCK
         return {name: part[block_of_step] for name, part in described.items()}
+
+    def _remembered(self, name: str, blocks: Tensor, fading: int) -> Tensor:
+        """For each of the next `blocks`, the faded mean of it and the earlier ones given under this name."""
+        past = torch.cat([self._blocks.get(name, blocks[:0]), blocks])
+        self._blocks[name] = past[-_BLOCKS:]
+        return _faded(
+            past, torch.arange(len(past) - len(blocks), len(past), device=past.device), fading, _BLOCKS
+        )
 
     def _no_steps(self) -> dict[str, Tensor]:
         widths = self._backbone.widths
