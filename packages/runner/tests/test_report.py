@@ -58,7 +58,7 @@ def test_names_stay_text_and_the_page_needs_no_other_file(report):
     assert r"\<script\>" in Path("report/tables.md").read_text()
     assert "\x1b" not in page + Path("report/tables.md").read_text()
     assert r"model & {[}a\_b{]} \\" in Path("report/tables/mine.tex").read_text()
-    assert r"\$x\$ \textbar{} 走 & " in Path("report/tables/mine.tex").read_text()
+    assert r"\$x\$ \textbar{} 走\strut} & " in Path("report/tables/mine.tex").read_text()
     assert (
         r"\textbackslash{}input \\" + "\n\\midrule\n" + r"50\% & "
         in Path("report/tables/mine-3.tex").read_text()

@@ -11,9 +11,11 @@ import torch
 from safetensors.torch import load_file
 
 from runner import UserError
+from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint
 from runner.pipeline import stages
 from runner.pipeline.plan import write_plan
+from runner.pipeline.scoring import score
 from runner.training import state
 from runner.training.loop import Trainer
 from tiny_project import environment, run, write_params
@@ -51,6 +53,7 @@ def interrupt(monkeypatch, videos, **changes):
         trained(videos, hardware={"save_every": 0}, **changes)
 
 
+@pytest.mark.posix("it checks for SIGKILL")
 def test_a_killed_run_ends_with_the_weights_of_one_never_stopped(here, demo_videos):
     long = {"train": {"episodes": 100, "validate_every": 20, "lr": 0.01}}
     stages.preprocess(write_params(demo_videos, fewshot=long, hardware={"save_every": 0}))
@@ -122,6 +125,7 @@ def test_a_loss_that_is_not_finite_names_its_episode(here, demo_videos):
     assert not Path("models").exists()
 
 
+@pytest.mark.posix("torchrun can't start on Windows")
 def test_two_ranks_make_the_update_of_one_and_share_its_evaluation(here, demo_videos):
     train = {"episodes": 3, "episodes_per_step": 3, "optimizer": "sgd", "freeze_batchnorm": True, "lr": 1e-4}
     models = {
@@ -140,12 +144,15 @@ def test_two_ranks_make_the_update_of_one_and_share_its_evaluation(here, demo_vi
     assert expected.norm() > 0
     assert (update - expected).norm() < 1e-3 * expected.norm()
 
-    shared = json.loads(run("runner", "eval", "--json").stdout)
-    (result,) = stages.evaluate(write_params(demo_videos, models=models), ["hme"])
+    shared = json.loads(run("runner", "eval", "--head", "tiny_project:Chatty", "--json").stdout)
+    params = write_params(demo_videos, models=models).params
+    machine = Machine.choose(params.hardware)
+    result = score(params.data, "hme", params.evaluate, machine, head="tiny_project:Chatty", project=params)
     assert shared["machine"]["processes"] == 2
     assert shared["results"] == result.model_dump()["results"]
 
 
+@pytest.mark.posix("torchrun can't start on Windows")
 def test_a_launcher_starts_every_node(here, demo_videos, monkeypatch):
     monkeypatch.setenv("PET_LOCAL_ADDR", "127.0.0.1")  # torchrun's --local-addr
     with socket.create_server(("127.0.0.1", 0)) as free:

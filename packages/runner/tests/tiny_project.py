@@ -1,5 +1,6 @@
 """A project small enough to train in a second, and a user's own backbone and head for it."""
 
+import atexit
 import os
 import shutil
 import subprocess
@@ -28,6 +29,16 @@ class NearestClip(fewshot.Head):
     def compare(self, support, support_labels, query):
         distance = torch.cdist(query.flatten(1), support.flatten(1))
         return -torch.stack([distance[:, support_labels == n].amin(1) for n in support_labels.unique()], 1)
+
+
+class Chatty(NearestClip):
+    """Writes to standard output as compiled libraries do: past Python, and as the process ends."""
+
+    def __init__(self):
+        super().__init__()
+        os.write(1, b"connected\n")
+        if "LOCAL_RANK" in os.environ:
+            atexit.register(os.write, 1, b"closing\n")
 
 
 def copy_few(demo_videos, folder):

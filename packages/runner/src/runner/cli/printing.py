@@ -23,12 +23,18 @@ _out = Console(markup=False, emoji=False, highlight=False)
 @contextmanager
 def stray_output_to_stderr() -> Iterator[None]:
     """Keeps what plugins and libraries print during the block off standard output."""
-    if "LOCAL_RANK" in os.environ:  # gloo and NCCL write to the file descriptor itself, until the very exit
-        sys.stdout.flush()
-        sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace")
-        os.dup2(2, 1)
-    with redirect_stdout(sys.stderr):
-        yield
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)  # compiled code, such as gloo's, writes to the file descriptor itself
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if "LOCAL_RANK" in os.environ:  # it goes on until the process ends, so only Python gets stdout back
+            sys.stdout = os.fdopen(original, "w", encoding="utf-8", errors="backslashreplace")
+        else:
+            os.dup2(original, 1)
+            os.close(original)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -18,7 +18,8 @@ _ESCAPES = {
     "±": r"$\pm$",
     "†": r"$\dagger$",
 }
-_LONG = 30  # characters, from which a column of text is wrapped
+_LONG = 30  # characters, from which a cell of text is wrapped
+_WIDE = 60  # characters a row, from which a table spans both columns of a two-column paper
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
@@ -35,17 +36,20 @@ def latex_table(table: Table, name: str) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in (map(_escape, table.header), *rows))
     caption = f"{table.title}. {table.description}{_legend(table, dagger=dagger)}"
     caption += " Bold marks a column's highest measured figure." * any(one is not None for one in best)
+    width = sum(min(_LONG, max(map(len, cells))) + 2 for cells in zip(*table.text, strict=True))
+    environment = "table*" if width > _WIDE else "table"
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table}",
+        rf"\begin{{{environment}}}",
         r"\centering",
         rf"\caption{{{_escape(caption)}}}",
         rf"\label{{tab:{re.sub(r'[^a-z0-9-]', '-', name)}}}",
+        r"\smallskip",
         _SHRINK_TO_FIT,
         rf"\begin{{tabular}}{{l{''.join(map(_alignment, columns[1:]))}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}}",
-        r"\end{table}",
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines) + "\n"
 
@@ -62,7 +66,8 @@ def _cell(cell: Cell, highest: float | None, *, dagger: bool) -> str:
             return f"{cell:,}"
         case float():
             return f"${cell:.1f}$"
-    return _escape(str(cell)) or "--"
+    text = _escape(str(cell)) or "--"
+    return rf"\parbox[t]{{18em}}{{\raggedright {text}\strut}}" if len(str(cell)) > _LONG else text
 
 
 def _legend(table: Table, *, dagger: bool) -> str:
@@ -81,9 +86,7 @@ def _highest(cells: Sequence[Cell]) -> float | None:
 
 
 def _alignment(cells: Sequence[Cell]) -> str:
-    if not all(isinstance(cell, str) for cell in cells):
-        return "r"
-    return r"p{16em}" if any(len(str(cell)) > _LONG for cell in cells) else "l"
+    return "l" if all(isinstance(cell, str) for cell in cells) else "r"
 
 
 def _escape(text: str) -> str:

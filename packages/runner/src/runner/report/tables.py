@@ -92,7 +92,7 @@ def _test_sets(models: Sequence[Runs]) -> Iterator[Table]:
         for runs in tested:
             cells[runs.label] |= {f"{name}, {score}": cell for score, cell in runs.accuracies.items()}
     if every := [runs for tested in by_set.values() for runs in tested]:
-        caption = _about_episodes(every, "each further test set, which no model was trained or chosen on")
+        caption = _about_episodes(every, "each further test set")
         yield Table.of("Other test sets", caption, cells)
     for name, tested in by_set.items():
         yield _differences(tested, f"Paired differences on {name}")
@@ -176,11 +176,11 @@ def _gain(runs: Runs, baseline: Runs, name: str) -> Cell:
     return Gain(found.mean, found.low, found.high)
 
 
-def _each_seed(models: Sequence[Runs]) -> Table:
+def _each_seed(every: Sequence[Runs]) -> Table:
+    models = [runs for runs in every if len(runs.results) > 1]
     cells = {
         f"{runs.label}, seed {result.training_seed}": {result.name_of(s): s.accuracy for s in result.results}
         for runs in models
-        if len(runs.results) > 1
         for result in runs.results
     }
     return Table.of("Each seed", f"Accuracy in percent.{_about_names(models)}", cells)
