@@ -4,6 +4,7 @@
 
 Each `head=` starts another trial, and each trial prints its mean validation accuracy at 5 shots. `Trial` has
 the settings. The candidates are written plainly here, so that the package holds only the chosen ones.
+`--quick` runs one tiny trial on noise, to check that the script works.
 """
 
 import sys
@@ -130,8 +131,12 @@ def build(trial: Trial) -> tuple[nn.Module, fewshot.Head]:
 
 
 @cache
-def read_clips(data: Path, part: str, size: int) -> tuple[Tensor, list[str]]:
-    """uint8 (clips, FRAMES * CHOICES, size, size, 3), and each clip's class."""
+def read_clips(data: Path | None, part: str, size: int) -> tuple[Tensor, list[str]]:
+    """uint8 (clips, FRAMES * CHOICES, size, size, 3), and each clip's class. Without `data`, noise."""
+    if data is None:
+        return torch.randint(256, (50, FRAMES * CHOICES, size, size, 3), dtype=torch.uint8), list(
+            "abcde"
+        ) * 10
     classes = (data / "splits/grid-words" / f"{part}.txt").read_text().split()
     files = [file for label in classes for file in sorted((data / "grid-words" / label).iterdir())]
     clips = []
@@ -155,7 +160,7 @@ def embed(backbone: nn.Module, views: list[Tensor]) -> Tensor:
         return backbone(torch.cat(views).float().sub_(115).div_(58).movedim(-1, 1)).float()
 
 
-def run(trial: Trial, data: Path) -> list[float]:
+def run(trial: Trial, data: Path | None) -> list[float]:
     """The validation accuracy after each quarter of the training."""
     (train, labels), (val, val_labels) = (read_clips(data, part, trial.size) for part in ("train", "val"))
     torch.manual_seed(trial.seed)
@@ -184,14 +189,18 @@ def run(trial: Trial, data: Path) -> list[float]:
             with torch.no_grad():
                 features = embed(backbone.eval(), [view(clip, trial.crop) for clip in val])
             sampler = fewshot.EpisodeSampler(val_labels, way=5, shot=5, queries=5, seed=0)
-            curve.append(round(fewshot.Evaluator(head, features).run(sampler, 300).accuracy, 1))
+            curve.append(
+                round(fewshot.Evaluator(head, features).run(sampler, 300 if data else 2).accuracy, 1)
+            )
             net.train()
     return curve
 
 
 if __name__ == "__main__":
     tune_allocator()
-    for words in " ".join(sys.argv[2:]).split("head=")[1:]:
+    quick = "head=prototypes gates=aligned spatial=layer1 episodes=4 width=4 size=16 crop=16 shot=1 queries=1"
+    data, trials = (None, quick) if "--quick" in sys.argv else (Path(sys.argv[1]), " ".join(sys.argv[2:]))
+    for words in trials.split("head=")[1:]:
         given, started = f"head={words}".split(), time.process_time()
-        curve = run(Trial.model_validate(dict(word.split("=") for word in given)), Path(sys.argv[1]))
+        curve = run(Trial.model_validate(dict(word.split("=") for word in given)), data)
         print(*given, curve, f"{time.process_time() - started:.0f} s", flush=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from runner.datasets.clips import Clip, Dataset, classes_of, counted, fingerprint
 from runner.datasets.splits import Split
 from runner.errors import UserError
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.notes import Note
 
 
@@ -18,12 +18,12 @@ class HeldOut:
     leaks: bool = False
 
 
-def was_trained_on(record: Record, split: Split) -> bool:
+def was_trained_on(record: ModelRecord, split: Split) -> bool:
     """Whether the model was trained on exactly this split's training clips."""
     return fingerprint(split.train) == record.training.get("fingerprints", {}).get("train")
 
 
-def held_out(record: Record, dataset: Dataset, split: Split) -> HeldOut:
+def held_out(record: ModelRecord, dataset: Dataset, split: Split) -> HeldOut:
     """The split's test clips, less copies of those that the model was trained, validated or pre-trained on.
 
     A dataset that keeps its leaks, as a published benchmark does, only gets a note.

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint
 from runner.datasets.splits import Split
 from runner.errors import some
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.notes import Note
 from runner.params import read_stored
 from runner.terminal import valid_text
@@ -90,7 +90,7 @@ class Result(BaseModel):
     data: Tested
     seed: int | None = None  # of the episodes
     machine: dict[str, Any]
-    checkpoint: Record
+    checkpoint: ModelRecord
     unlabelled: int = 0  # the unlabelled clips that it learned from too: any make it semi-supervised
     names: UsedNames | None = None  # if so, it can't be compared with a result from examples alone
     seen_labels: list[str] = []  # the benchmarks whose labels its published weights were trained on
@@ -140,7 +140,7 @@ class Result(BaseModel):
         return f"{score.shot}-shot" + ("" if score.protocol == "standard" else f", {score.protocol}")
 
 
-def training_warnings(record: Record) -> list[Note]:
+def training_warnings(record: ModelRecord) -> list[Note]:
     """What went wrong in a model's training, or flatters its figures."""
     warnings = [Note("harmful-training", text) for text in record.training.get("warnings", ())]
     curve, never = record.training.get("curve"), "Training never beat the starting weights"

@@ -10,7 +10,7 @@ from runner import __version__
 from runner.errors import UserError
 from runner.evaluation.samplers import episode_samplers
 from runner.files import digest, write_text
-from runner.models.record import FORMAT, Record
+from runner.models.record import FORMAT, ModelRecord
 from runner.params import FewShotModel, Hardware, Params, Pretrain, read_stored
 from runner.params.schema import trains
 from runner.pipeline.provenance import names_input, planned_inputs, settings_of, starting_weights
@@ -78,7 +78,7 @@ def _check_pretraining(job: Job, workspace: Workspace) -> None:
     if not workspace.pretraining or not isinstance(job.model, FewShotModel):
         raise UserError("`weights: pretrained` is for few-shot models, and needs a `pretrain` section")
     kept = Training.of(workspace.pretraining, workspace.params).runs[0].finished()
-    earlier = read_stored(Record, kept / RECORD, FORMAT).model if kept else workspace.pretraining.model
+    earlier = read_stored(ModelRecord, kept / RECORD, FORMAT).model if kept else workspace.pretraining.model
     assert isinstance(earlier, Pretrain)
     ours, theirs = job.model.network, earlier.network
     keys = ["backbone", "width"]

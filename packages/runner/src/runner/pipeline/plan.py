@@ -32,6 +32,8 @@ from runner.project import MODELS, PLAN, PRETRAINED, RUN_LIST, RUNS, WEIGHTS
 def write_plan(workspace: Workspace) -> None:
     """Checks the project, and writes a file in work/plan for each later stage."""
     params = workspace.params
+    for output in MODELS.glob("*"):
+        shield_from_dvc(output)
     say(*params_advice(params))
     check_launching(params.hardware)
     _check_outputs(params)
@@ -39,7 +41,6 @@ def write_plan(workspace: Workspace) -> None:
     say(*data_advice(workspace))
     for output in (PRETRAINED, *(MODELS / name for name in params.models)):
         keep_checkpoints(with_seeds(output), RUNS / output)
-        shield_from_dvc(output)
     check_project(workspace)
     for file, inputs in plan.items():
         write_json(file, inputs)

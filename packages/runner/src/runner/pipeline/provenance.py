@@ -8,7 +8,7 @@ from typing import Any, Self
 from runner.datasets.clips import fingerprint, user_path
 from runner.datasets.digests import content_digests
 from runner.files import digest, plugin_digest, write_json
-from runner.models.record import FORMAT, Record
+from runner.models.record import FORMAT, ModelRecord
 from runner.models.version import FEATURES_VERSION
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel, read_stored
 from runner.params.schema import trains
@@ -67,7 +67,7 @@ def is_result_of(folder: Path, model: Model | Pretrain, wanted: Provenance, *, e
     """
     if not (found := Provenance.read(folder)) or not found.satisfies(wanted):
         return False
-    used = _flat(read_stored(Record, folder / RECORD, FORMAT).model.model_dump(mode="json"))
+    used = _flat(read_stored(ModelRecord, folder / RECORD, FORMAT).model.model_dump(mode="json"))
     stored = _flat(json.loads((folder / RECORD).read_bytes())["model"])
     given = _flat(model.model_dump(exclude_unset=True))
     return all(

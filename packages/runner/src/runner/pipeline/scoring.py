@@ -14,7 +14,7 @@ from runner.evaluation.results import Result
 from runner.evaluation.samplers import episode_samplers
 from runner.files import refuse_overwriting
 from runner.models.names import DEFAULT, RECOGNIZER, check_head_name, find_model
-from runner.models.record import FORMAT, Record
+from runner.models.record import FORMAT, ModelRecord
 from runner.models.words_texts import class_texts
 from runner.notes import Note
 from runner.params import Data, Evaluate, FewShotModel, Params, SupervisedModel, read_stored
@@ -104,7 +104,7 @@ class Scoring:
         if project and folder and folder.parts[:1] == MODELS.parts:  # score it as the pipeline does
             names = names or getattr(project.models.get(folder.parts[1]), "names", False)
         check_head_name(head)
-        record = folder and read_stored(Record, folder / RECORD, FORMAT)
+        record = folder and read_stored(ModelRecord, folder / RECORD, FORMAT)
         own = record.model if record else FewShotModel()
         if record and not isinstance(own, FewShotModel | SupervisedModel):
             raise UserError(

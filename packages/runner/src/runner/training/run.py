@@ -17,7 +17,7 @@ from runner.files import digest
 from runner.machine import Machine
 from runner.models.checkpoint import Checkpoint, load_weights
 from runner.models.networks import BackboneNet, FewShotNet, Lite3DNet, PretrainNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.models.words import Names
 from runner.params import FewShotModel, Model, Pretrain, SupervisedModel
 from runner.params.network import BackboneSettings
@@ -65,7 +65,7 @@ def train_model(
         notes |= {"seconds": round(log.seconds), "clips": len(split.train), "fingerprints": data}
         notes |= machine.describe()
         trained_on, validated_on = _with_keys(trained_on, split.train), _with_keys(validated_on, split.val)
-    record = Record(
+    record = ModelRecord(
         name=name,
         model=net.model if isinstance(net, BackboneNet) else model,
         input=model.input,
@@ -82,7 +82,7 @@ def train_model(
     return checkpoint
 
 
-def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, Record | None]:
+def starting_network(model: Model | Pretrain, classes: int) -> tuple[nn.Module, ModelRecord | None]:
     """The network before training, and the record of the checkpoint that its backbone came from, if any."""
     if isinstance(model, SupervisedModel):
         return Lite3DNet(model, classes), None
@@ -117,7 +117,7 @@ def _with_excitation_of(theirs: BackboneSettings, model: FewShotModel | Pretrain
     return model.model_copy(update={"network": ours.model_copy(update={"excitation": theirs.excitation})})
 
 
-def _origin(model: Model | Pretrain, earlier: Record | None) -> object:
+def _origin(model: Model | Pretrain, earlier: ModelRecord | None) -> object:
     """What the record says of the starting weights."""
     if earlier is None:
         return None if isinstance(model, SupervisedModel) else model.network.kind.origin
