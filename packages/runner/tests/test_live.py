@@ -5,6 +5,7 @@ import io
 import json
 import socket
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,7 +25,7 @@ PREDICT = ("predict", "--support", "teach.csv", "--timeline")
 
 
 def transport_stream(marks, seconds):
-    write_video(data := io.BytesIO(), frames_of(marks, seconds), format="mpegts")
+    write_video(data := io.BytesIO(), frames_of(marks, seconds, seed=marks[0][0]), format="mpegts")
     return data.getvalue()
 
 
@@ -56,12 +57,13 @@ def test_a_pipe_is_watched_and_its_events_are_never_replaced_unasked(cli, monkey
 
 
 def test_a_stream_that_drops_is_a_named_gap():
-    pieces = [transport_stream(NEW[:1], 7), transport_stream([(2, 4, "sway")], 7)]
+    pieces = [transport_stream(NEW[:1], 7), transport_stream([(3, 5, "sway")], 7)]
 
     def serve():
         for piece in pieces:
             connection, _ = server.accept()
             with connection:
+                time.sleep(2 * (piece is pieces[1]))  # a shorter drop would be bridged
                 connection.sendall(piece)
         server.close()
 

@@ -155,6 +155,43 @@ def test_named_regions_are_subjects_in_teaching_and_in_the_counts(cli):
     assert "--timeline" in cli("predict", "--model", "mine", "next.mp4", status=1).err
 
 
+def test_each_tracked_animal_gets_its_own_events(cli):
+    Path("poses").mkdir()
+    columns = [
+        ("DLC", name, part, axis) for name in "ab" for part in "pq" for axis in ("x", "y", "likelihood")
+    ]
+    header = zip(("scorer", "individuals", "bodyparts", "coords"), *columns, strict=True)
+    header = "\n".join(map(",".join, header))
+    points = [value for left in (0, 64) for x in (12, 52) for value in (left + x, 32, 1)]
+    for name, (a, b) in {"pair": (MONDAY, TUESDAY), "next": ([], NEW)}.items():
+        write_video(f"{name}.mp4", np.concatenate([frames_of(a, 20), frames_of(b, 20)], axis=2))
+        write_csv(f"poses/{name}DLC_net.csv", [(number, *points) for number in range(200)], header)
+    rows = [("pair.mp4", *mark, name) for name, own in {"a": MONDAY, "b": TUESDAY}.items() for mark in own]
+    write_csv("pair.csv", rows, "path,start,end,label,subject")
+    cli("teach", "--support", "pair.csv", "--tracks", "poses", "-o", "mine")
+    predict = ("predict", "--model", "mine", "--timeline", "next.mp4", "new.mp4")
+    *events, untracked = json.loads(cli(*predict, "--tracks", "poses", "--json", status=1).out)
+    assert [(row["subject"], row["label"]) for row in events] == [("b", label) for *_, label in NEW]
+    assert "named after new.mp4" in untracked["error"]
+    assert "with --tracks" in cli(*predict, status=1).err
+    assert "give a folder" in cli(*predict, "--tracks", "poses/nextDLC_net.csv", status=1).err
+    write_csv("anyone.csv", rows_of("pair.mp4", MONDAY))
+    said = cli("teach", "--support", "anyone.csv", "--tracks", "poses", "-o", "other", status=1).err
+    assert "marks of no subject, but its tracks are a, b" in said
+
+
+def test_a_small_subject_is_followed_at_the_scale_that_was_taught(cli):
+    for name, marks, at in (("far", MONDAY, 10), ("later", NEW, 120)):
+        frames = np.full((200, 192, 192, 3), 110, np.uint8)
+        frames[:, at : at + 64, at : at + 64] = frames_of(marks, 20)
+        write_video(f"{name}.mp4", frames)
+    write_csv("far.csv", rows_of("far.mp4", MONDAY))
+    assert "The subject is small" in cli("teach", "--support", "far.csv", "-o", "mine").err
+    recognizer = Recognizer(model="mine")
+    assert recognizer.scanner().subjects.zoom < 0.7
+    assert_found(timeline(recognizer, "later.mp4"), NEW)
+
+
 @pytest.fixture
 def trimmed():
     for label in ("sway", "hop"):

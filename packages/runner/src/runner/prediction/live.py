@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 import vidsample
+from motionexcite.following.follower import Timing
+from motionexcite.streams.backbone import StreamBackbone
 from runner.annotations.record import Event, Record, Unreadable
 from runner.errors import UserError
 from runner.models.streaming import Chunk
@@ -15,8 +17,7 @@ from runner.prediction.records import Segment
 from runner.prediction.scanner import Scanner
 from runner.prediction.settings import Filters
 
-# An event is given once its end lies this many seconds back. What follows it is then seldom a surprise.
-LAG = 2.0
+DELAY = 3.0  # seconds of video after its end by which an event is given
 _BATCH_SECONDS = 0.5  # of frames that go through the network together
 
 
@@ -30,9 +31,8 @@ class EventStream:
     def __init__(self, scanner: Scanner, fps: float, *, min_length: float = 0, threshold: float = 0) -> None:
         self._scanner, self._filters = scanner, Filters(min_length, threshold)
         self._decoder = _decoder(scanner, "stream")
-        watcher = scanner.extractor.watcher
-        self._watcher = watcher.live(fps, scanner.subjects)
-        self.delay = LAG + _BATCH_SECONDS + watcher.backbone.look_ahead
+        self._watcher = scanner.extractor.watcher.live(fps, scanner.subjects)
+        self.delay = DELAY
 
     def push(self, frames: np.ndarray) -> list[Segment]:
         """Takes uint8 RGB frames (T, H, W, 3), or one, (H, W, 3). Returns the events that have now ended."""
@@ -107,4 +107,7 @@ def _decoder(scanner: Scanner, name: str) -> EventDecoder:
         )
     if scanner.subjects.tracks:
         raise UserError("tracks are of a finished recording; for live video, give regions")
-    return EventDecoder(scanner.detector, name, scanner.name, LAG)
+    # Whatever the delay leaves over, the decoder waits: the more it has seen after an event, the surer it is.
+    following = Timing().look_ahead if (scanner.subjects.zoom or 1) < 1 else 0
+    lag = DELAY - _BATCH_SECONDS - StreamBackbone.look_ahead - following
+    return EventDecoder(scanner.detector, name, scanner.name, lag)

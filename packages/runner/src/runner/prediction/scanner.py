@@ -17,11 +17,12 @@ from fewshot.events.detector import EventDetector
 from fewshot.events.windows import Windows
 from runner.annotations.record import Event, Record, Unreadable
 from runner.datasets import workers
-from runner.datasets.clips import Clip, grouped
+from runner.datasets.clips import Clip, Region, grouped
 from runner.datasets.probing import durations
 from runner.errors import UserError
 from runner.files import digest, file_digest
 from runner.models.streaming import Gap, Subjects
+from runner.models.streaming_subjects import tracks_of
 from runner.models.version import FEATURES_VERSION
 from runner.prediction.cycles import with_cycles
 from runner.prediction.decoding import EventDecoder, Scores, guess, record_of, scored, unreadable
@@ -117,12 +118,19 @@ class Scanner:
 
     def counted(self, events: Sequence[Event], video: Clip) -> list[Event]:
         """The events, where those of a cyclic class have their number of cycles."""
-        if self.subjects.tracks:  # the whole picture would show the other animals' cycles too
-            return list(events)
-        return [
-            with_cycles([event], self._crop(video, event.subject), self.cyclic, self.extractor.decoding)[0]
-            for event in events
-        ]
+        boxes = {}
+        if self.subjects.tracks and any(event.label in self.cyclic for event in events):
+            watcher = self.extractor.watcher
+            version = watcher.spec["reading_version"]
+            _, boxes = tracks_of(video, self.subjects.tracks, None, watcher.decoding, version)
+        counted = []
+        for event in events:
+            crop = self._crop(video, event.subject)
+            if event.label in self.cyclic and event.subject in boxes:
+                steps = slice(int(event.start / self.windows.step), math.ceil(event.end / self.windows.step))
+                crop = replace(video, region=_around(boxes[event.subject][steps]))
+            counted += with_cycles([event], crop, self.cyclic, self.extractor.decoding)
+        return counted
 
     def failure(self, video: Clip, cause: str) -> Record:
         """The record of a video that can't be watched at all."""
@@ -175,3 +183,11 @@ class Scanner:
             return events
         labeller = self.examples.labeller(self.name, self.extractor, None)
         return labelled_as_clips(events, video, labeller, self.windows, self.usual_length, self.unknown)
+
+
+def _around(boxes: np.ndarray) -> Region | None:
+    """The part of the picture that holds all of an animal's boxes, (steps, 4)."""
+    if not len(boxes := boxes[np.isfinite(boxes).all(axis=1)].clip(0, 1)):
+        return None
+    (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+    return left, top, right, bottom

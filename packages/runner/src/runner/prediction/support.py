@@ -12,6 +12,7 @@ import vidsample
 from runner.annotations.intervals import union
 from runner.annotations.options import Reading
 from runner.annotations.overlaying import overlay
+from runner.annotations.project import is_project
 from runner.annotations.record import Event, Record, Unreadable
 from runner.annotations.text import label_key, loosely
 from runner.datasets.clips import PART_NAMES, Clip, Dataset, user_path
@@ -116,7 +117,8 @@ def _read(place: Place, skip_missing: bool, reading: Reading) -> Support:
     else:
         data = Data(videos=os.fspath(place) or ".", skip_missing=skip_missing)
     path = user_path(data.videos)
-    if not path.is_file() or data.splits or vidsample.is_video(path):  # a dataset, or a clear error
+    is_annotations = is_project(path) or (path.is_file() and not vidsample.is_video(path))
+    if data.splits or not is_annotations:  # a dataset, or else a clear error
         dataset = load_support(data)
         say(*dataset.notes)
         return Support(list(dataset.clips))
