@@ -46,7 +46,7 @@ def measure_zoom(
             min(max(end - start, _SHORTEST), _LONGEST),
         )
         job = (clip.path, *look, list(regions or [clip.region or WHOLE]))
-        looks[digest("sizes", version, clip.digest or str(clip.path), job[1:])] = clip, job
+        looks[digest("subject sizes", version, clip.digest or str(clip.path), job[1:])] = clip, job
     found = recall(looks)
     new = [key for key in looks if key not in found]
     jobs = [looks[key][1] for key in new]
