@@ -7,7 +7,7 @@ import csv
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import av
@@ -15,9 +15,11 @@ import numpy as np
 
 import fewshot
 import vidsample
+from runner.datasets.example import write_example
 
 FPS = 10  # all that a stream looks at
 HEIGHT, WIDTH = 240, 320
+_QUICK_SECONDS = 10
 Marks = dict[str, list[tuple[float, float, str]]]
 
 # The overlap at which each set is scored, and whether its unmarked time was watched.
@@ -30,6 +32,18 @@ def read_marks(file: Path) -> Marks:
     for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
         marks[row["path"]] += [(float(row["start"]), float(row["end"]), row["label"])] if row["label"] else []
     return dict(marks)
+
+
+def drawn_set(folder: Path) -> tuple[Path, Marks, Marks]:
+    """For `--quick`: a folder with the first seconds of the drawn example, what to teach, and the truth."""
+    write_example(folder / "whole")
+    parts = []
+    for table in ("marks.csv", "truth.csv"):
+        ((video, marks),) = read_marks(folder / "whole" / table).items()
+        frames = islice(frames_of(folder / "whole" / video, (HEIGHT, WIDTH)), _QUICK_SECONDS * FPS)
+        written(folder / video, lambda: frames)  # noqa: B023 - it is called at once
+        parts.append({video: [mark for mark in marks if mark[1] < _QUICK_SECONDS]})
+    return folder, *parts
 
 
 def backdrop(folder: Path, kind: str) -> np.ndarray:

@@ -13,7 +13,17 @@ from functools import partial
 from pathlib import Path
 
 from measuring import print_table
-from pasting import SETS, Marks, backdrop, event_f1, pasted_small, read_marks, side_by_side, written
+from pasting import (
+    SETS,
+    Marks,
+    backdrop,
+    drawn_set,
+    event_f1,
+    pasted_small,
+    read_marks,
+    side_by_side,
+    written,
+)
 
 # isort: split
 import torch
@@ -22,7 +32,6 @@ import vidsample
 from motionexcite.streams.loading import load_stream
 from runner.datasets.clips import Clip
 from runner.datasets.digests import with_digests
-from runner.datasets.example import write_example
 from runner.machine import Machine
 from runner.models.streaming import Subjects, Watcher
 
@@ -75,22 +84,14 @@ def row(watcher: Watcher, folder: Path, teach: Marks, truth: Marks, work: Path) 
 
 
 def main(data: Path | None, sets: list[str], test: bool, work: Path) -> None:
-    if data:
-        parts = ["test.csv", "tune.csv"][not test :]
-        tasks = [
-            (data / name, "teach.csv", next(part for part in parts if (data / name / part).exists()))
-            for name in sets or SETS
-        ]
-    else:
-        write_example(work / "example")
-        tasks = [(work / "example", "marks.csv", "truth.csv")]
+    tasks = [] if data else [drawn_set(work / "drawn")]
+    for folder in (data / name for name in sets or SETS) if data else ():
+        truth = folder / ("test.csv" if test and (folder / "test.csv").exists() else "tune.csv")
+        tasks.append((folder, read_marks(folder / "teach.csv"), read_marks(truth)))
     watcher = Watcher("fast" if data else load_stream("motion"), Machine.choose())
     print_table(
         ["F1", "as recorded", "small, not followed", "small, in a room", "small, on grey", "two, by regions"],
-        (
-            row(watcher, folder, read_marks(folder / teach), read_marks(folder / truth), work / folder.name)
-            for folder, teach, truth in tasks
-        ),
+        (row(watcher, folder, teach, truth, work / folder.name) for folder, teach, truth in tasks),
     )
 
 

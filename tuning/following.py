@@ -1,12 +1,14 @@
 """Compares the follower's timing and the room that its box leaves, on recordings pasted small into a room.
 
     python tuning/following.py DATA FOLDER [SET...]
+    python tuning/following.py --quick
 
 It learns from each set's teach.csv and scores its tune.csv, with the stream that describes motion alone.
 FOLDER keeps the pasted videos.
 """
 
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,18 @@ from motionexcite.following.change import SIDE
 from motionexcite.following.follower import Follower, Timing
 from motionexcite.following.zoom import choose_zoom, subject_sizes
 from motionexcite.streams.loading import load_stream
-from pasting import FPS, SETS, backdrop, event_f1, frames_of, pasted_small, read_marks, written
+from pasting import (
+    FPS,
+    SETS,
+    Marks,
+    backdrop,
+    drawn_set,
+    event_f1,
+    frames_of,
+    pasted_small,
+    read_marks,
+    written,
+)
 
 CANDIDATES = {
     "the defaults": ({}, Timing()),
@@ -47,8 +60,7 @@ def followed(video: Path, follower: Follower) -> dict[str, torch.Tensor]:
     return {name: torch.cat([part[name] for part in parts]).float() for name in parts[0]}
 
 
-def row(folder: Path, work: Path) -> list[str]:
-    teach, truth = read_marks(folder / "teach.csv"), read_marks(folder / "tune.csv")
+def row(folder: Path, teach: Marks, truth: Marks, work: Path) -> list[str]:
     paste = partial(pasted_small, canvas=backdrop(folder, "cluttered"))
     videos = {
         name: written((work / "cluttered" / name).with_suffix(".mp4"), partial(paste, folder / name))
@@ -63,8 +75,18 @@ def row(folder: Path, work: Path) -> list[str]:
     return cells
 
 
+def real_row(folder: Path, work: Path) -> list[str]:
+    return row(folder, read_marks(folder / "teach.csv"), read_marks(folder / "tune.csv"), work)
+
+
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    if "--quick" in sys.argv:
+        with tempfile.TemporaryDirectory() as scratch:
+            print_table(["F1", *CANDIDATES], [row(*drawn_set(Path(scratch, "drawn")), Path(scratch))])
+    elif len(sys.argv) < 3:
         raise SystemExit(__doc__)
-    data, work, *sets = sys.argv[1:]
-    print_table(["F1", *CANDIDATES], (row(Path(data, name), Path(work, name)) for name in sets or SETS))
+    else:
+        data, work, *sets = sys.argv[1:]
+        print_table(
+            ["F1", *CANDIDATES], (real_row(Path(data, name), Path(work, name)) for name in sets or SETS)
+        )
