@@ -18,7 +18,7 @@ from runner.files import (
     write_output,
     writing,
 )
-from runner.files.listing import CONTENTS
+from runner.files.listing import CONTENTS, OUTPUTS
 from runner.progress import say
 from runner.terminal import printable
 
@@ -189,6 +189,20 @@ def test_a_file_that_another_program_holds_open_is_named_and_stays_ours(here, mo
         with pytest.raises(UserError, match=r"out\.csv can't be replaced"):
             write_output("out.csv", "second")
     write_output("out.csv", "third")
+
+
+def test_a_colleagues_list_in_a_shared_folder_stops_no_output(here, monkeypatch):
+    def open_unless_a_list(path, *arguments, **options):
+        if path.name == OUTPUTS:
+            raise PermissionError
+        return open_file(path, *arguments, **options)
+
+    open_file = Path.open
+    monkeypatch.setattr(Path, "open", open_unless_a_list)
+    write_output("out.csv", "first")
+    with pytest.raises(UserError, match="--overwrite"):
+        write_output("out.csv", "second")
+    assert Path("out.csv").read_text() == "first"
 
 
 SOURCES = {

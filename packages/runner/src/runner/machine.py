@@ -16,6 +16,7 @@ from torch import distributed
 import motionexcite
 from runner.datasets.workers import cores
 from runner.errors import UserError
+from runner.notes import Note
 from runner.params import Hardware
 from runner.progress import say
 
@@ -47,7 +48,7 @@ class Machine:
         return cls(settings, device, dtype)
 
     def claim(self) -> "Machine":
-        """Sets up a process that is fewmotion's own, as the command line's is, and returns its Machine.
+        """Changes this process's global settings, as the command line does, and returns its Machine.
 
         The device becomes the current one, cuDNN times its kernels, and torchrun's processes join up.
         """
@@ -130,7 +131,7 @@ def _device(name: str) -> torch.device:
         return device
     if name != "auto":
         raise UserError(f"torch can't use the device {name}: {cause}")
-    say(f"Using the CPU, since torch can't use this machine's GPU: {cause}")
+    say(Note("no-gpu", f"Using the CPU, since torch can't use this machine's GPU: {cause}"))
     return torch.device("cpu")
 
 

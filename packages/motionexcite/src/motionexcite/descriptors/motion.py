@@ -45,7 +45,7 @@ class Motion:
 
     @classmethod
     def of_grey(cls, pairs: Tensor) -> Self:
-        """The same from brightness in [0, 1], (..., 2 T, H, W)."""
+        """From brightness in [0, 1], (..., 2 T, H, W)."""
         grey = F.interpolate(pairs.flatten(0, -3)[:, None], FLOW_SIZE, mode="bilinear", antialias=True)
         first, second = grey[0::2], grey[1::2]
         flow = without_camera(F.avg_pool2d(optical_flow(first, second), 2))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from runner.files.digests import file_digest
@@ -29,8 +30,12 @@ def list_folder(folder: Path, files: Iterable[Path] | None = None) -> None:
 
 
 def list_file(path: Path, content: Path | None = None) -> None:
-    """Lists the single output `path`. `content` is the file that is about to replace it, if any."""
-    _append(path.with_name(OUTPUTS), {path.name: content or path})
+    """Lists the single output `path`. `content` is the file that is about to replace it, if any.
+
+    In a shared folder the list may be a colleague's, and closed to us. The file then counts as the user's.
+    """
+    with suppress(PermissionError):
+        _append(path.with_name(OUTPUTS), {path.name: content or path})
 
 
 def foreign_files(output: Path, *, edited: bool = True, known: Collection[str] = ()) -> list[Path]:
@@ -63,5 +68,7 @@ def _append(list_path: Path, files: Mapping[str, Path]) -> None:
 
 def _read(list_path: Path) -> set[tuple[str, str]]:
     """Each (digest, name) in a list."""
-    text = list_path.read_text("utf-8", "surrogateescape") if list_path.is_file() else ""
+    text = ""
+    with suppress(OSError):
+        text = list_path.read_text("utf-8", "surrogateescape")
     return {line.partition(" ")[::2] for line in text.split("\n") if line}

@@ -114,7 +114,7 @@ class Checkpoint:
         return self.record.input.as_backbone(net.backbone if isinstance(net, FewShotNet) else net)
 
     def weights_key(self) -> str:
-        """Names the backbone's weights, where the settings don't. Only a given `net` is hashed for it."""
+        """A hash of the backbone's weights, for the cache. A published model's is empty: its settings do."""
         if self._given is not None:
             return self.backbone().fingerprint()
         return self._summary.get("backbone", self.record.weights_digest)
@@ -194,7 +194,7 @@ def _base_names(net: nn.Module) -> set[str]:
 
 
 def is_published(model: object) -> bool:
-    """Whether these settings alone give the same network anywhere: untrained, and on pinned weights."""
+    """Whether a model needs no weights file: it is untrained, and its weights are at pinned commits."""
     if not isinstance(model, FewShotModel) or model.train.episodes:
         return False
     network = model.network

@@ -62,8 +62,9 @@ class Embedder:
                 continue
             if not readable:  # filled in place, so that the features are never held twice
                 features = apply(lambda part: part.new_empty(len(clips), *part.shape[1:]), one)
-            for rows, row in zip(parts(features), parts(one), strict=True):
-                rows.numpy()[len(readable)] = row.numpy()[0]
+                arrays = [part.numpy() for part in parts(features)]  # NumPy copies a row faster
+            for rows, row in zip(arrays, parts(one), strict=True):
+                rows[len(readable)] = row.numpy()[0]
             readable.append(clip)
         refuse_unreadable(unreadable, self.decoding)
         return Embedded(readable, take(features, slice(len(readable))), unreadable)

@@ -25,6 +25,7 @@ class _FromFrames(nn.Module):
 
 
 def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
+    """Writes a Lite-3DCNN to `path`. Any other model is refused."""
     record, input = checkpoint.record, checkpoint.record.input
     if not isinstance(checkpoint.net, Lite3DNet):
         raise UserError(f"only Lite-3DCNN and its variants can be exported; {record.name} is not one")

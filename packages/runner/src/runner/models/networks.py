@@ -26,7 +26,7 @@ HEADS: dict[str, Callable[..., fewshot.Head]] = {
 
 
 class BackboneNet(nn.Module):
-    """A backbone with more on top. With `start` it gets its starting weights; else a checkpoint fills it."""
+    """A backbone, under a head or a classifier. Without `start`, no starting weights are loaded."""
 
     def __init__(self, model: FewShotModel | Pretrain, *, start: bool) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class BackboneNet(nn.Module):
         return feature_shapes(self.backbone, input, network.backbone)
 
     def frame_size(self, user: str) -> int:
-        """D, if the backbone gives (B, T, D). Otherwise it refuses, in the name of `user`."""
+        """D, if the backbone gives (B, T, D). Otherwise a UserError says that `user` needs that shape."""
         if list(self.shapes) != ["frames"] or len(self.shapes["frames"]) != 2:
             got = ", ".join(
                 f"{name} (B, {', '.join(map(str, shape))})" for name, shape in self.shapes.items()
@@ -112,7 +112,10 @@ def needs_frames(model: FewShotModel) -> bool:
 
 
 def build_head(model: FewShotModel, dim: Callable[[], int]) -> fewshot.Head:
-    """A head is told `dim` and `frames` if it asks for them. Only then is `dim` called."""
+    """The head that `model` names. It gets `dim` and `frames` if its constructor takes them.
+
+    `dim` is a function, since finding the features' size may mean building the backbone.
+    """
     network, options = model.network, model.network.head_options
     check_head_name(network.head)
     if needs_frames(model) and network.kind.gives_descriptors:

@@ -40,5 +40,5 @@ def to_input(
     placements: Sequence[Placement] | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    """The same, normalised for a plain network: (B, T, 3, crop, crop), with channels last in memory."""
+    """`cropped`, then normalised for a plain network: (B, T, 3, crop, crop), channels last in memory."""
     return motionexcite.normalize(cropped(clips, input, placements), input.mean, input.std, dtype)
