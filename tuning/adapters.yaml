@@ -28,3 +28,6 @@ models:
   otam-lora-faster:
     network: {lora: {stages: [block11, block12]}}
     train: {lr: 0.007}
+  otam-lora-slower:
+    network: {lora: {stages: [block11, block12]}}
+    train: {lr: 0.0006}

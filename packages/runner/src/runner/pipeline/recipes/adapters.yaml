@@ -10,6 +10,7 @@ fewshot:
   input: {size: 76, crop: 70} # 5 x 5 patches
   network:
     backbone: timm/vit_small_patch14_dinov2.lvd142m
+    reduction: 6 # the adapters work on a sixth of the 384 channels
     head: otam # it aligns frames in order, and has no weights: all that is learned is in the backbone
   train:
     episodes: 200
@@ -23,7 +24,7 @@ fewshot:
     weight_decay: 0.05
     schedule: cosine
     flip: false # left and right may tell classes apart, as they do in the demo
-    validate_every: 100
+    validate_every: 50
     validation_episodes: 300
 
 models:
@@ -31,7 +32,6 @@ models:
     train: {episodes: 0}
   adapters:
     network:
-      reduction: 6
       adapters:
         - {module: spatial, after: [block10, block11, block12]}
   lora:
