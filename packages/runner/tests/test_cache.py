@@ -16,6 +16,8 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def test_arrays_come_back_as_they_were_and_only_under_the_same_settings():
     arrays = {"b": np.arange(6, dtype=np.float16).reshape(2, 3).T, "a": np.zeros((0, 4), bool)}
+    arrays |= {kind: np.array([0, 1, 200]).astype(kind) for kind in ("?", "u1", "i4", "i8", "f4", "f8")}
+    arrays["scalar"] = np.array(-2.5)
     Cache("kind", {"size": 1}).write_arrays("video", arrays)
     np.testing.assert_equal(found := Cache("kind", {"size": 1}).read_arrays("video"), arrays)
     assert (found["b"].dtype, found["b"].flags.writeable) == (np.float16, True)

@@ -4,12 +4,14 @@ An entry is written whole under a scratch name and carries a checksum, so proces
 the folder without locks, and damage costs that entry alone. A cache that can't be used costs only time.
 """
 
+import json
 import math
 import os
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -79,9 +81,13 @@ class Cache:
 
     def read_arrays(self, name: str) -> "dict[str, np.ndarray] | None":
         """What `write_arrays` stored, sorted by name, or None. The arrays are in memory, not mapped."""
-        from safetensors.numpy import load
+        import numpy as np
 
-        return None if (data := self.read(name)) is None else dict(sorted(load(data).items()))
+        if (data := self.read(name)) is None:
+            return None
+        start = 8 + int.from_bytes(data[:8], "little")
+        values = bytearray(data[start:])
+        return {key: np.ndarray(shape, kind, values, at) for key, shape, kind, at in _layout(data[8:start])}
 
     def write_arrays(self, name: str, arrays: "Mapping[str, np.ndarray]") -> None:
         """Stores named arrays of numbers as one entry."""
@@ -149,6 +155,23 @@ def read_cached(path: Path, load: Callable[[Path], T]) -> T | None:
         return load(path)
     except Exception:  # each loader has errors of its own, and all mean "compute it again"
         return None
+
+
+@lru_cache(maxsize=16)
+def _layout(header: bytes) -> list[tuple[str, list[int], str, int]]:
+    """Each array's name, shape, NumPy type and offset, from the header of a safetensors file.
+
+    A model's clips all have the same header. Parsing it once makes reading thousands of them faster.
+    """
+    return [
+        (name, one["shape"], _numpy_type(one["dtype"]), one["data_offsets"][0])
+        for name, one in sorted(json.loads(header).items())
+    ]
+
+
+def _numpy_type(name: str) -> str:
+    """safetensors counts bits, as in "F16", and NumPy bytes, as in "<f2"."""
+    return "?" if name == "BOOL" else f"<{name[0].lower()}{int(name[1:]) // 8}"
 
 
 def _checksum(name: str, data: bytes) -> bytes:
