@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from measuring import data_folder, print_table
+from measuring import QUICK, data_folder, print_table
 
 # isort: split
 import av
@@ -29,7 +29,7 @@ import vidsample
 Size = tuple[int, int]
 Reader = Callable[[Path, vidsample.Sampler, Size], object]
 
-ROUNDS = 2
+ROUNDS, SHRINKING = (1, 10) if QUICK else (2, 1)
 TASKS = {
     "8 at 256x256": (vidsample.TSN(8), (256, 256)),
     "20 at 32x32": (vidsample.FrameSkip(20), (32, 32)),
@@ -116,9 +116,9 @@ def find_inputs(data: Path, scratch: Path) -> dict[str, list[Path]]:
     if missing := [name for name, paths in inputs.items() if not paths]:
         raise SystemExit(f"{data} has no clips for: {'; '.join(missing)}")
     return inputs | {
-        TIMELINE_INPUT: encode(scratch / "720.mp4", ucf101, 720, 10),
-        "1080p H.264, 10 s": encode(scratch / "1080.mp4", ucf101, 1080, 10),
-        "720p HEVC, 4 s": encode(scratch / "hevc.mp4", ucf101, 720, 4, "libx265"),
+        TIMELINE_INPUT: encode(scratch / "720.mp4", ucf101, 720 // SHRINKING, 10),
+        "1080p H.264, 10 s": encode(scratch / "1080.mp4", ucf101, 1080 // SHRINKING, 10),
+        "720p HEVC, 4 s": encode(scratch / "hevc.mp4", ucf101, 720 // SHRINKING, 4, "libx265"),
     }
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from measuring import fastest, print_table
+from measuring import QUICK, fastest, print_table
 
 # isort: split
 import numpy as np
@@ -45,7 +45,6 @@ from runner.training.loop import Trainer
 from runner.training.task import Sample
 from tiny_siglip import SIZE, write_tiny_siglip
 
-QUICK = "--quick" in sys.argv
 MOST_DIFFERENCE = 0.1  # of the CPU's length. Half precision gives a few hundredths, and a fault about 1
 WAY, STREAM = 5, "fast" if QUICK else "default"
 

@@ -6,7 +6,7 @@ python benchmarks/lite3d_speed.py
 import time
 from collections.abc import Callable, Iterator
 
-from measuring import print_table
+from measuring import QUICK, print_table
 
 # isort: split
 import torch
@@ -14,11 +14,12 @@ import torch.nn.functional as F
 from torch import nn
 
 import lite3d
+import motionexcite
 from lite3d_oracle import plain_port
 
-BATCH_SIZES = (32, 8, 1)  # the paper's, the demo's, and a single prediction
+BATCH_SIZES = (1,) if QUICK else (32, 8, 1)  # the paper's, the demo's, and a single prediction
 NUM_CLASSES = 10
-ROUNDS = 4  # the first is a warm-up
+ROUNDS = 1 if QUICK else 4  # the first is a warm-up
 
 Step = Callable[[], None]
 
@@ -63,7 +64,7 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     dtypes = {"float32": torch.float32}
-    if torch.cpu._is_avx512_bf16_supported():  # Elsewhere bfloat16 is emulated, and slower than float32.
+    if motionexcite.has_bfloat16():  # Elsewhere bfloat16 is emulated, and slower than float32.
         dtypes["bfloat16"] = torch.bfloat16
     print_table(
         ["precision", "batch", "training, clips/s", "port", "ratio", "inference, clips/s", "port", "ratio"],

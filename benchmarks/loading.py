@@ -1,16 +1,11 @@
-"""Reading datasets: training clips against JPEG folders, then `runner check` against the last release.
-
-FEWMOTION_RELEASE names the Python that has the last release.
-"""
+"""Reading datasets: training clips against folders of JPEGs, and then listing and checking."""
 
 import os
-import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-from measuring import data_folder, fastest, print_table, seconds
+from measuring import QUICK, data_folder, fastest, print_table, run
 
 # isort: split
 import numpy as np
@@ -65,7 +60,7 @@ def training_clips(files: list[Path], scratch: Path) -> None:
             ]
             transforms.normalize(torch.stack(tensors), INPUT.mean, INPUT.std)
 
-    fast, slow = fastest(ours, pillow, rounds=5)
+    fast, slow = fastest(ours, pillow, rounds=1 if QUICK else 5)
     largest = max(file.stat().st_size for file in store.folder.iterdir())
     print_table(
         ["clips", "fewmotion, clips/s", "Pillow, clips/s", "ratio", "largest prepared clip"],
@@ -90,26 +85,20 @@ def commands(data: Path, scratch: Path) -> None:
         "`runner check`, 3,283 small clips": ["-m", "runner", "check", data / "ucf30-small"],
         "listing 13,320 stand-in files": ["-c", listing],
     }
-    pythons = {"fewmotion": sys.executable}
-    if release := os.environ.get("FEWMOTION_RELEASE"):
-        pythons["last release"] = release
-
-    def timed(name: str, arguments: list[object]) -> str:
-        cache = {"FEWMOTION_CACHE": str(scratch / name)}
-        command = [pythons[name], *map(str, arguments)]
-        run = partial(subprocess.check_output, command, cwd=scratch, env=os.environ | cache)
-        return f"{seconds(run):.2f} / {seconds(run):.2f}"
-
+    os.environ["FEWMOTION_CACHE"] = str(scratch / "cache")
     print_table(
-        ["job", *(f"{name}, first / again, s" for name in pythons)],
-        ([job, *(timed(name, arguments) for name in pythons)] for job, arguments in jobs.items()),
+        ["job", "first time, s", "again, s"],
+        (
+            [job, *(f"{run(sys.executable, *arguments, cwd=scratch).seconds:.2f}" for _ in range(2))]
+            for job, arguments in jobs.items()
+        ),
     )
 
 
 def write_stand_ins(folder: Path) -> None:
     """As many tiny files as UCF101 has videos, in its class folders."""
     labels = [label for file in CLASS_LISTS.glob("ucf101/*.txt") for label in file.read_text().split()]
-    for number in range(13_320):
+    for number in range(303 if QUICK else 13_320):
         count, index = divmod(number, len(labels))
         file = folder / labels[index] / f"v_{labels[index]}_g{count % 25:02}_c{count // 25:02}.avi"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -119,5 +108,6 @@ def write_stand_ins(folder: Path) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
-        training_clips(sorted(data_folder().glob("originals/*/*/*.avi")), Path(folder))
+        videos = sorted(data_folder().glob("originals/*/*/*.avi"))
+        training_clips(videos[:2] if QUICK else videos, Path(folder))
         commands(data_folder(), Path(folder))

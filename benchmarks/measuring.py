@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,8 @@ sys.path += map(
     str, Path(__file__).parents[1].glob("packages/*/tests")
 )  # the tests' oracles are the baselines
 
+QUICK = "--quick" in sys.argv  # tiny inputs and networks, to check that a script still runs
+
 
 @dataclass(frozen=True)
 class Run:
@@ -25,9 +28,15 @@ class Run:
     output: str
 
 
+@cache
 def data_folder() -> Path:
+    """The folder that the command line names or, with `--quick`, a generated stand-in for it."""
+    if QUICK:
+        from stand_in_data import stand_in_data
+
+        return stand_in_data()
     if len(sys.argv) < 2:
-        raise SystemExit("give the data folder that docs/benchmarks.md describes")
+        raise SystemExit("give the data folder that docs/benchmarks.md describes, or --quick")
     return Path(sys.argv[1]).absolute()
 
 

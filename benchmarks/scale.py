@@ -10,9 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import Run, print_table, run
+from measuring import QUICK, Run, print_table, run
 
-CLIPS, CLASSES, EPISODES = 27_450, 21, 10_000
+CLIPS, CLASSES, EPISODES = (42, 6, 2) if QUICK else (27_450, 21, 10_000)
 
 LIBRARY = f"""
 import torch, fewshot
@@ -58,7 +58,8 @@ def command(folder: Path) -> Run:
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
             video.mux(stream.encode())
     (folder / "wide.py").write_text(BACKBONE)
-    os.environ |= {"FEWMOTION_CACHE": str(folder / "cache"), "PYTHONPATH": str(folder)}
+    os.environ["FEWMOTION_CACHE"] = str(folder / "cache")
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), *sys.path])
     run(sys.executable, "-c", MODEL, cwd=folder)
     # Ranges of one file share a source, so there are no source-disjoint episodes to score.
     options = ("--videos", "clips.csv", "--model", "hme", "--shot", 5, "--episodes", EPISODES)

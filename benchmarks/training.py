@@ -9,7 +9,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from measuring import fastest, print_table
+from measuring import QUICK, fastest, print_table
 
 # isort: split
 import torch
@@ -31,7 +31,8 @@ from runner.training.task import Sample
 
 MACHINE = Machine.choose().claim()
 # The paper's episode on a GPU. A CPU gets 80 frames of its 400, so that the run takes about two minutes.
-WAY, SHOT = 5, 5 if MACHINE.device.type == "cuda" else 1
+SIZE, CROP = (32, 32) if QUICK else (256, 224)
+WAY, SHOT = 2 if QUICK else 5, 5 if MACHINE.device.type == "cuda" else 1
 LABELS = torch.arange(WAY).repeat_interleave(SHOT)
 PLAIN = {"me": False, "ifme": False}
 SPATIAL = PLAIN | {"spatial": ["layer1", "layer2", "layer3", "layer4"]}
@@ -44,7 +45,7 @@ def textbook_step() -> Callable[[], object]:
     resnet.fc = torch.nn.Identity()
     resnet.to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD([*resnet.parameters(), *head.parameters()], lr=1e-6)
-    frames, labels = torch.rand(16 * WAY * SHOT, 224, 224, 3).to(device).movedim(-1, 1), LABELS.to(device)
+    frames, labels = torch.rand(16 * WAY * SHOT, CROP, CROP, 3).to(device).movedim(-1, 1), LABELS.to(device)
 
     def step() -> float:
         with MACHINE.autocast():
@@ -60,14 +61,15 @@ def textbook_step() -> Callable[[], object]:
 
 def our_step(network: dict[str, Any], *, checkpointing: bool = False) -> Callable[[], object]:
     """From uint8 frames on the host, so cropping and normalising count too."""
-    train = {"shot": SHOT, "queries": SHOT, "episodes_per_step": 1, "lr": 1e-6}
-    model = FewShotModel.model_validate({"network": {"weights": None} | network, "train": train})
+    train = {"way": WAY, "shot": SHOT, "queries": SHOT, "episodes_per_step": 1, "lr": 1e-6}
+    settings = {"input": {"size": SIZE, "crop": CROP}, "network": {"weights": None} | network, "train": train}
+    model = FewShotModel.model_validate(settings)
     machine = Machine.choose(Hardware(checkpointing=checkpointing, compile=False))
     clips = [Clip(Path(), "", str(number % WAY)) for number in range(50)]
     store, split = FrameStore(Path(), model.input), Split(clips, clips, [], "listed")
     task = EpisodicTask(FewShotNet(model), split, store, model.train, machine)
     trainer = Trainer(task, model.train, machine)
-    frames = torch.randint(256, (2 * WAY * SHOT, 8, 256, 256, 3), dtype=torch.uint8)
+    frames = torch.randint(256, (2 * WAY * SHOT, 8, SIZE, SIZE, 3), dtype=torch.uint8)
     sample = Sample(frames, [Placement(0, 0)] * len(frames), LABELS.repeat(2))
     return lambda: trainer.step(0, repeat(sample))
 
@@ -96,7 +98,7 @@ if __name__ == "__main__":
         "ME and IFME, checkpointing": our_step({}, checkpointing=True),
     }
     memory = [gigabytes_kept(step) for step in steps.values()]
-    times = fastest(*steps.values(), rounds=3 if MACHINE.dtype != torch.float32 else 2)
+    times = fastest(*steps.values(), rounds=1 if QUICK else 3)
     print(f"\n{16 * WAY * SHOT} frames on {MACHINE.describe()['hardware']}, in {MACHINE.precision}")
     print_table(
         ["step", "seconds", "GB kept", "speed against the textbook", "time against no modules"],

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measuring import data_folder, print_table, run
+from measuring import QUICK, data_folder, print_table, run
 
 
 class Forked:
@@ -46,16 +46,14 @@ class Forked:
 
 
 def main(data: Path) -> None:
-    videos = sorted(data.glob("urfall/fall-*.mp4"))[10:30]
-    rows = []
+    from stand_in_data import stand_in_model
+
+    videos, rows = sorted(data.glob("urfall/fall-*.mp4"))[-20:], []
     with TemporaryDirectory() as scratch:
-        marks, model = Path(scratch, "marks.csv"), Path(scratch, "model")
-        first = [data / f"urfall/fall-0{number}.mp4" for number in (1, 2)]
-        marks.write_text(f"path,start,end,label\n{first[0]},2.7,3.7,a\n{first[1]},1,2,b\n", encoding="utf-8")
-        os.environ["FEWMOTION_CACHE"] = f"{scratch}/cache"
-        run("runner", "teach", "--support", marks, "--model", "fast", "--output", model)
+        model, backbone = Path(scratch, "falls"), stand_in_model(Path(scratch, "small")) if QUICK else "fast"
+        run("runner", "teach", "--support", data / "urfall/teach.csv", "--model", backbone, "--output", model)
         best = {}
-        for number, how in enumerate(["forked", "spawned"] * 2):
+        for number, how in enumerate(["forked", "spawned"] * (1 if QUICK else 2)):
             os.environ["FEWMOTION_CACHE"] = f"{scratch}/cache-{number}"
             one = run(
                 sys.executable, __file__, how, "predict", "--model", model, *videos, "--timeline", "--csv"

@@ -1,6 +1,6 @@
 """Chooses the constants of counting repetitions, and reports its errors.
 
-python tuning/repetitions.py DATA
+python tuning/repetitions.py DATA|--quick
 
 It searches one constant at a time, for the least relative count error on DATA/repeats, and no cycles in clips
 of actions that don't repeat, nor in synthetic ones of a wandering disc.
@@ -25,7 +25,7 @@ from motionexcite.streams.flow import SIDE
 from runner.prediction.cycles import counting_rate
 
 sys.path.append(str(Path(__file__).parents[1] / "packages/runner/tests"))
-from disc_videos import film, wander
+from disc_videos import film, swings, wander
 
 NOT_REPEATING = ("Archery", "BaseballPitch", "Diving", "SkyDiving", "Surfing")
 WANDERINGS = [(8, 4), (8, 8), (8, 16), (12, 4), (12, 8), (12, 12), (20, 5), (20, 10), (30, 8), (30, 20)]
@@ -70,6 +70,13 @@ def load_all(data: Path) -> list[Video]:
     return videos + [load(path, "none") for path in others + sorted(data.glob("urfall/fall-*.mp4"))[::3]]
 
 
+def load_quick() -> list[Video]:
+    with TemporaryDirectory() as scratch:
+        return [
+            load(film(Path(scratch, "disc.mp4"), swings([0.6] * count)), "disc", count) for count in (3, 4)
+        ]
+
+
 @cache
 def error(video: Video, rule: Rule, throughout: bool) -> float:
     """The relative error of the count or, for a video that doesn't repeat, whether it gets any cycles."""
@@ -101,7 +108,7 @@ def search(videos: list[Video]) -> Rule:
 
 
 if __name__ == "__main__":
-    videos = load_all(Path(sys.argv[1]))
+    videos = load_quick() if sys.argv[1] == "--quick" else load_all(Path(sys.argv[1]))
     halves = [videos[::2], videos[1::2]]
     rules = [search(half) for half in reversed(halves)]
     print("held out:", errors([(v, rule) for half, rule in zip(halves, rules, strict=True) for v in half]))
