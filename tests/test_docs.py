@@ -45,6 +45,8 @@ def test_commands_parse_and_those_on_own_videos_run(page, videos, small_default,
     for name, *arguments in runner_lines(page):
         arguments, file = (arguments[:-2], arguments[-1]) if ">" in arguments else (arguments, None)
         COMMANDS[name].make_context(name, list(arguments))
+        if name == "annotate" or "--cluster" in arguments:  # these need a person, and a scheduler
+            continue
         if "support" in arguments or (page in GUIDES and name not in ("eval", "init")):
             printed = cli(name, *arguments)
             assert printed.out or printed.err
