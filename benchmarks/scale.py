@@ -32,10 +32,10 @@ MODEL = """
 from pathlib import Path
 from runner.models.checkpoint import Checkpoint
 from runner.models.networks import FewShotNet
-from runner.models.record import Record
+from runner.models.record import ModelRecord
 from runner.params import FewShotModel
 model = FewShotModel(input={"size": 16, "crop": 16}, network={"backbone": "wide:Wide"})
-Checkpoint(Record(name="hme", model=model, input=model.input), FewShotNet(model)).save(Path("hme"))
+Checkpoint(ModelRecord(name="hme", model=model, input=model.input), FewShotNet(model)).save(Path("hme"))
 """
 
 

@@ -37,7 +37,7 @@ class StandIn(nn.Module):
 def save_stand_in(folder: Path) -> None:
     from runner.models.checkpoint import Checkpoint
     from runner.models.networks import FewShotNet
-    from runner.models.record import Record
+    from runner.models.record import ModelRecord
     from runner.params import FewShotModel
 
     network = {"backbone": "timelines:StandIn", "head": "ridge"}
@@ -47,7 +47,7 @@ def save_stand_in(folder: Path) -> None:
         "train": {"episodes": 0},
     }
     model = FewShotModel.model_validate(settings)
-    Checkpoint(Record(name="stand-in", model=model, input=model.input), FewShotNet(model)).save(folder)
+    Checkpoint(ModelRecord(name="stand-in", model=model, input=model.input), FewShotNet(model)).save(folder)
 
 
 def flashing(path: Path, duration: int) -> Path:

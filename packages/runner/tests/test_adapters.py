@@ -16,8 +16,9 @@ from runner.datasets.prepared import FrameStore
 from runner.machine import Machine
 from runner.models.catalog import open_model
 from runner.models.networks import FewShotNet
-from runner.params import Params, parse
+from runner.params import Input, Params, load_params, parse
 from runner.params.unused import check_unused
+from runner.pipeline.scaffold import init_project
 from runner.training.episodic import EpisodicTask
 from runner.training.run import train_model
 from tiny_project import write_params
@@ -199,3 +200,15 @@ def test_a_rate_for_a_frozen_backbone_is_named_as_unused():
 def test_there_must_be_a_prefix_to_cache(train):
     with pytest.raises(UserError, match="cached_views caches the output of frozen stages"):
         train(NARROW, cached_views=1)
+
+
+def test_the_compare_recipe_brings_an_adapter_that_starts_as_the_backbone_alone(here):
+    init_project(here, "compare")
+    outputs, clips = [], moving_clips(2, 8, 32)
+    for name in ("my-method", "my-backbone-alone"):
+        model = load_params().models[name]
+        network = model.network.model_copy(update={"backbone": "timm/vit_tiny_patch16_224", "weights": None})
+        torch.manual_seed(0)
+        net = FewShotNet(model.model_copy(update={"network": network, "input": Input(size=32, crop=32)}))
+        outputs.append(net.eval().embed(clips))
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)

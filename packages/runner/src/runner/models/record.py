@@ -60,6 +60,3 @@ def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
                 scales = {name: math.sqrt(weight) for name, weight in MOTION_WEIGHTS.items()}
                 return model | {"network": {**network, "backbone_options": options | {"scales": scales}}}
     return model
-
-
-Record = ModelRecord
