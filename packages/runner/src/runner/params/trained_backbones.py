@@ -65,7 +65,10 @@ class Adapted(BackboneKind):
                 after.setdefault(stage, []).append(partial(adapter.build, reduction=own.reduction))
         lora = motionexcite.LoRA(**own.lora.model_dump()) if own.lora else None
         adapted = motionexcite.AdaptedNetwork(network, after, lora, **own.backbone_options)
-        return adapted.to(memory_format=torch.channels_last)
+        for layer in adapted.modules():
+            if isinstance(layer, torch.nn.Conv2d):  # an adapter's 3D convolution has no such layout
+                layer.to(memory_format=torch.channels_last)
+        return adapted
 
     def pinned_base(self) -> str | None:
         weights = None if self.settings.backbone_options.get("trainable") else self.pinned()["weights"]
