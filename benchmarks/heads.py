@@ -4,8 +4,8 @@
 
 On one thread, in float32 and CPU seconds, with as many clips and classes as that dataset's test split has.
 The features are synthetic. Every rival encodes its clips beforehand, and draws its episodes on the clock. The
-textbook head has the keys and values of every clip's tuples cached, which takes 2.1 GB at UCF101's size. What
-takes long is timed on fewer episodes and scaled, where the time of an episode doesn't depend on their number.
+textbook head has the keys and values of every clip's tuples cached, which takes 2.1 GB at UCF101's size. It
+scores episodes one by one, so it is timed on fewer, and scaled.
 """
 
 import argparse
@@ -71,18 +71,17 @@ def operator_calls(run: Run, episodes: int) -> float:
     return sum(event.cpu_parent is None for event in profiler.events()) / episodes
 
 
-def rows(size: str, names: list[str]) -> Iterator[list[str]]:
+def rows(size: str, names: list[str], shots: list[int]) -> Iterator[list[str]]:
     clips, classes = SIZES[size]
     labels = torch.arange(clips) % classes
     for name in names:
         head, features = HEADS[name](clips)
         ours = evaluator_run(head.eval(), features, labels)
         textbook = textbook_run(head, features, labels) if isinstance(head, fewshot.TRX) else None
-        # At UCF101's size no table of pairs would pay, so each episode is computed on its own.
-        episodes = {"ucf30": EPISODES, "ucf101": 600, "quick": 2}[size]
+        episodes = 2 if size == "quick" else EPISODES
         times = [
             (scaled(ours, episodes, shot), textbook and scaled(textbook, min(episodes, 60), shot))
-            for shot in (1, 5)
+            for shot in shots
         ]
         yield [
             f"`{name}`",
@@ -97,6 +96,7 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="?", help="not needed")
     parser.add_argument("--size", choices=["ucf30", "ucf101"], default="ucf101")
     parser.add_argument("--heads", nargs="+", choices=HEADS, help="by default `hme`, or at ucf30's size all")
+    parser.add_argument("--shots", nargs="+", type=int, default=[1, 5])
     parser.add_argument("--quick", action="store_true", help="a short run on a few clips")
     given = parser.parse_args()
     size = "quick" if given.quick else given.size
@@ -106,9 +106,9 @@ if __name__ == "__main__":
     print_table(
         [
             f"{SIZES[size][0]:,} clips",
-            "seconds, 1 / 5 shots",
+            f"seconds, {' / '.join(map(str, given.shots))} shots",
             "the textbook head",
             "operator calls an episode",
         ],
-        rows(size, given.heads or (["hme"] if size == "ucf101" else list(HEADS))),
+        rows(size, given.heads or (["hme"] if size == "ucf101" else list(HEADS)), given.shots),
     )

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fewshot import OTAM, TRX, Batching, BiMHM, EpisodeSampler, Evaluator, Head, Prototypes
+from fewshot.episodes.batches import _ACCELERATOR_FACTOR
 from fewshot_oracle import textbook_otam, textbook_trx
 
 LABELS = torch.tensor([0, 1, 2, 3] * 6 + [1, 3])
@@ -88,6 +89,24 @@ def test_pairs_are_computed_once_if_their_table_is_cheaper_and_fits():
     assert run(10, clips=30, table=10**6)[1] == [40, 40]
 
 
+def test_pairs_within_a_class_are_computed_once_where_all_pairs_are_too_many():
+    head, features = HEADS["hme"](), torch.randn(len(LABELS), 4, 6)
+    drawn, branch = EpisodeSampler(LABELS, way=3, shot=3).draw(40), head.branches[0]
+    value_dots, sizes = branch.value_dots, []
+    branch.value_dots = lambda left, right: sizes.append(left["values2"].shape[:2]) or value_dots(left, right)
+
+    def logits(class_table):
+        head.batching = replace(head.batching, table=0, class_table=class_table)
+        evaluator = Evaluator(head, features)
+        sizes.clear()
+        return evaluator.logits(drawn)
+
+    tabled = logits(2 * 6**2 + 2 * 7**2)
+    assert sizes == [(1, 6), (1, 7), (1, 6), (1, 7)]
+    torch.testing.assert_close(logits(2 * 6**2 + 2 * 7**2 - 1), tabled)
+    assert sum(groups for groups, _ in sizes) == 40 * 3
+
+
 def test_encoded_clips_beyond_the_memory_are_not_held(tmp_path):
     def held(memory):
         evaluator = Evaluator(HEADS["hme"](), torch.randn(26, 4, 6), memory=memory, folder=tmp_path)
@@ -123,7 +142,11 @@ class Calls(TorchDispatchMode):
 
 @pytest.mark.parametrize("clips", [285, 381])
 @pytest.mark.parametrize("head", [TRX(4, "joint", width=4), OTAM(), BiMHM(), Prototypes()], ids=type)
-def test_a_thousand_episodes_take_at_most_five_operator_calls_each(head, clips):
+def test_on_an_accelerator_an_episode_takes_at_most_five_operator_calls(head, clips, monkeypatch):
+    # A CPU copies fewer clips at once, to stay in its cache.
+    monkeypatch.setattr(
+        head, "batching", replace(head.batching, clips=_ACCELERATOR_FACTOR * head.batching.clips)
+    )
     evaluator = Evaluator(head, torch.randn(clips, 8, 4))
     with Calls() as calls:
         evaluator.run(EpisodeSampler(torch.arange(clips) % 8), 1000)

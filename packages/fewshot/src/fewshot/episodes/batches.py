@@ -6,20 +6,17 @@ product, is computed once for all pairs and kept in a table, where that is less 
 Axes: E episodes; in each, N classes, K shots, S = N K support clips and Q queries.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fewshot.episodes.encoded import EncodedClips
+from fewshot.episodes.tables import ClassTable, ClipBuffer, PairFunction, PairTable
 from fewshot.features import Features, apply, parts
-
-# Two sets of encoded clips, (E, A, ...) and (E, B, ...) -> a value for each pair of them, (E, A, B, ...).
-PairFunction: TypeAlias = Callable[[Any, Any], Features]
 
 _ACCELERATOR_FACTOR = 8  # a CPU is fastest on batches that fit its cache, a GPU on far larger ones
 _TABLE_SHARE = 2 / 3  # a table must save a third of the pairs to pay for its look-ups
@@ -34,6 +31,7 @@ class Batching:
     pairs: int = 2**16  # the most query-support pairs in a batch, or in one step of filling a table
     table: int = 0  # the most pairs in a table. 0 suits a head that reads `support` and `query` itself
     by_class: bool = False  # a class's logit depends on its own support alone, so a table need hold only that
+    class_table: int = 0  # the most pairs in a table for `within_class`, where that of all pairs doesn't pay
 
 
 def dot_products(left: Features, right: Features) -> Features:
@@ -94,6 +92,8 @@ class EpisodeBatch:
         if self._workspace.tabled:
             classes = self._support.view(-1, self.shot)
             return self._workspace.table("support", function).look_up(classes, classes)
+        if self._workspace.classes_tabled:
+            return self._workspace.class_table(function).look_up(self._support.view(-1, self.shot))
         clips = apply(lambda part: part.view(-1, self.shot, *part.shape[2:]), self.support)
         return function(clips, clips)
 
@@ -125,7 +125,7 @@ def score_in_batches(
                 [one.score(compare, lambda done: on_progress(done / way)) for one in workspaces]
             )
             return logits[order.argsort()].view(len(query), way, -1).mT
-    return _Workspace(clips, batching, support, query).score(
+    return _Workspace(clips, batching, support, query, classes).score(
         compare, on_progress, lambda rows: None if names is None else names[classes[rows]]
     )
 
@@ -133,15 +133,29 @@ def score_in_batches(
 class _Workspace:
     """What the batches of some episodes share: tables of pairs, and the memory that clips are copied to."""
 
-    def __init__(self, clips: EncodedClips, batching: Batching, support: Tensor, query: Tensor) -> None:
+    def __init__(
+        self,
+        clips: EncodedClips,
+        batching: Batching,
+        support: Tensor,
+        query: Tensor,
+        classes: Tensor | None = None,
+    ) -> None:
         self.clips, self._support, self._query = clips, support, query
         self._drawn = {"support": support.unique(), "query": query.unique()}
-        self._tables: dict[tuple[str, PairFunction], _PairTable] = {}
-        self._buffers: dict[str, _Buffer] = {}
+        self._tables: dict[tuple[str, PairFunction], PairTable] = {}
+        self._buffers: dict[str, ClipBuffer] = {}
         supports, queries = support.shape[1] * support.shape[2], query.shape[1]
         columns = len(self._drawn["support"])
         pairs = max(len(self._drawn["query"]), columns) * columns
         self.tabled = pairs <= min(batching.table, _TABLE_SHARE * len(query) * queries * supports)
+        self._class_tables: dict[PairFunction, ClassTable] = {}
+        self._members: list[Tensor] = []  # each class's clips that are drawn as support
+        if classes is not None and batching.class_table and not self.tabled:
+            self._members = [support[classes == drawn].unique() for drawn in classes.unique()]
+        asked = support.numel() * support.shape[2]
+        within = sum(len(own) ** 2 for own in self._members)
+        self.classes_tabled = 0 < within <= min(batching.class_table, _TABLE_SHARE * asked)
         factor = 1 if clips.device.type == "cpu" else _ACCELERATOR_FACTOR
         self._pairs = factor * batching.pairs
         size = self._pairs // (queries * supports)
@@ -164,6 +178,7 @@ class _Workspace:
             logits[rows] = found
             on_progress(len(found))
         self._tables.clear()
+        self._class_tables.clear()
         self._buffers.clear()
         assert logits is not None
         return logits
@@ -172,52 +187,18 @@ class _Workspace:
         """Every batch reuses one buffer, since fresh memory can cost more than the arithmetic on it."""
         if role not in self._buffers or self._buffers[role].shape != index.shape:
             self._buffers.pop(role, None)  # freed before the next is allocated
-            self._buffers[role] = _Buffer(self.clips, index.shape)
+            self._buffers[role] = ClipBuffer(self.clips, index.shape)
         return self._buffers[role].fill(index)
 
-    def table(self, role: str, function: PairFunction) -> "_PairTable":
+    def table(self, role: str, function: PairFunction) -> PairTable:
         """The table of `function`, between the clips that are drawn in `role` and those drawn as support."""
         if (role, function) not in self._tables:
             rows, columns = self._drawn[role], self._drawn["support"]
-            self._tables[role, function] = _PairTable(function, self.clips, rows, columns, self._pairs)
+            self._tables[role, function] = PairTable(function, self.clips, rows, columns, self._pairs)
         return self._tables[role, function]
 
-
-class _Buffer:
-    """Room for encoded clips, (E, A, ...)."""
-
-    def __init__(self, clips: EncodedClips, shape: torch.Size) -> None:
-        self.shape, self._clips, self._rows = shape, clips, clips.empty(shape.numel())
-        self._shaped = apply(lambda part: part.view(*shape, *part.shape[1:]), self._rows)
-
-    def fill(self, index: Tensor) -> Features:
-        self._clips.read(index.flatten(), self._rows)
-        return self._shaped
-
-
-class _PairTable:
-    """`function` of each clip of `rows` with each of `columns`, both sorted, filled `pairs` at a time."""
-
-    def __init__(
-        self, function: PairFunction, clips: EncodedClips, rows: Tensor, columns: Tensor, pairs: int
-    ) -> None:
-        self._rows, self._columns = rows, columns
-        right = _Buffer(clips, columns[None].shape).fill(columns)
-        # Steps of one size share a buffer, so the last overlaps the one before it.
-        steps = math.ceil(len(rows) / max(1, pairs // len(columns)))
-        step = math.ceil(len(rows) / steps)
-        left = _Buffer(clips, torch.Size((1, step)))
-        for start in (*range(0, len(rows) - step, step), len(rows) - step):
-            found = function(left.fill(rows[start : start + step]), right)
-            if start == 0:
-                table = apply(lambda part: part.new_empty(1, len(rows), *part.shape[2:]), found)
-            for target, part in zip(parts(table), parts(found), strict=True):
-                target[:, start : start + step] = part
-        self._values = apply(lambda part: part.flatten(0, 2), table)
-
-    def look_up(self, left: Tensor, right: Tensor) -> Features:
-        """Clip indices (E, A) and (E, B) -> (E, A, B, ...)."""
-        rows, columns = torch.searchsorted(self._rows, left), torch.searchsorted(self._columns, right)
-        cells = rows[..., None] * len(self._columns) + columns[:, None]
-        flat = cells.flatten()
-        return apply(lambda part: part.index_select(0, flat).unflatten(0, cells.shape), self._values)
+    def class_table(self, function: PairFunction) -> ClassTable:
+        """The table of `function` within each class."""
+        if function not in self._class_tables:
+            self._class_tables[function] = ClassTable(function, self.clips, self._members)
+        return self._class_tables[function]

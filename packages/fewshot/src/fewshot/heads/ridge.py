@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewshot.episodes.batches import Batching, EpisodeBatch, PairFunction
+from fewshot.episodes.batches import Batching, EpisodeBatch
+from fewshot.episodes.tables import PairFunction
 from fewshot.features import Features, apply, named, parts
 from fewshot.heads.base import Head, class_sizes
 from fewshot.heads.prototypes import pool_frames

@@ -28,6 +28,7 @@ Parts = dict[str, Tensor]
 
 _BATCH_FLOATS = 28_000_000  # attention scores in a batch: 57 5-way 5-shot episodes of 8 frames
 _TABLE_FLOATS = 300_000_000  # attention weights and dot products in the tables: 1.2 GB
+_CLASS_TABLE_FLOATS = 200_000_000  # dot products within classes: 0.8 GB, enough for UCF101's test classes
 
 
 class TRX(Head):
@@ -61,10 +62,11 @@ class TRX(Head):
         self.branches = nn.ModuleList(_Branch(dim, width, frames, size, softmax) for size in cardinalities)
         shapes = [branch.tuples.shape for branch in self._branches()]
         self.batching = Batching(
-            clips=1440,
+            clips=240,
             pairs=_BATCH_FLOATS // sum(tuples * tuples for tuples, _ in shapes),
             table=_TABLE_FLOATS // sum(tuples * (slots + 2) + slots**2 for tuples, slots in shapes),
             by_class=True,
+            class_table=_CLASS_TABLE_FLOATS // sum(slots**2 for _, slots in shapes),
         )
 
     def encode(self, features: Features) -> Parts:
@@ -112,6 +114,7 @@ class _Branch(nn.Module):
     def __init__(self, dim: int, width: int, frames: int, size: int, softmax: Softmax) -> None:
         super().__init__()
         self.size, self.softmax = size, softmax
+        self.span = frames - size + 1  # the frames that can stand at one place of a tuple
         self.part_names = [f"{name}{size}" for name in ("keys", "scale", "shift", "values", "norms")]
         self.key = nn.Linear(size * dim, width)
         self.value = nn.Linear(size * dim, width)
@@ -145,8 +148,11 @@ class _Branch(nn.Module):
         dots = self._dots(keys, query_keys).mul_(query_scale.view(per_tuple)).add_(shift.unsqueeze(3))
         scores = (scale.unsqueeze(3) * self.tuples / math.sqrt(keys.shape[-1])) @ dots  # (E, S, P, Q P)
         top = scores.detach().amax(dim=2, keepdim=True)  # the softmax is taken in place: it is the bulk
-        total = scores.sub_(top).exp_().sum(dim=2, keepdim=True)
-        weights = (self.tuples.T @ scores).div_(total)  # (E, S, M, Q P)
+        weights = self.tuples.T @ scores.sub_(top).exp_()  # (E, S, M, Q P)
+        total = weights[:, :, : self.span].sum(
+            dim=2, keepdim=True
+        )  # each tuple has one slot of the first place
+        weights = weights / total
         cross = self._dots(values, query_values).mul_(weights).sum(dim=2)
         found = {"weights": weights, "cost": torch.add(norms.view(episodes, 1, -1), cross, alpha=-2)}
         if self.softmax == "joint":
@@ -196,9 +202,8 @@ class _Branch(nn.Module):
         A tuple takes one slot from each place. So each later place can hand its first slot on to the slots
         of the first place, and keep only the others' differences from it: one slot fewer, and the same sums.
         """
-        span = frames.shape[1] - self.size + 1
         first, *later = (
-            F.linear(frames[:, place : place + span].contiguous(), weight, None if place else layer.bias)
+            F.linear(frames[:, place : place + self.span].contiguous(), weight, None if place else layer.bias)
             for place, weight in enumerate(layer.weight.chunk(self.size, dim=1))
         )
         first = first + sum(share[:, :1] for share in later)
