@@ -2,7 +2,7 @@
 
     python tuning/names.py DATA [--prompts]
 
-The loss is over episodes with true names, with names that are mixed up, and with codes such as `g01`. It
+The loss is over episodes with true names, vague ones, ones that are mixed up, and codes such as `g01`. It
 prints the rule, and its accuracy on other episodes. With --prompts, it compares the sentences that a name can
 be read in, by the accuracy of the names alone. No test class is read.
 """
@@ -17,14 +17,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 import fewshot
-from fewshot.names import RULE, FittedNames, NameRule, split_words
-from runner.models.ridge_options import RIDGE_OPTIONS
+from fewshot.names import FittedNames, NameRule, split_words
+from runner.models.ridge_options import ridge_options
 from runner.models.words_texts import PROMPTS, readable
 
 # Each set's share of the loss for each kind of names. Those of weizmann and egogestar say little as they are.
-EVERYDAY = {"true": 3, "mixed up": 0.7, "codes": 0.7}
+EVERYDAY = {"true": 2, "vague": 2, "mixed up": 0.3, "codes": 0.3}
 SHARES = {"ucf30": EVERYDAY, "jhmdb": EVERYDAY, "weizmann": {"true": 1}, "egogestar": {"true": 1}}
 SHAPES = {(5, 1): 1.0, (5, 5): 0.7, (2, 1): 0.2, (10, 1): 0.3}  # (way, shot): its share of the loss
+START = NameRule(sharpness=50, enough=0.15, steepness=6, margin=0.03, penalty=0.3, weight=120)
 CODES, QUERIES = [f"g{n:02}" for n in range(1, 13)], 2
 OTHER_PROMPTS = (
     *("{}", "a video of a person doing {}.", "a photo of the action: {}.", "a video frame of {}."),
@@ -47,7 +48,7 @@ class Trials:
         (way, shot), (visual, words) = shape, split_words(clips.features)
         sampler = fewshot.EpisodeSampler(clips.labels, way=way, shot=shot, queries=QUERIES, seed=seed)
         drawn, random = sampler.draw(episodes), torch.Generator().manual_seed(seed)
-        self.logits = fewshot.Evaluator(fewshot.Ridge(**RIDGE_OPTIONS["default"]), visual).logits(drawn)
+        self.logits = fewshot.Evaluator(fewshot.Ridge(**ridge_options("default")), visual).logits(drawn)
         self.support, self.query = (
             words[torch.tensor(rows).flatten(1)] for rows in (drawn.support, drawn.query)
         )
@@ -64,6 +65,8 @@ class Trials:
         }
         rows["one code"] = torch.cat([true[:, 1:], rows["codes"][:, :1]], dim=1).roll(1, dims=1)
         self.names = {kind: vectors[own] for kind, own in rows.items()}
+        others = vectors[torch.randint(len(sampler.classes), true.shape, generator=random)]
+        self.names["vague"] = F.normalize(0.6 * self.names["true"] + 0.4 * others, dim=-1)
 
     def with_names(self, kind: str, rule: NameRule) -> Tensor:
         return self.logits + FittedNames.fit(self.support, self.labels, self.names[kind], rule)(self.query)
@@ -92,13 +95,13 @@ def all_trials(data: Path | None, episodes: int, seed: int) -> dict[tuple[str, t
 
 def fit(trials: dict[tuple[str, tuple[int, int]], Trials], steps: int) -> NameRule:
     """The rule, to two significant digits, that minimises the logarithms of the cross-entropies."""
-    start = torch.tensor([*asdict(RULE).values()])
+    start = torch.tensor([*asdict(START).values()])
     logs = torch.zeros_like(start, requires_grad=True)
     optimizer = torch.optim.LBFGS([logs], max_iter=steps, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        rule, total = NameRule(*start * logs.exp()), 0.01 * logs.square().sum()
+        rule, total = NameRule(*start * logs.exp()), 0.1 * logs.square().sum()
         for (name, shape), one in trials.items():
             for kind, share in SHARES[name].items():
                 entropy = F.cross_entropy(one.with_names(kind, rule).mT, one.truth)
@@ -135,9 +138,9 @@ def main() -> None:
     given = parse(parser)
     if given.prompts and given.data:
         return compare_prompts(given.data)
-    rule = fit(all_trials(given.data, 5 if given.quick else 300, seed=1), steps=1 if given.quick else 10)
+    rule = fit(all_trials(given.data, 5 if given.quick else 250, seed=1), steps=1 if given.quick else 6)
     print(rule)
-    for (name, (way, shot)), one in all_trials(given.data, 5 if given.quick else 1000, seed=0).items():
+    for (name, (way, shot)), one in all_trials(given.data, 5 if given.quick else 600, seed=0).items():
         cells = (f"{kind} {one.accuracy(one.with_names(kind, rule))}" for kind in one.names)
         print(f"{name}, {way}-way {shot}-shot: no names {one.accuracy(one.logits)}", *cells, sep=", ")
     return None

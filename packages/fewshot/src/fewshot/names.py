@@ -29,15 +29,16 @@ NameVectors: TypeAlias = Mapping[Hashable, Tensor | ArrayLike] | Mapping[str, Te
 class NameRule:
     """Constants from tuning/names.py, for SigLIP 2's cosines."""
 
-    sharpness: float = 70  # the factor on cosines that gives the names' own logits
-    enough: float = 0.36  # the share of the labels' entropy that the names must explain to get half the trust
-    steepness: float = 4.7  # how fast trust rises past that, for each root of an example
-    margin: float = 0.037  # by how much an example's cosine with its own name should exceed the others
-    penalty: float = 0.37  # the ridge penalty on correcting the names' vectors towards that
-    weight: float = 110  # the factor on the corrected cosines, at full trust
+    sharpness: float = 49  # the factor on the cosines when the names are tested on the examples
+    enough: float = 0.2  # the share of the labels' entropy that the names must explain to get half the trust
+    steepness: float = 6.4  # how fast trust rises past that, for each root of an example
+    margin: float = 0.013  # by how much an example's cosine with its own name should exceed the others
+    penalty: float = 0.22  # the ridge penalty on correcting the names' vectors towards that
+    weight: float = 104  # the factor on the cosines at full trust: the fitted 130, softened as the heads are
 
 
 RULE = NameRule()
+_ZERO_SHOT_SCALE = 130  # on the cosines where there is no example; it calibrates the tuning classes
 _USUAL_SPREAD = 2.5  # the standard deviation of a query's logits under the built-in, calibrated heads
 
 
@@ -78,7 +79,7 @@ class FittedNames:
 def name_probabilities(features: Features, names: NameVectors) -> Tensor:
     """Zero-shot classification: (clips, N) in the order of `names`, from the clips' `words` alone."""
     words = split_words(features)[1]
-    return (RULE.sharpness * words @ name_matrix(names, list(names), words).T).softmax(dim=1)
+    return (_ZERO_SHOT_SCALE * words @ name_matrix(names, list(names), words).T).softmax(dim=1)
 
 
 def split_words(features: Features) -> tuple[Features, Tensor]:

@@ -53,4 +53,6 @@ def ridge_options(model: str, numbers: Numbers = FITTED) -> dict[str, Any]:
     }
 
 
-RIDGE_OPTIONS = {model: ridge_options(model) for model in ("fast", "default", "best")}
+# Softer logits change no label. As fitted, one example of a gesture gave probabilities 7 points too high.
+_SOFTENED = FITTED._replace(scale=round(0.8 * FITTED.scale, 2), view_scale=round(0.8 * FITTED.view_scale, 2))
+RIDGE_OPTIONS = {model: ridge_options(model, _SOFTENED) for model in ("fast", "default", "best")}
