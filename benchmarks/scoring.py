@@ -2,14 +2,13 @@
 
 import os
 import random
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import print_table, run
+from measuring import QUICK, print_table, run
 
-RANGES = 200 if "--quick" in sys.argv else 20_000
+RANGES = 200 if QUICK else 20_000
 Layout = Callable[[int, random.Random], tuple[str, float, float]]  # a range's video, start and end
 
 LAYOUTS: dict[str, Layout] = {
@@ -53,6 +52,6 @@ def row(name: str, folder: Path) -> list[str]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        names = list(LAYOUTS)[: 2 if "--quick" in sys.argv else None]
+        names = list(LAYOUTS)[: 2 if QUICK else None]
         header = [f"{RANGES:,} ranges a file", "`score`, s", "CPU s", "GB", "`summarize`, s"]
         print_table(header, (row(name, Path(scratch)) for name in names))

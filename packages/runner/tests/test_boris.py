@@ -55,6 +55,11 @@ def test_subjects_points_and_codes_that_differ_in_case(here):
     ]
 
 
+def test_a_retyped_code_that_breaks_a_pair_is_refused(here):
+    with pytest.raises(UserError, match="use one spelling"):
+        export(",Rear,START,2", ",rear,STOP,4")
+
+
 @pytest.mark.parametrize("own", ["Time,", ""])
 def test_a_variable_called_time(here, own):
     header = HEADER.replace("Time,", own).replace("Subject", "Time,Subject") + ","

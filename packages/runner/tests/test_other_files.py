@@ -69,6 +69,12 @@ def test_any_heading_can_be_named_with_its_unit(cli):
     assert "such as label=type" in cli("convert", "r.csv", "out.csv", "--column", "What", status=1).err
 
 
+def test_a_vague_heading_of_the_labels_is_pointed_out(here):
+    assert "label-column" in codes(read("video,start,end,Phase,Verhalten\na.mp4,1,2,day,groom\n"))
+    found = read("video,start,end,Category,Behaviour name\na.mp4,1,2,self,groom\n")
+    assert (found.events[0].label, codes(found)) == ("groom", {"unused-columns"})
+
+
 def test_files_that_were_joined_end_to_end(here):
     first = "path,start,end,label\na.mp4,2,4.4,groom\n"
     second = '\ufeff"video","label",start_ms,end_ms,probability\na.mp4,rear,6000,7200,0.5\n'
@@ -191,6 +197,18 @@ def test_rows_with_one_time_are_points_unless_they_start_and_stop(here):
     with pytest.raises(UserError, match="--column 'status=what'"):
         read(text)
     assert bouts(read(text, columns={"status": "what"})) == [BOUTS[0], (3, 5, "groom")]
+
+
+def test_slips_in_a_table_of_steps_or_points(here):
+    assert len(read("frame,label\n0,sit down\n1,sit\xa0down\n2,\n", video="a.mp4", fps=5).events) == 1
+    with pytest.raises(UserError, match="line 22: rear is 'x'; write 0 or 1"):
+        read(
+            "groom,rear,frame\n" + "".join(f"1,{'x' if n == 20 else 0},{n}\n" for n in range(30)),
+            video="a.mp4",
+            fps=5,
+        )
+    with pytest.raises(UserError, match="line 5: the label is empty"):
+        read("time,event\n3.2,peck\n3.9,peck\n8,hop\n15.1,\n", video="a.mp4")
 
 
 def test_a_list_of_clips_with_their_lengths_is_no_table_of_points(here):

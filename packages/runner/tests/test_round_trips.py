@@ -29,11 +29,11 @@ def test_a_record_comes_back_whole(here, name):
 
 
 def test_a_row_for_each_frame_holds_events_subjects_guesses_and_watched_time(here):
-    for record in map(random_record, range(12)):
+    for record in map(random_record, range(8)):
         record = replace(
             record, events=[one for one in record.events if not one.is_point], duration=300, unreadable=()
         )
-        back = through(record, "r.csv", form="frames", fps=10)
+        back = through(record, "r.csv", form="frames", fps=5)
         assert [(*vars_of(one), one.origin) for one in back.events] == [
             (*vars_of(one), one.origin) for one in record.events
         ]

@@ -1,11 +1,12 @@
 """Two different videos are never taken for one, and one video under two names is never two."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from dataset_files import make, write
 from runner.annotations import Event, Record, join, locate, read_ranges, read_several, write_records
+from runner.annotations.names import as_path
 from runner.annotations.scoring import score
 from runner.errors import UserError
 
@@ -94,3 +95,16 @@ def test_two_names_of_one_video_in_a_file_are_one_record(here):
     make("a.mp4")
     scores = score(marks("e.csv", "a.mp4", "a.mp4"), marks("t.csv", "a", Path("a.mp4").absolute())).scores
     assert (scores.overall.true, scores.overall.f1) == (2, 100)
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("C:\\Users\\ann\\a.mp4", "C:\\Users\\ann\\a.mp4"),
+        ("file:///C:/my%20films/a.mp4", "C:\\my films\\a.mp4"),
+        ("\\\\nas\\lab\\a.mp4", "\\\\nas\\lab\\a.mp4"),
+        ("file://nas/lab/a.mp4", "\\\\nas\\lab\\a.mp4"),
+    ],
+)
+def test_a_windows_path_keeps_its_drive_or_its_share(name, path):
+    assert PureWindowsPath("D:/study") / as_path(name) == PureWindowsPath(path)

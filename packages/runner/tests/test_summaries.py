@@ -13,9 +13,11 @@ import painted_videos
 import runner
 import vidsample
 from random_records import random_record
+from recognizing import staged_once, study  # noqa: F401
 from runner.annotations import Event, Record, Watched
 from runner.summaries.drawing import colours
 from runner.summaries.ethogram import draw_ethogram
+from runner.summaries.files import write_summary
 from runner.summaries.methods import methods_paragraph
 from runner.summaries.table import summarize
 
@@ -167,3 +169,21 @@ def test_the_methods_state_what_was_done(cli):
         "2 marked events (2 of x) in 1 video, which gave 15 s of behaviour and 70 s of background"
         in methods_paragraph([], model="m", taught=taught)
     )
+
+
+@pytest.mark.usefixtures("study")
+def test_the_methods_read_the_teaching_from_a_saved_recogniser_and_notice_taught_videos(cli):
+    cli("teach", "--support", "teach.csv", "-o", "mine")
+    cli("predict", "--model", "mine", "monday.mp4", "--timeline", "--output", "events.csv")
+    printed = cli("methods", "events.csv", "--model", "mine", "--truth", "teach.csv")
+    assert "in 2 videos, which gave 16 s of behaviour and 24 s of background" in printed.out
+    assert "taught from monday.mp4, tuesday.mp4, so the agreement flatters it" in printed.err
+    Path("events.json").write_text(
+        cli("predict", "--model", "mine", "monday.mp4", "--timeline", "--json").out
+    )
+    counts = [
+        [(row.label, row.count, row.unreviewed) for row in write_summary([name]).rows]
+        for name in ("events.csv", "events.json")
+    ]
+    assert counts[0] == counts[1] != []
+    assert "is no saved recogniser" in cli("methods", "events.csv", "--model", "fast", status=1).err

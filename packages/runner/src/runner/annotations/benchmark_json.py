@@ -4,7 +4,7 @@ from typing import Any
 
 from runner.annotations.drafts import Draft
 from runner.annotations.record import Event, Watched
-from runner.annotations.steps import Step, add_steps
+from runner.annotations.runs import Step, add_steps
 from runner.annotations.times import MAX_SECONDS
 from runner.errors import UserError
 
@@ -33,7 +33,7 @@ def read_activitynet(draft: Draft, document: Json) -> None:
             draft[video].watched.append(Watched())
         for number, one in enumerate(entry["annotations"], 1):
             (start, end), place = map(float, one["segment"]), f"{name}, annotation {number}"
-            if not (0 <= start <= end <= MAX_SECONDS and str(one["label"]).strip()):
+            if not (0 <= start <= end <= MAX_SECONDS and _is_name(one["label"])):
                 raise UserError(
                     f"{draft.path}, {place}: it needs a label, and a segment with 0 <= start <= end"
                 )
@@ -43,11 +43,11 @@ def read_activitynet(draft: Draft, document: Json) -> None:
 def read_feral(draft: Draft, document: Json) -> None:
     """Add the runs of each class. A frame has a class's number, or else a 0 or 1 for each class."""
     draft.labels_are_typed = False
-    names = document["class_names"]
-    names = {
-        int(number): str(name)
-        for number, name in (names.items() if isinstance(names, dict) else enumerate(names))
-    }
+    given = document["class_names"]
+    given = given if isinstance(given, dict) else dict(enumerate(given))
+    if not all(map(_is_name, given.values())):
+        raise UserError(f"{draft.path}: every class in class_names needs a name")
+    names = {int(number): str(name) for number, name in given.items()}
     splits = {video: name for name, videos in (document.get("splits") or {}).items() for video in videos}
     for video, frames in document["labels"].items():
         if splits.get(video) == "inference" or not frames:
@@ -64,3 +64,7 @@ def read_feral(draft: Draft, document: Json) -> None:
         add_steps(draft, video, steps, length=1 / fps)
     if splits:
         draft.note("unused-columns", "the splits are not used")
+
+
+def _is_name(label: object) -> bool:
+    return isinstance(label, str | int) and bool(str(label).strip())

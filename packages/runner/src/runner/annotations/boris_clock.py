@@ -15,6 +15,7 @@ from runner.annotations.drafts import Draft
 from runner.annotations.frame_times import probe
 from runner.annotations.names import name_parts
 from runner.annotations.record import Event
+from runner.annotations.text import check_spellings, clean_label
 from runner.annotations.times import MAX_SECONDS
 from runner.errors import UserError
 
@@ -43,7 +44,7 @@ def paired(draft: Draft, presses: Iterable[Coded]) -> Iterator[Coded]:
         if press.kind == "POINT":
             yield press
         else:
-            states[press.subject, press.behavior, press.modifiers].append(press)
+            states[press.subject, clean_label(press.behavior), press.modifiers].append(press)
     unpaired: list[Coded] = []
     for own in states.values():
         started = None
@@ -61,6 +62,11 @@ def paired(draft: Draft, presses: Iterable[Coded]) -> Iterator[Coded]:
                 else:
                     unpaired.append(press)
         unpaired += [started] if started else []
+    if unpaired:  # a row whose code was retyped in a spreadsheet would pair the others wrongly
+        check_spellings(
+            draft.path,
+            ((press.place, clean_label(press.behavior)) for own in states.values() for press in own),
+        )
     for press in sorted(unpaired, key=lambda press: press.start):
         text = "rows that lack their other half are left out"
         draft.note("unpaired", text, f"{press.kind} of {press.behavior} ({press.place})")

@@ -12,6 +12,7 @@ from runner.annotations.carrying import KEY, event_remark, read_record_remark, r
 from runner.annotations.drafts import Draft
 from runner.annotations.names import name_parts
 from runner.annotations.record import Event, Record, Watched
+from runner.annotations.times import MAX_SECONDS
 from runner.errors import UserError
 
 if TYPE_CHECKING:
@@ -72,9 +73,12 @@ def _playlist(draft: Draft, name: str, observation: Json, alone: bool) -> Playli
         )
         return None
     videos = videos or [draft.only_video()]
-    lengths = (observation.get("media_info") or {}).get("length") or {}
+    stated = (observation.get("media_info") or {}).get("length") or {}
+    lengths = {
+        video: float(length) for video, length in stated.items() if 0 < float(length or 0) < MAX_SECONDS
+    }
     return Playlist(
-        draft, videos, [lengths.get(video) for video in videos], observation.get("time offset") or 0
+        draft, videos, [lengths.get(video) for video in videos], float(observation.get("time offset") or 0)
     )
 
 

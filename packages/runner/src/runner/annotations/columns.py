@@ -6,41 +6,16 @@ from runner.annotations.drafts import Draft
 from runner.annotations.tables import Columns, Table, plain
 from runner.annotations.times import read_number
 
+_KINDS = ("behavior", "behaviour", "action", "activity", "class", "event", "gesture")
+_VAGUE = ("category", "annotation", "code", "state", "phase", "tag", "type", "event type", "action type")
 NAME_COLUMNS: Columns = {
     "path": [
         *("video", "video path", "file path", "file", "file name", "video file", "video name", "recording"),
         *("video file name", "video id", "movie", "media", "clip", "clip name", "recording name", "vid"),
     ],
     "label": [
-        *(
-            "behavior",
-            "behaviour",
-            "action",
-            "activity",
-            "class",
-            "event",
-            "category",
-            "annotation",
-            "labels",
-        ),
-        *(
-            "behavior name",
-            "behaviour name",
-            "behavior label",
-            "behaviour label",
-            "action label",
-            "label name",
-        ),
-        *(
-            "class name",
-            "action class",
-            "action name",
-            "activity name",
-            "event name",
-            "event label",
-            "gesture",
-        ),
-        *("behaviors", "behaviours", "event type", "action type", "code", "state", "phase", "tag", "type"),
+        *(kind + ending for ending in ("", " label", " name", " class", "s") for kind in _KINDS),
+        *("labels", "label name", *_VAGUE),
     ],
     "subject": ["individual", "animal", "actor", "subject id", "animal id", "individual id"],
     "rater": ["observer", "coder", "scorer", "annotator"],
@@ -93,3 +68,8 @@ def note_unused(draft: Draft, table: Table, idle: Sequence[str] = (), used: Sequ
     ]
     if unused:
         draft.note("unused-columns", "columns not used", *unused)
+        label = table.headings.get("label", "")
+        if plain(label) in map(plain, _VAGUE) and plain(label) not in map(plain, draft.columns.values()):
+            draft.note(
+                "label-column", f"the labels are taken from {label!r}; --column label=HEADING picks another"
+            )

@@ -119,10 +119,10 @@ class Draft:
         if self.labels_are_typed:
             check_spellings(self.path, ((event.place, labels[event.label]) for event in events))
             check_spellings(self.path, ((event.place, event.subject) for event in events), "subject")
-        records = {
-            video: Record(video, **vars(one) | {"events": list(self._cleaned(video, one.events, labels))})
-            for video, one in self._recordings.items()
-        }
+        records = {}
+        for video, one in self._recordings.items():
+            one.events = list(self._cleaned(video, one.events, labels))
+            records[video] = Record(video, **vars(one))
         records |= {
             video: on_own_clock(records[video], edges)
             for video, edges in self._edges.items()
@@ -169,8 +169,16 @@ class Draft:
         seen = set()
         for event in events:
             label = labels[event.label]
-            key = (event.start, event.end, label, event.subject, event.origin, event.rater)
-            if (key := (*key, *event.extra.values())) in seen:
+            key = (
+                event.start,
+                event.end,
+                label,
+                event.subject,
+                event.origin,
+                event.rater,
+                *event.extra.values(),
+            )
+            if key in seen:
                 self.note("repeats", "events that repeat an earlier one count once", event.place)
             else:
                 seen.add(key)

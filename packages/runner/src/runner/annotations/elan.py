@@ -96,7 +96,7 @@ def elan_text(record: Record, folder: Path) -> str:
         (start := round(one.start * 1000), max(round(one.end * 1000), start + 1)) for one in record.events
     ]
     order = SubElement(root, "TIME_ORDER")
-    slots = {}
+    slots: dict[tuple[int, int], str] = {}
     for time, number, side in sorted(
         (span[side], number, side) for number, span in enumerate(spans) for side in (0, 1)
     ):
@@ -122,11 +122,11 @@ def elan_text(record: Record, folder: Path) -> str:
         SubElement(aligned, "ANNOTATION_VALUE").text = event.label
     if not any(kind == "events" and not subject for subject, kind, _ in lanes):  # for a person's own marks
         SubElement(root, "TIER", TIER_ID="events", LINGUISTIC_TYPE_REF="fewmotion-events")
-    for kind in _OWN_TYPES:
+    for own in _OWN_TYPES:
         SubElement(
             root,
             "LINGUISTIC_TYPE",
-            LINGUISTIC_TYPE_ID=kind,
+            LINGUISTIC_TYPE_ID=own,
             TIME_ALIGNABLE="true",
             GRAPHIC_REFERENCES="false",
         )

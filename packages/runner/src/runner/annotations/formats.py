@@ -126,7 +126,7 @@ def _read_json(draft: Draft, whole_clips: bool, extra: Sequence[str]) -> None:
         keys = list(dict.fromkeys(key for item in items for key in item))
         rows = text_sheet(path, table_text(keys, ([_cell(item.get(key)) for key in keys] for item in items)))
         if "data" not in keys and event_tables(draft, extra).tables(rows):  # a list of events, as a table is
-            return _read_sheets(draft, [rows], whole_clips, extra)
+            return _read_sheets(draft, [replace(rows, is_list=True)], whole_clips, extra)
         if isinstance(document, dict) and "data" not in document and "video" not in document:
             raise UserError(
                 f"{path} is not from Label Studio, BORIS, ActivityNet or FERAL, and is no list of events;"
@@ -136,7 +136,14 @@ def _read_json(draft: Draft, whole_clips: bool, extra: Sequence[str]) -> None:
 
 
 def _cell(value: object) -> object:
-    return repr(value) if isinstance(value, float) else "..." if isinstance(value, list | dict) else value
+    """A JSON value as a table's cell, on one line."""
+    return (
+        None
+        if value is None
+        else "..."
+        if isinstance(value, list | dict)
+        else " ".join(str(value).splitlines())
+    )
 
 
 def _read_sheets(draft: Draft, sheets: list[Sheet], whole_clips: bool, extra: Sequence[str]) -> None:

@@ -169,7 +169,7 @@ class _Reader:
     def _by(self, event: Event, result: Json, is_guess: bool) -> Event:
         """The event with who made it, and all else that its result's remark says."""
         fields = remark_fields([*((result.get("meta") or {}).get("text") or ()), ""][0])
-        if not is_guess and fields.pop("origin", None):  # a prediction that a person has submitted
+        if not is_guess and fields.pop("origin", ""):  # a prediction that a person has submitted
             fields["status"] = "accepted"
         score = result["score"] if is_guess and isinstance(result.get("score"), int | float) else None
         event = replace(

@@ -8,6 +8,8 @@ from pathlib import Path
 import vidsample
 from runner.annotations.contents import Annotations
 from runner.annotations.names import (
+    as_path,
+    is_root,
     name_parts,
     numbered_alike,
     plain_name,
@@ -150,13 +152,13 @@ class VideoFinder:
 
     def _as_written(self, video: str) -> list[Path]:
         names = dict.fromkeys([video, with_bytes(video)])  # a name may hold spelled-out bytes
-        paths = [Path(os.path.expanduser(Path(*name_parts(name)))) for name in names]  # noqa: PTH111
+        paths = [Path(os.path.expanduser(as_path(name))) for name in names]  # noqa: PTH111
         places = dict.fromkeys(root / path for path in paths for root in self._roots)
         return [place for place in places if os.path.exists(place) and not _is_plain_folder(place)]  # noqa: PTH110
 
     def _shortened(self, parts: tuple[str, ...]) -> list[Path]:
         """The files that fit the longest tail of `parts`: one, unless their names are nearly the same."""
-        for skip in (skip for skip in range(len(parts)) if parts[skip] not in ("/", "//")):
+        for skip in (skip for skip in range(len(parts)) if not is_root(parts[skip])):
             *folders, name = parts[skip:]
             # From day2/events.csv, day1/cam.mp4 is a video in the folder next door, and never day2/cam.mp4.
             for root in (*self._roots, *(self._above if folders else ())):
@@ -169,7 +171,7 @@ class VideoFinder:
 
     def _named(self, folder: Path, name: str) -> list[Path]:
         if folder not in self._listings:
-            self._listings[folder] = index = {}
+            index = self._listings.setdefault(folder, {})
             for path in sorted(folder.iterdir()) if _can_list(folder) else ():
                 for key in {plain_name(path.name), plain_name(path.stem)}:
                     index.setdefault(key, []).append(path)

@@ -13,13 +13,24 @@ _URL = re.compile(r"(file|https?|s3|gs|azure-blob):/|/data/local-files/\?")
 _EXTENSION = re.compile(r"(?<=.)\.(?:[a-z][a-z0-9]{1,3}|3gp|264|mjpeg)$", re.IGNORECASE)  # not "day.01"
 
 
+def as_path(video: str) -> str:
+    """A path or URL of any system as a path with forward slashes: "file:///C:/a%20b.mp4" -> "C:/a b.mp4"."""
+    video = video.replace("\\", "/")
+    if not _URL.match(video):
+        return video
+    url = urlsplit(video.replace("#", "%23").replace("[", "%5B").replace("]", "%5D"))
+    server = f"//{url.netloc}" * (url.scheme == "file" and url.netloc not in ("", "localhost"))
+    return re.sub(r"^/+(?=[A-Za-z]:)", "", parse_qs(url.query).get("d", [server + unquote(url.path)])[0])
+
+
 def name_parts(video: str) -> tuple[str, ...]:
     """The folders and the name in a path or URL of any system: "C:\\a\\b.mp4" -> ("C:", "a", "b.mp4")."""
-    video = video.replace("\\", "/")
-    if _URL.match(video):
-        url = urlsplit(video.replace("#", "%23").replace("[", "%5B").replace("]", "%5D"))
-        video = parse_qs(url.query).get("d", [unquote(url.path)])[0]
-    return PurePosixPath(video).parts or (video,)
+    return PurePosixPath(as_path(video)).parts or (video,)
+
+
+def is_root(part: str) -> bool:
+    """Whether a part of a path says where it starts from, and so names no folder: "/", "C:", "~" or ".."."""
+    return bool(re.fullmatch(r"/+|\.\.|~|\w:", part))
 
 
 def is_relative(video: str) -> bool:

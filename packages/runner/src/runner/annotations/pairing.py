@@ -1,7 +1,6 @@
 """Telling which videos of two files of annotations are the same, and joining such files."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from runner.annotations.contents import Annotations
 from runner.annotations.locating import locate, same_video
 from runner.annotations.names import (
     is_relative,
+    is_root,
     name_parts,
     numbered_alike,
     plain_name,
@@ -179,7 +179,7 @@ def _place(one: Identity) -> object:
 
 def _folders(name: str) -> list[str]:
     """The folders in a path, without a drive or steps up."""
-    return [part for part in name_parts(name)[:-1] if not re.fullmatch(r"/+|\.\.|~|\w:", part)]
+    return [part for part in name_parts(name)[:-1] if not is_root(part)]
 
 
 def _one_ends_other(one: str, other: str) -> bool:

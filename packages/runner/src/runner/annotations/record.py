@@ -114,13 +114,10 @@ class Record:
 
     def __post_init__(self) -> None:
         named = {one.subject for group in (self.events, self.watched, self.unreadable) for one in group}
-        for name, value in {
-            "events": sorted(self.events, key=_in_order),
-            "watched": sorted(set(self.watched)),
-            "unreadable": sorted(set(self.unreadable)),
-            "subjects": sorted(named.union(self.subjects) - {""}),
-        }.items():
-            object.__setattr__(self, name, tuple(value))
+        object.__setattr__(self, "events", tuple(sorted(self.events, key=_in_order)))
+        object.__setattr__(self, "watched", tuple(sorted(set(self.watched))))
+        object.__setattr__(self, "unreadable", tuple(sorted(set(self.unreadable))))
+        object.__setattr__(self, "subjects", tuple(sorted(named.union(self.subjects) - {""})))
 
     @property
     def marks(self) -> list[Event]:

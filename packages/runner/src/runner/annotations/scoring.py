@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from fewshot.events.scores import EventScores, score_events
+from runner.annotations.compared import by_subject, counted_time
 from runner.annotations.contents import unknown_label
 from runner.annotations.formats import read_several
 from runner.annotations.frame_times import probe
-from runner.annotations.intervals import Interval
 from runner.annotations.options import Reading
 from runner.annotations.pairing import identify, pair
 from runner.annotations.raters import refuse_double_coding
-from runner.annotations.record import VIDEO_END, Event, Record
-from runner.annotations.text import label_key, loosely
+from runner.annotations.record import Record
+from runner.annotations.text import label_key
 from runner.annotations.unmarked import Unmarked
 from runner.errors import UserError, counted, some
 from runner.notes import Note
@@ -32,6 +32,7 @@ class Scored:
         labelled_only: where the truth doesn't say, `scores` take whole videos as watched. These count only
             the labelled time of such videos. None if the two don't differ, or if `unmarked` was given.
         recordings: the video and subject of each row in the scores' `tallies`.
+        files: the path of each of the truth's videos that was found.
     """
 
     scores: EventScores
@@ -39,6 +40,7 @@ class Scored:
     notes: list[Note]
     labelled_only: EventScores | None = None
     recordings: Sequence[tuple[str, str]] = ()
+    files: Mapping[str, Path] = field(default_factory=dict)
 
 
 def score(
@@ -79,7 +81,8 @@ def score(
     scored = score_records(
         renamed, measured, overlap=overlap, tolerance=tolerance, unmarked=unmarked, ignore=ignore, only=only
     )
-    return replace(scored, notes=list(dict.fromkeys([*found.notes, *true.notes, *assumed, *scored.notes])))
+    notes = list(dict.fromkeys([*found.notes, *true.notes, *assumed, *scored.notes]))
+    return replace(scored, notes=notes, files={one.name: one.file for one in theirs if one.file})
 
 
 def score_records(
@@ -119,7 +122,7 @@ def score_records(
     notes: dict[tuple[str, str], list[str]] = defaultdict(list)
     for record in true:
         other = ours.get(record.video) or Record(record.video)
-        for subject, theirs, own in _by_subject(record, other, notes):
+        for subject, theirs, own in by_subject(record, other, notes):
             key = str(len(recordings))
             recordings.append((record, subject))
             marked[key] = [(one.start, one.end, one.label) for one in theirs]
@@ -129,7 +132,7 @@ def score_records(
 
     def scores(unsaid: Unmarked) -> EventScores:
         spans = {
-            str(n): _watched(record, subject, unmarked, unsaid)
+            str(n): counted_time(record, subject, unmarked, unsaid)
             for n, (record, subject) in enumerate(recordings)
         }
         return run(background=spans)
@@ -155,60 +158,6 @@ def score_records(
         second if differs else None,
         [(record.video, subject or "") for record, subject in recordings],
     )
-
-
-def _watched(
-    record: Record, subject: str | None, unmarked: Unmarked | None, unsaid: Unmarked
-) -> list[Interval]:
-    """The time that counts besides that of the marks. `unsaid` settles a record that doesn't say."""
-    end = record.duration or VIDEO_END
-    if (unmarked or (unsaid if record.leaves_watched_open else None)) == "background":
-        return [(0.0, end)]
-    return [
-        (span.start, min(span.end, end))
-        for span in record.watched
-        if span.status in ("deleted", "" if unmarked else "watched")
-        and (subject is None or span.subject in ("", subject))
-        and span.start <= end
-    ]
-
-
-def _by_subject(
-    true: Record, found: Record, notes: dict[tuple[str, str], list[str]]
-) -> Iterator[tuple[str | None, list[Event], list[Event]]]:
-    """Each subject of a video that can be scored, with its true and its found events. None is everyone."""
-    named = {one.subject for one in (*true.marks, *true.watched)} - {""}
-    if (
-        not named
-        or not found.subjects
-        or (len(named) == len(found.subjects) == 1 and named != set(found.subjects))
-    ):
-        if found.events and max(len(named), len(found.subjects)) > 1:
-            notes[
-                "subjects-pooled", "Only one side tells subjects apart, so they are scored together"
-            ].append(true.video)
-        yield None, true.marks, list(found.events)
-        return
-    spelled = {loosely(subject): subject for subject in named}
-    if not spelled.keys() & set(map(loosely, found.subjects)):
-        raise UserError(
-            f"the subjects of {true.video} are {some(sorted(named))} in the truth, but {some(found.subjects)}"
-            " in the found events; give them the same names"
-        )
-    theirs: dict[str, list[Event]] = defaultdict(list, {subject: [] for subject in sorted(named)})
-    ours: dict[str, list[Event]] = defaultdict(list)
-    for event in true.marks:
-        theirs[event.subject].append(event)
-    for event in found.events:
-        ours[spelled.get(loosely(event.subject), event.subject)].append(event)
-    everyone = any(span.status == "watched" and not span.subject for span in true.watched)
-    for subject in dict.fromkeys([*theirs, *ours]):
-        if subject in theirs or everyone:
-            yield subject, theirs[subject], ours[subject]
-        else:
-            notes["subjects-unscored", "Subjects that the truth doesn't name are not scored"].append(
-                f"{subject} in {true.video}"
-            )
 
 
 def _spellings(true: set[str], found: set[str], asked: Sequence[str]) -> dict[str, str]:

@@ -23,9 +23,12 @@ class Sheet:
     path: Path
     lines: list[str]
     name: str = ""
+    is_list: bool = False  # whether it stands for a JSON list, with a line for each item below the header
 
     def place(self, line: int) -> str:
         """How messages name a line, which counts from 1."""
+        if self.is_list:
+            return f"item {line - 1}"
         return f"sheet {self.name}, row {line}" if self.name else f"line {line}"
 
     def error(self, line: int, cause: str) -> UserError:

@@ -5,16 +5,17 @@ them.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
 
 from runner.annotations.columns import NAME_COLUMNS, frame_rates, note_unused, picked_rows
 from runner.annotations.drafts import Draft
-from runner.annotations.record import Event, Origin, Watched
+from runner.annotations.record import Event, Origin
+from runner.annotations.runs import Step, add_steps
 from runner.annotations.sheets import Sheet
 from runner.annotations.tables import Columns, Table, TableFinder, plain
+from runner.annotations.text import clean_label
 from runner.annotations.times import TIME_COLUMNS, check_decimal_marks, is_frame_heading, read_times, unit_of
 from runner.errors import UserError
 
@@ -30,17 +31,8 @@ _ON, _UNLABELLED = {"1", "1.0", "1,0", "true"}, {"-1", "-1.0"}
 _FLAGS = _ON | _UNLABELLED | {"0", "0.0", "0,0", "false", ""}
 _INDEX_HEADINGS = ("", "unnamed0", "index")  # as pandas and R head the rows' numbers
 _FEWEST_STEPS = 10  # fewer evenly spaced rows of labels may as well be point events
+_LONGEST_FRAME = 0.11  # seconds; nobody marks points this fast
 _EDGES = {"start", "stop", "end", "on", "off", "onset", "offset", "begin", "state start", "state stop"}
-
-
-class Step(NamedTuple):
-    """One row: its time, and each label that holds there, with whether that is a guess."""
-
-    time: float
-    labels: frozenset[tuple[str, bool]]
-    watched: bool = True
-    line: int = 0
-    frame: float | None = None  # its number, if the row has that too
 
 
 def step_tables(draft: Draft, sheet: Sheet) -> list[Table]:
@@ -67,6 +59,7 @@ def read_steps(draft: Draft, table: Table) -> None:
     lines = picked_rows(draft, table)
     flags = {} if "label" in table.headings and "guessed" not in table.headings else _flag_columns(table)
     times, used = _times(draft, table)
+    _refuse_slips(table, flags)
     groups: dict[tuple[str, str], list[Step]] = defaultdict(list)
     known: dict[tuple[str, ...], tuple[frozenset[tuple[str, bool]], bool]] = {}  # most rows are like others
     own = [
@@ -91,10 +84,15 @@ def read_steps(draft: Draft, table: Table) -> None:
                 draft[row["path"]].model = row["model"]
     for (video, subject), steps in groups.items():
         steps.sort(key=lambda step: step.time)
-        if flags or not all(step.labels for step in steps) or _evenly_spaced(steps):
+        is_full = all(step.labels for step in steps)
+        if flags or "watched" in table.headings or _evenly_spaced(steps, _FEWEST_STEPS if is_full else 2):
             add_steps(draft, video, steps, subject=subject, place=table.sheet.place)
         else:
             _refuse_starts_and_stops(table)
+            if blank := next((line for line, row in table.rows if not row.get("label")), None):
+                raise table.error(
+                    blank, "the label is empty, and the rows aren't evenly spaced as frames are"
+                )
             draft.note("points", "rows with one time each, unevenly spaced, are read as point events")
             for time, labels, _, line, _ in steps:
                 for label, is_guess in labels:
@@ -105,55 +103,10 @@ def read_steps(draft: Draft, table: Table) -> None:
     )
 
 
-def add_steps(
-    draft: Draft,
-    video: str,
-    steps: Sequence[Step],
-    *,
-    subject: str = "",
-    length: float | None = None,
-    place: Callable[[int], str] = "frame {}".format,
-) -> None:
-    """Add an event for each run of sorted `steps` with a label. A step lasts until the next, or `length`."""
-    gaps = [b.time - a.time for a, b in pairwise(steps) if b.time > a.time]
-    length = length or (median(gaps) if gaps else 0.0)
-    recording = draft[video]
-    recording.subjects.append(subject)
-    started: dict[tuple[str, bool] | None, Step] = {}  # None stands for being watched
-    for step in _closed(steps, length):
-        active: set[tuple[str, bool] | None] = {*step.labels, *[None] * step.watched}
-        for key in started.keys() - active:
-            first, end = started.pop(key), round(step.time, 6)
-            if key is None:
-                recording.watched.append(Watched(first.time, end, subject))
-            elif key[1]:
-                draft.add(Event(video, first.time, end, key[0], subject, "model", model=recording.model))
-            else:
-                draft.add(Event(video, first.time, end, key[0], subject, place=place(first.line)))
-        started |= dict.fromkeys(active - started.keys(), step)
-
-
-def _closed(steps: Sequence[Step], length: float) -> Iterator[Step]:
-    """The steps at which something changes. Rows of one time are joined, and a gap is an empty step."""
-    shown, current = None, steps[0]
-    for step in (*steps[1:], None):
-        if step and step.time == current.time:
-            current = current._replace(labels=current.labels | step.labels)
-            continue
-        if current[1:3] != shown:
-            shown = current[1:3]
-            yield current
-        is_next_frame = step and current.frame is not None and step.frame == current.frame + 1
-        if not step or (step.time - current.time > 1.5 * length + 1e-6 and not is_next_frame):
-            shown = None
-            yield Step(current.time + length, frozenset(), watched=False)
-        current = step or current
-
-
 def _labels(row: Mapping[str, str], flags: Mapping[str, str]) -> tuple[frozenset[tuple[str, bool]], bool]:
     """A row's labels, each with whether it is a guess, and whether a person watched the row."""
     labels = [label for label, cell in flags.items() if cell in _ON] if flags else [row.get("label", "")]
-    kept = [label for label in labels if label and (flags or label.lower() != "background")]
+    kept = [clean_label(label) for label in labels if label and (flags or label.lower() != "background")]
     status = row.get("status", "").lower()
     if status == "unreviewed" or (row.get("probability") and not status):
         return frozenset((label, True) for label in kept), False
@@ -214,12 +167,15 @@ def _times(draft: Draft, table: Table) -> tuple[list[float], list[int]]:
     return [time or 0.0 for time in times], [0] * _has_index(table)
 
 
-def _evenly_spaced(steps: Sequence[Step]) -> bool:
+def _evenly_spaced(steps: Sequence[Step], fewest: int) -> bool:
     gaps = [b.time - a.time for a, b in pairwise(steps) if b.time > a.time]
-    if len(gaps) + 1 < _FEWEST_STEPS:
+    if len(gaps) + 1 < fewest:
         return False
     usual = median(gaps)
-    return sum(abs(gap - usual) <= 0.011 for gap in gaps) >= 0.8 * len(gaps)  # times may have two decimals
+    slack = max(
+        0.011, usual / 2 * (usual < _LONGEST_FRAME)
+    )  # times may have two decimals, and cameras jitter
+    return sum(abs(gap - usual) <= slack for gap in gaps) >= 0.8 * len(gaps)
 
 
 def _refuse_starts_and_stops(table: Table) -> None:
@@ -233,3 +189,14 @@ def _refuse_starts_and_stops(table: Table) -> None:
         else:
             continue
         raise UserError(f"{table.sheet.path}: to read {heading!r} as the events' ends, {way}")
+
+
+def _refuse_slips(table: Table, flags: Mapping[int, str]) -> None:
+    """Refuse a column of 0 and 1 with a stray word in it, which would otherwise lose a whole behaviour."""
+    for place in table.others.keys() - flags.keys() if flags else ():
+        cells = table.column(place)
+        strays = [index for index, cell in enumerate(cells) if cell.lower() not in _FLAGS]
+        if 0 < len(strays) <= len(cells) / 10 and "0" in cells and not cells[strays[0]][-1].isdigit():
+            raise table.error(
+                table.records[strays[0]][0], f"{table.others[place]} is {cells[strays[0]]!r}; write 0 or 1"
+            )

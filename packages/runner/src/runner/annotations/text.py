@@ -31,7 +31,8 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+        way = "save it as UTF-8. PowerShell's > doesn't, so let fewmotion write its files with --output"
+        raise UserError(f"{path} is not UTF-8 text (byte {error.start}); {way}") from error
 
 
 def read_lines(path: Path) -> list[str]:

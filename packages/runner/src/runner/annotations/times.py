@@ -26,7 +26,22 @@ _SIDES = {
     "time": ("",),  # of a row that has one time only
 }
 _UNITS = {  # best first, for a table that gives its times in several
-    "seconds": ("", "s", "sec", "secs", "second", "seconds", "ss.msec", "mm:ss", "hh:mm:ss", "hh:mm:ss.ms"),
+    "seconds": (
+        "",
+        "s",
+        "sec",
+        "secs",
+        "second",
+        "seconds",
+        "ss.msec",
+        "mm:ss",
+        "hh:mm:ss",
+        "hh:mm:ss.ms",
+        "min:sec",
+        "m:ss",
+        "h:mm:ss",
+        "h:m:s",
+    ),
     "milliseconds": ("ms", "msec", "millis", "milliseconds"),
     "minutes": ("min", "mins", "minutes"),
     "frames": (

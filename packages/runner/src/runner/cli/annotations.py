@@ -106,8 +106,9 @@ def convert(
     """Turn annotations into another format, by the files' suffixes."""
     from runner.annotations import converting
 
-    kind = form.value if form else None
-    done = converting.convert(source, target, form=kind, checked=checked, overwrite=overwrite, **reading)
+    done = converting.convert(
+        source, target, form=form.value if form else None, checked=checked, overwrite=overwrite, **reading
+    )
     say(*done.notes, f"Wrote {counted(done.ranges, 'event')} to {some(done.files)}")
 
 

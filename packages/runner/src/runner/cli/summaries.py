@@ -94,22 +94,19 @@ def methods(
     reading: "Reading",
 ) -> None:
     """Print a paragraph for a paper's methods: the version, the model, the teaching and the agreement."""
-    from runner.summaries.files import read_together
-    from runner.summaries.methods import methods_paragraph
+    from runner.prediction.methods import describe_study
 
-    read, compared = read_together(files, **reading), None
-    notes = read.notes
-    if truth:
-        from runner.annotations.scoring import score
-        from runner.summaries.agreement import agreement_of
-
-        given = unmarked.value if unmarked else None
-        scored = score(files[0], truth, unmarked=given, ignore=ignore or (), only=only or (), **reading)
-        notes, compared = [*notes, *scored.notes], agreement_of(scored)
-        if scored.labelled_only:
-            say(f"{truth} doesn't say what was watched, so whole videos are compared. See --unmarked.")
-    _print_text(methods_paragraph(read.records.values(), agreement=compared) + "\n")
-    say(*dict.fromkeys(notes))
+    described = describe_study(
+        files,
+        model=model,
+        truth=truth,
+        unmarked=unmarked.value if unmarked else None,
+        ignore=ignore or (),
+        only=only or (),
+        **reading,
+    )
+    _print_text(f"{described.text}\n")
+    say(*described.notes)
 
 
 @options.reads_annotations

@@ -81,10 +81,8 @@ def _frames(
     """Each frame with the time of its middle. Time that can't be read is black, so that later times hold."""
     black, step = np.zeros((*size, 3), np.uint8), math.ceil(start * fps - 1e-6)
     for part in vidsample.read_stream(video, fps, size, batch=4, start=start, end=end):
-        is_gap = isinstance(part, vidsample.Gap)
-        for pixels in (
-            [black] * (math.ceil(min(part.end, end) * fps - 1e-6) - step) if is_gap else part.frames[0]
-        ):  # type: ignore[union-attr]
+        lost = [black] * (math.ceil(min(part.end, end) * fps - 1e-6) - step)
+        for pixels in lost if isinstance(part, vidsample.Gap) else list(part.frames[0]):
             yield (step + 0.5) / fps, pixels
             step += 1
 

@@ -51,7 +51,8 @@ def coverages(record: Record, unmarked: Unmarked | None = None) -> Iterator[Cove
 
 def _with_one_subject(record: Record) -> Record:
     """Where people name the video's only subject and the model doesn't, or the other way round, both do."""
-    marked, guessed = ({event.subject for event in side} for side in (record.marks, record.guesses))
+    marked = {event.subject for event in record.marks if not event.status}
+    guessed = {event.subject for event in record.events if event.is_guess or event.status}
     if len(record.subjects) != 1 or len(marked) > 1 or len(guessed) > 1 or "" not in marked | guessed:
         return record
     return replace(record, events=[replace(event, subject=record.subjects[0]) for event in record.events])

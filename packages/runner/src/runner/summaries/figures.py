@@ -68,7 +68,8 @@ def _draw(axes: "Axes", between: BetweenVideos, unit: str, colour: str) -> None:
     )
     axes.axhline(0, color="0.75", linewidth=0.8)
     sizes = [20 * math.sqrt(videos) for videos in dots.values()]
-    axes.scatter(*zip(*dots, strict=True), s=sizes, color=colour, alpha=0.75, linewidths=0, zorder=3)
+    across, up = zip(*dots, strict=True)
+    axes.scatter(across, up, s=sizes, color=colour, alpha=0.75, linewidths=0, zorder=3)
     for place, videos in dots.items():
         if videos > 1:  # counts often coincide
             axes.annotate(str(videos), place, (5, 4), textcoords="offset points", fontsize=7, color="0.3")

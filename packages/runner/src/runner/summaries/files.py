@@ -135,6 +135,19 @@ def _cautions(records: Sequence[Record], unmarked: Unmarked | None = None) -> It
             f"The files don't say what was watched in {some(silent, 4)}, so only the time within 30 s of a"
             " mark counts as watched. If whole videos were, give --unmarked background.",
         )
+    if reviewed := [
+        record.video
+        for record in records
+        if record.marks
+        and not (
+            unmarked or record.model or record.guesses or record.says_watched or record.leaves_watched_open
+        )
+    ]:
+        yield Note(
+            "reviewed-only",
+            f"Only the reviewed events count as watched in {some(reviewed, 4)}. Give the model's file of"
+            " events before this one, so that its time counts too.",
+        )
     if unmeasured := [record.video for record in records if not record.duration]:
         yield Note(
             "length-unknown",

@@ -1,13 +1,13 @@
 """A paragraph for a paper's methods, made of what the records and the agreement show."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from runner import __version__
 from runner.annotations.intervals import inside, total
-from runner.annotations.record import Record
-from runner.annotations.unmarked import Unmarked, split_time
+from runner.annotations.record import VIDEO_END, Record
+from runner.annotations.unmarked import TimeSplit, split_time
 from runner.errors import counted
 from runner.summaries.coverage import Coverage, coverages
 
@@ -22,14 +22,16 @@ def methods_paragraph(
     model: str = "",
     taught: Sequence[Record] = (),
     agreement: "Agreement | None" = None,
-    unmarked: Unmarked | None = None,
+    split: Callable[[Record], TimeSplit] = split_time,
+    clips: Mapping[str, int] | None = None,
     version: str = __version__,
 ) -> str:
     """How `records` were scored. It states only what it is given, so a part that is missing has no sentence.
 
     Args:
         model: its name; by default as the records have it.
-        taught: the records that the model was taught from, and `unmarked` how their unmarked time was taken.
+        taught: the records that the model was taught from, and `split` how each one's time was taken.
+        clips: how many trimmed clips of each label it was taught from.
         agreement: of the model with a person.
         version: of fewmotion.
     """
@@ -47,22 +49,29 @@ def methods_paragraph(
         sentences = [f"{what} was scored automatically in {videos} with fewmotion {version}{using}."]
     else:
         sentences = [f"{what} was scored by hand in {videos}, and summarised with fewmotion {version}."]
-    sentences += [_teaching(taught, unmarked), _checking(covered) * by_model, _unreadable(covered)]
+    sentences += [
+        _teaching([split(one) for one in taught if one.seen_by_person], clips or {}),
+        _checking(covered) * by_model,
+        _unreadable(covered),
+    ]
     return " ".join(filter(None, [*sentences, *(_agreement(agreement) if agreement else ())]))
 
 
-def _teaching(taught: Sequence[Record], unmarked: Unmarked | None) -> str:
-    taught = [record for record in taught if record.seen_by_person]
-    if not (examples := Counter(mark.label for record in taught for mark in record.marks)):
-        return ""
-    splits = [split_time(record, unmarked=unmarked) for record in taught]
-    action, background = (sum(split.seconds[part] for split in splits) for part in (0, 1))
-    each = _listed([f"{count:,} of {label}" for label, count in sorted(examples.items())])
-    amount = f", which gave {_time(action)} of behaviour and {_time(background)} of background"
-    return (
-        f"The model was taught from {counted(examples.total(), 'marked event')} ({each}) in"
-        f" {counted(len(taught), 'video')}{amount * (action + background < float('inf'))}."
-    )
+def _teaching(splits: Sequence[TimeSplit], clips: Mapping[str, int]) -> str:
+    def amount(examples: Mapping[str, int], noun: str) -> str:
+        each = _listed([f"{count:,} of {label}" for label, count in sorted(examples.items())])
+        return f"{counted(sum(examples.values()), noun)} ({each})"
+
+    sources = [amount(clips, "trimmed clip")] if clips else []
+    if marks := Counter(mark.label for split in splits for mark in split.marks):
+        action, background = (sum(split.seconds[part] for split in splits) for part in (0, 1))
+        time = (
+            f", which gave {_time(action)} of behaviour and {_time(background)} of background"
+            if action + background < VIDEO_END
+            else ""
+        )
+        sources.append(f"{amount(marks, 'marked event')} in {counted(len(splits), 'video')}{time}")
+    return f"The model was taught from {_listed(sources)}." if sources else ""
 
 
 def _checking(covered: Sequence[Coverage]) -> str:

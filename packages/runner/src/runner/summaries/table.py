@@ -10,7 +10,7 @@ from operator import attrgetter
 from runner.annotations import csv_writing
 from runner.annotations.intervals import Interval, inside, total, union
 from runner.annotations.raters import refuse_double_coding
-from runner.annotations.record import VIDEO_END, Event, Record
+from runner.annotations.record import VIDEO_END, Event, Record, Watched
 from runner.annotations.unmarked import Unmarked
 from runner.errors import UserError
 from runner.summaries.coverage import Coverage, coverages
@@ -112,7 +112,8 @@ def _rows(covered: Coverage, labels: Sequence[str], points: set[str], bins: list
         starting[event.label, index].append(event)
         has_person[index] |= not event.is_guess
     by_rater: dict[str, list[Interval]] = defaultdict(list)
-    for one in (*covered.events, *record.watched):
+    said: list[Event | Watched] = [*covered.events, *record.watched]
+    for one in said:
         if one.rater and one.subject in ("", covered.subject):
             by_rater[one.rater].append((one.start, max(one.end, one.start + 1e-6)))
     worked = {rater: union(own) for rater, own in sorted(by_rater.items())}
