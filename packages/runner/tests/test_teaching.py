@@ -7,13 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
+import vidsample
 from recognizing import staged_once, study  # noqa: F401
 from runner import Recognizer, UserError, timeline
 from runner.annotations import Event, Record, Watched
 from runner.models.encoder import Encoder
 from runner.prediction.extractor import FeatureExtractor
 from runner.prediction.records import Seconds
+from runner.prediction.support import Support
 from staged import MONDAY, NEW, TUESDAY, assert_found, frames_of, rows_of, stage, write_csv, write_video
 
 pytestmark = pytest.mark.usefixtures("study")
@@ -185,6 +188,15 @@ def test_the_reading_options_reach_the_support(cli):
     )
     options = ("--video", "monday.mp4", "--column", "label=what", "--fps", 10)
     assert "action: 8.0 s" in cli("teach", "--support", "sheet.csv", "-o", "mine", *options).out
+
+
+def test_frame_numbers_in_a_stack_of_pictures_name_those_frames():
+    first, *others = map(Image.fromarray, frames_of([], 4))
+    first.save("stack.tif", save_all=True, append_images=others)
+    write_csv("frames.csv", [("stack.tif", 10, 19, "hop")], "path,start_frame,end_frame,label")
+    ((_, record),) = Support.load("frames.csv", fps=10).recordings
+    with vidsample.Video("stack.tif") as video:
+        assert record.marks[0].start == pytest.approx(video.times[10], abs=1e-3)
 
 
 def test_records_in_memory_teach_as_files_do_and_need_no_more_watching(monkeypatch):

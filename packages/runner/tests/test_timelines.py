@@ -97,6 +97,9 @@ def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
     assert "--keep events.csv" in cli(*PREDICT, "new.mp4", "-o", "events.csv", status=1).err
     cli(*PREDICT, "new.mp4", "-o", "events.csv", "--keep", "events.csv")
     assert summary("events.csv") == [("new.mp4", 2.5, "hop"), ("new.mp4", None, "sway")]
+    write_csv("moved.csv", [("new.mp4", 2.5, 3.5, "hop", 0.9)], "video,start,end,label,probability")
+    said = cli(*PREDICT, "new.mp4", "-o", "moved.csv", "--keep", "moved.csv", status=1).err
+    assert "still guesses" in said
     assert "is the input" in cli(*PREDICT, "new.mp4", "-o", "teach.csv", "--overwrite", status=1).err
 
 

@@ -157,7 +157,8 @@ class FeatureExtractor:
         settings, own = self.machine.settings, self.machine.device
         count = torch.cuda.device_count() if own.type == "cuda" and settings.device == "auto" else 0
         others = [torch.device("cuda", number) for number in range(count) if number != own.index]
-        return [self, *(self._on(replace(self.machine, device=device)) for device in others)]
+        extractors = [self, *(self._on(replace(self.machine, device=device)) for device in others)]
+        return [one for one in extractors if one.watcher]  # made now, or two threads might each make one
 
     def _on(self, machine: Machine) -> "FeatureExtractor":
         other = object.__new__(type(self))

@@ -78,11 +78,13 @@ class LiveRun:
         return self._decoder.record(self._rows)
 
     def __iter__(self) -> Iterator[Record]:
+        written = 0
         for found in self._found():
-            if rows := list(filter(self._filters.keeps, found)):
-                self._rows += rows
-                if self._output:
-                    self._output.update(lambda: [self.record])
+            rows = list(filter(self._filters.keeps, found))
+            self._rows += rows
+            if self._output and written < len(self._rows) and self._output.update(lambda: [self.record]):
+                written = len(self._rows)
+            if rows:
                 yield replace(self._decoder.record(rows), duration=None, subjects=())
         if self._output:
             self._output.write([self.record])

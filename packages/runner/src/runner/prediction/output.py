@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from runner.annotations import Record, write_records
+from runner.annotations import Record, read_ranges, write_records
 from runner.annotations.writing import check_target
 from runner.errors import UserError
 from runner.files import refuse_overwriting
@@ -44,17 +44,30 @@ class EventsFile:
                 f"{path} already exists, and fewmotion didn't write it, or it has been changed since. To "
                 f"keep the corrections in it, add --keep {path}. Or choose another name, or give --overwrite"
             )
+        if is_kept and not overwrite and foreign_files(path):
+            _refuse_unmarked_edits(path)
         carries = path.is_file() and self._format != ".vtt" and (is_kept or not overwrite)
         self.earlier = path if carries else None
         self._due = 0.0
 
-    def update(self, records: Callable[[], Sequence[Record]]) -> None:
-        """Writes the results so far to a CSV, unless that was just done or a spreadsheet has it open."""
-        if self._format == ".csv" and (start := time.monotonic()) >= self._due:
-            with suppress(UserError):
-                self.write(records())
-            self._due = start + (time.monotonic() - start) / _WRITING_SHARE
+    def update(self, records: Callable[[], Sequence[Record]]) -> bool:
+        """Writes the results so far to a CSV, and returns True; unless that was done a moment ago."""
+        if self._format != ".csv" or (start := time.monotonic()) < self._due:
+            return False
+        with suppress(UserError):  # a spreadsheet may have it open; the last write will say so
+            self.write(records())
+        self._due = start + (time.monotonic() - start) / _WRITING_SHARE
+        return True
 
     def write(self, records: Sequence[Record]) -> None:
         say(*write_records(records, self.path, overwrite=self._overwrite).notes)
         self._overwrite = False  # what somebody changes in it from now on is theirs
+
+
+def _refuse_unmarked_edits(path: Path) -> None:
+    """Someone who moves a guess's times in a spreadsheet, and leaves its status, would lose that work."""
+    if not any(record.seen_by_person for record in read_ranges(path).records.values()):
+        raise UserError(
+            f"{path} has been edited, but all of its events are still guesses, so none would be kept. Give "
+            "the rows that you changed the status corrected, in a column named status"
+        )
