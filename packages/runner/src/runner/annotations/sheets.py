@@ -42,7 +42,7 @@ def text_sheet(path: Path, text: str) -> Sheet:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """The visible sheets of a workbook that hold something, or the one sheet of a UTF-8 text file."""
+    """The sheets of a workbook that hold something, or the one sheet of a UTF-8 text file."""
     if path.suffix.lower() not in WORKBOOKS:
         return [text_sheet(path, read_text(path))]
     check_file(path)
@@ -55,8 +55,7 @@ def read_sheets(path: Path) -> list[Sheet]:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and drop-down lists, which don't matter here
             book = load_workbook(file, read_only=True, data_only=True)
-            visible = [one for one in book.worksheets if one.sheet_state == "visible"]
-            sheets = [Sheet(path, _lines(one), one.title) for one in visible]
+            sheets = [Sheet(path, _lines(one), one.title) for one in book.worksheets]
     except (UserError, PermissionError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
