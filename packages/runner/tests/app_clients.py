@@ -1,10 +1,12 @@
-"""The annotation app for tests: on generated recordings, with a model that needs no weights."""
+"""The annotation app for tests: a client that asks what a tab would, and recordings to teach from."""
 
 import time
 from contextlib import contextmanager
 
 import httpx
+import numpy as np
 
+from runner.datasets.demo import write_video
 from runner.review.app import App
 from runner.review.watcher import VideoWatcher
 
@@ -72,8 +74,22 @@ class Client:
 @contextmanager
 def running(*videos, project="study", rater="ann", **options):
     """A `Client` of an app that runs in this process. The app is its `app`."""
-    with App(videos, project=project, rater=rater, model="motion", **options) as app:
+    with App(videos, project=project, rater=rater, **options) as app:
         client = Client(app.address)
         client.app = app
         with client.http:
             yield client
+
+
+def write_flashes(path, seed):
+    """24 s in which a square now and then slides across or down. Returns the (start, end, label) of each."""
+    rng = np.random.default_rng(seed)
+    frames, events = np.full((240, 64, 64, 3), 60, np.uint8), []
+    for turn, label in enumerate(rng.permutation(["across", "down"] * 3)):
+        first = 40 * turn + int(rng.integers(10, 20))
+        for step in range(15):
+            x, y = (4 + 3 * step, 26) if label == "across" else (26, 4 + 3 * step)
+            frames[first + step, y : y + 12, x : x + 12] = 230
+        events.append((first / 10, (first + 15) / 10, str(label)))
+    write_video(path, iter(frames), 10)
+    return events

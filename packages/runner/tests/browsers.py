@@ -75,6 +75,11 @@ def program_of(name):
     return next(filter(None, map(shutil.which, PROGRAMS[name])), None)
 
 
+def for_benchmarks(quick):
+    """The names of the browsers that are there; for a quick run, of one."""
+    return [name for name in PROGRAMS if program_of(name)][: 1 if quick else None]
+
+
 @contextmanager
 def launched(name):
     """A running browser, whose `new_tab()` gives a `Tab`. Its tabs share one profile, as a user's do."""

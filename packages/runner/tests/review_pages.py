@@ -36,7 +36,7 @@ def page_in(browser):
     page = Page(browser.new_tab())
     try:
         yield page
-        assert not page.tab.errors
+        assert not page.tab.errors, page.tab.errors
     finally:
         page.tab.close()
 

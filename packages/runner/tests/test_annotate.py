@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,6 +25,12 @@ from runner.errors import UserError
 from runner.review.app import App
 
 EDITS = Path("study/raters/ann/edits.jsonl")
+WITHOUT_MODEL = """
+from runner.cli import main
+from runner.review.watcher import VideoWatcher
+VideoWatcher.watch_all = lambda self: None
+main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -129,26 +137,46 @@ def test_a_line_that_was_cut_off_anywhere_costs_only_itself():
         App(project="study", rater="ann")
 
 
+@contextmanager
+def serving():
+    """The command in a process of its own, which is killed at the end, and a client of it."""
+    arguments = ["annotate", "a #1.mp4", "--project", "study", "--rater", "ann", "--no-browser"]
+    with subprocess.Popen(
+        [sys.executable, "-c", WITHOUT_MODEL, *arguments], stdout=subprocess.PIPE
+    ) as server:
+        try:
+            yield server, Client(server.stdout.readline().decode().strip())
+        finally:
+            server.kill()
+
+
 def test_killing_the_server_loses_no_step_that_it_answered():
     rng, answered = random.Random(0), []
-    command = [sys.executable, "-m", "runner", "annotate", "a #1.mp4", "--project", "study", "--rater", "ann"]
     for _ in range(3):
-        with subprocess.Popen(
-            [*command, "--model", "motion", "--no-browser"], stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                client = Client(server.stdout.readline().strip())
-                steps = client.news()["steps"]
-                assert set(answered) <= {name for step in steps for name, _ in step["changes"]}
-                with pytest.raises(httpx.TransportError):  # noqa: PT012
-                    for seen in range(len(steps), 10**6):
-                        if seen == len(steps) + 5:  # it then dies within some later step
-                            threading.Timer(rng.random() / 20, server.kill).start()
-                        client.put(item(str(seen), seen, seen + 1), seen=seen)
-                        answered.append(str(seen))
-            finally:
-                server.kill()
+        with serving() as (server, client), suppress(httpx.TransportError):
+            steps = client.news()["steps"]
+            assert set(answered) <= {name for step in steps for name, _ in step["changes"]}
+            for seen in count(len(steps)):
+                if seen == len(steps) + 5:  # it then dies within some later step
+                    threading.Timer(rng.random() / 20, server.kill).start()
+                client.put(item(str(seen), seen, seen + 1), seen=seen)
+                answered.append(str(seen))
+    assert len(answered) >= 15
     assert {int(name) for name in answered} <= {start for _, start, *_ in rows()}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the size of another process's files")
+def test_a_step_that_only_half_fits_on_the_disk_is_not_done():
+    import resource
+
+    with serving() as (server, client):
+        client.until_ready()
+        client.put(item("x", 1, 2))
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (EDITS.stat().st_size + 50, -1))
+        client.put(item("y", 3, 4), status=507)
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        client.put(item("z", 5, 6), seen=1)
+    assert rows() == [("a", 1, 2, "walk", "added"), ("a", 5, 6, "walk", "added")]
 
 
 def test_raters_are_kept_apart():

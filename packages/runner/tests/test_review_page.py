@@ -99,7 +99,7 @@ def test_correcting_by_mouse_alone_with_fifteen_labels(page):
     assert page.run(hidden) == []
     assert len(page.texts("#labels button")) == 16
 
-    page.click("Other label")
+    page.click("Type a label")
     page.click("Cancel", "dialog button")
     page.drag(5, 5.5)
     page.click_time(4, "ruler")

@@ -6,7 +6,6 @@ is many times larger, so its guesses are rows: start, end, label, subject, proba
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from typing import Any
 
 from runner.annotations.record import VIDEO_END, Event, Record, Unreadable, Watched
@@ -28,10 +27,10 @@ def items_of(record: Record, video: int) -> list[Item]:
     """
     items = {}
     last = VIDEO_END if record.duration is None else record.duration
-    for one in [*record.marks, *record.watched, *margins(record)]:
-        fields = asdict(one)
-        item = {"video": video} | {name: fields[name] for name in _ALWAYS}
-        item |= {name: fields[name] for name in _IF_GIVEN if fields.get(name) not in (None, "")}
+    own: list[Event | Watched] = [*record.marks, *record.watched, *margins(record)]
+    for one in own:
+        item: Item = {"video": video} | {name: getattr(one, name) for name in _ALWAYS}
+        item |= {name: getattr(one, name) for name in _IF_GIVEN if getattr(one, name, None) not in (None, "")}
         if item["status"] in ("watched", "assumed"):
             item["end"] = min(item["end"], last)
         if item["start"] <= item["end"] < VIDEO_END:
@@ -59,7 +58,7 @@ def marked_record(video: str, items: Iterable[Item], rater: str, **facts: Any) -
     """The record of a person's items in one video. `facts` are its other fields, such as `duration`."""
     events, watched = [], []
     for item in items:
-        fields = {name: item[name] for name in _ALWAYS} | {"rater": item.get("rater") or rater}
+        fields: Item = {name: item[name] for name in _ALWAYS} | {"rater": item.get("rater") or rater}
         if item["status"] in _SPANS:
             watched.append(Watched(**fields))
             continue

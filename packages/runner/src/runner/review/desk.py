@@ -1,7 +1,8 @@
 """What one rater's page is told, and what it can ask for."""
 
 from dataclasses import asdict
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from runner.annotations.project import raters_of
 from runner.notes import Note
@@ -10,10 +11,13 @@ from runner.review.folder import ProjectFolder
 from runner.review.learner import Learner
 from runner.review.library import Library
 from runner.review.rater import Rater
-from runner.review.results import Results
+from runner.review.searches import Searches
 from runner.review.suggestions import UNSURE, Suggestion, ranked
 from runner.review.watcher import VideoWatcher
 from runner.terminal import valid_text
+
+if TYPE_CHECKING:
+    from runner.review.results import Results
 
 _SUGGESTIONS = 40  # more than anyone checks before teaching again
 
@@ -38,7 +42,14 @@ class Desk:
             notes,
         )
         self.learner = Learner(folder, library, watcher, background, rater)
-        self.results = Results(folder, library, rater, self.learner)
+        self.searches = Searches(library, watcher, self.learner)
+
+    @cached_property
+    def results(self) -> "Results":
+        """It is made on first use, since the statistics take seconds to import."""
+        from runner.review.results import Results
+
+        return Results(self._folder, self._library, self.rater, self.learner)
 
     def opening(self) -> dict[str, Any]:
         """All that a newly opened page needs."""
@@ -62,7 +73,8 @@ class Desk:
             "model": {
                 "isTeaching": self.learner.is_teaching,
                 "activity": "Teaching…" if self.learner.is_teaching else self._watcher.activity,
-                "problem": valid_text(self._watcher.problem or self.learner.problem),
+                "searching": self.searches.activity,
+                "problem": valid_text(self.learner.problem or self._watcher.problem),
                 "trust": teaching.get("trust"),
                 "raters": raters_of(self._folder.path),
             },
@@ -89,5 +101,5 @@ class Desk:
         found = self.learner.outside_sample(
             Suggestion(*row) for one in videos for row in one.get("suggestions", ())
         )
-        best = ranked(found, teaching.get("examples", {}), _SUGGESTIONS)
+        best = ranked(found, teaching.get("examples", ()), _SUGGESTIONS)
         return [asdict(one) | {"isGuess": one.reason == UNSURE} for one in best]

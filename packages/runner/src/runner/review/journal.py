@@ -31,7 +31,7 @@ class _Item(BaseModel):
     subject: Annotated[_Name, AfterValidator(clean_label)]
     status: _Marks | Literal["deleted", "watched", "assumed"]
     was: _Marks | None = None
-    probability: Annotated[float, Field(ge=0, le=1)] | None = None
+    probability: float | None = None
     cycles: _Seconds | None = None
     rater: _Name | None = None
     model: _Name | None = None

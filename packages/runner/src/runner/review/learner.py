@@ -2,10 +2,8 @@
 
 import secrets
 import threading
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from itertools import islice
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +16,12 @@ from runner.review.background import Background
 from runner.review.folder import ProjectFolder
 from runner.review.library import Library
 from runner.review.rater import Rater
-from runner.review.suggestions import Suggestion, candidates, peaks
+from runner.review.suggestions import Suggestion, candidates
 from runner.review.watcher import VideoWatcher, explained
 
 if TYPE_CHECKING:
     from runner.prediction.recognizer import Recognizer
     from runner.prediction.records import Report
-
-RECOGNIZER = "recognizer"  # in the rater's folder
-_HITS = 30  # of a search
 
 
 class Learner:
@@ -85,41 +80,20 @@ class Learner:
             except Exception as error:
                 self.problem = f"New videos can't be labelled until you teach again: {explained(error)}"
 
-    def similar(self, video: int, start: float, end: float, label: str, subject: str) -> list[dict[str, Any]]:
-        """The stretches of the watched videos that are most like one event, the likest first."""
-        if video >= len(self._library.entries) or not label or end < start:
-            raise UserError("that is no event of this project")
-        path = str(self._library.path(video))
-        example = Record(path, [Event(path, start, end, label, subject)], [Watched()])
-        recognizer, marks, hits = self._learn([example]), self.marks(), []
-        for number in self._readable(self._watcher.watched):
-            found = recognizer.find(self._library.path(number))
-            for name, table in found.probabilities.items():
-                avoid = self._settled(number, marks.get(number), label)
-                avoid += [(start, end + found.step)] * (number == video and name in ("", subject))
-                best = islice(peaks(table[:, 0], found.step, end - start, union(avoid)), _HITS)
-                hits += [
-                    Suggestion(number, first, last, label, name or subject, mean)
-                    for first, last, mean in best
-                ]
-        return _rows(sorted(hits, key=lambda hit: -hit.probability))
-
-    def search(self, text: str) -> list[dict[str, Any]]:
-        """The stretches of all videos that fit a sentence best, the best first."""
-        raise UserError("searching in words isn't there")
-
     def _teach(self) -> None:
         try:
             with self._busy:
                 steps = self._rater.step_count
+                self._library.opened.wait()
                 records = self._lessons(self._rater.items(steps))
-                recognizer = self._learn(records)
-                events = [event for record in records for event in record.events]
+                recognizer = self.learn(list(records.values()))
+                events = [event for record in records.values() for event in record.events]
                 teaching = {
                     "id": secrets.token_hex(8),
                     "steps": steps,
                     "model": self._watcher.options.model,
-                    "examples": Counter(event.label for event in events),
+                    "watching": self._watcher.options.key,
+                    "examples": [[video, one.label] for video in records for one in records[video].events],
                     "lengths": {
                         label: median(one.end - one.start for one in events if one.label == label)
                         for label in recognizer.classes
@@ -129,7 +103,6 @@ class Learner:
                 found = self._find(recognizer, list(self._watcher.watched), teaching)
                 self._rater.store_findings(found, teaching=teaching)
                 self._recognizer = recognizer
-                recognizer.save(self._rater.path / RECOGNIZER, overwrite=True)
         except Exception as error:
             self.problem = f"Teaching failed: {explained(error)}"
         finally:
@@ -138,26 +111,27 @@ class Learner:
     def taught(self) -> list[Record]:
         """What the last teaching learned from."""
         teaching = self._rater.stored.get("teaching")
-        return self._lessons(self._rater.items(teaching["steps"])) if teaching else []
+        return list(self._lessons(self._rater.items(teaching["steps"])).values()) if teaching else []
 
-    def _lessons(self, items: dict[int, Any]) -> list[Record]:
+    def _lessons(self, items: dict[int, Any]) -> dict[int, Record]:
         records = self.marks(items, teaching=True)
-        return [records[video] for video in self._readable(sorted(records))]
+        return {video: records[video] for video in self._library.readable(sorted(records))}
 
     def _learn_again(self, teaching: dict[str, Any]) -> "Recognizer":
         """The model of an earlier run of the app. The journal still has the marks as they were then."""
-        if teaching["model"] != self._watcher.options.model:
-            raise UserError(f"the guesses so far are those of the model {teaching['model']}")
-        return self._learn(self.taught())
+        if teaching["watching"] != self._watcher.options.key:
+            raise UserError("the guesses so far come from another model, or from other regions or tracks")
+        return self.learn(self.taught())
 
-    def _learn(self, records: list[Record]) -> "Recognizer":
+    def learn(self, records: list[Record]) -> "Recognizer":
+        """A recogniser of the project's model and subjects."""
         from runner.prediction.recognizer import Recognizer
 
         if not any(record.events for record in records):
             raise UserError("mark an example first, outside the blind sample and in a video that can be read")
-        options = self._watcher.options
+        whom = self._watcher.subjects
         return Recognizer(
-            records, self._watcher.extractor, region=options.regions or None, tracks=options.tracks
+            records, self._watcher.extractor, region=whom.regions or None, tracks=whom.tracks, zoom=whom.zoom
         )
 
     def _find(
@@ -168,7 +142,7 @@ class Learner:
         for video in videos:
             self._background.check()
             found = recognizer.find(self._library.path(video))
-            known = union(self._settled(video, marks.get(video)))
+            known = union(self.settled(video, marks.get(video)))
             worth = candidates(video, found.record.guesses, found.probabilities, found.step, lengths, known)
             record = replace(found.record, model=teaching["model"])
             record = replace(record, events=[replace(one, model="") for one in record.events])
@@ -176,14 +150,11 @@ class Learner:
             findings[video] = findings_of(record) | {"taught": teaching["id"], "suggestions": suggestions}
         return findings
 
-    def _readable(self, videos: Iterable[int]) -> list[int]:
-        return [
-            video for video in videos if self._library.entries[video].path and self._library.duration(video)
-        ]
-
-    def _settled(self, video: int, marks: Record | None, label: str | None = None) -> list[Interval]:
+    def settled(self, video: int, marks: Record | None, label: str | None = None) -> list[Interval]:
         """The time in which nothing is suggested: what a person has dealt with, and the blind sample."""
-        own = [*marks.events, *(one for one in marks.watched if one.status != "assumed")] if marks else []
+        own: list[Event | Watched] = []
+        if marks:
+            own = [*marks.events, *(one for one in marks.watched if one.status != "assumed")]
         spans = [(one.start, one.end + 1e-3) for one in own if label is None or one.label in ("", label)]
         return spans + self._folder.project.sample_in(video)
 
@@ -191,14 +162,6 @@ class Learner:
         """Those of `found` that give nothing of the blind sample away."""
         sample = {video: self._folder.project.sample_in(video) for video, _, _ in self._folder.project.sample}
         return [one for one in found if not inside(one.start, one.end + 1e-3, sample.get(one.video, ()))]
-
-
-def _rows(hits: list[Suggestion]) -> list[dict[str, Any]]:
-    """A search's probabilities only rank its hits, so the page is given the rank."""
-    return [
-        asdict(hit) | {"probability": None, "reason": f"no. {rank}"}
-        for rank, hit in enumerate(hits[:_HITS], 1)
-    ]
 
 
 def _trust(report: "Report") -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The app's videos, which are made ready for the browser in the background."""
 
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ class Entry:
     problem: str = ""
     media: Media | None = None
     copied: float = 0.0  # seconds
-    is_busy: bool = False
+    opening: threading.Lock = field(default_factory=threading.Lock)
+    copying: threading.Lock = field(default_factory=threading.Lock)  # taken once, by the thread that copies
 
     @property
     def is_settled(self) -> bool:
@@ -36,7 +38,7 @@ class Library:
     """All videos are opened first, which is quick, and then copied where they must be."""
 
     def __init__(self, folder: ProjectFolder, background: Background) -> None:
-        self._folder, self._background, self._lock = folder, background, threading.Lock()
+        self._folder, self._background = folder, background
         videos = folder.project.videos
         self._paths = [Path(video.path) for video in videos]
         self.entries = [
@@ -47,12 +49,16 @@ class Library:
             if entry.path is None:
                 entry.problem = "another video has taken its place" if path.exists() else "it has moved"
                 entry.problem += ". Give its new place to runner annotate, and its marks go with it"
+        self.opened = threading.Event()  # set once each video has been tried
         self._hurried = threading.Semaphore(2)
 
     def prepare_all(self) -> None:
         """Runs in the background."""
-        for entry in self.entries:
-            self._prepare(entry, copy=False)
+        try:
+            for entry in self.entries:
+                self._prepare(entry, copy=False)
+        finally:
+            self.opened.set()
         with suppress(OSError), self._folder.changing() as project:
             for video, entry in zip(project.videos, self.entries, strict=False):
                 video.duration = entry.media.duration if entry.media else video.duration
@@ -69,13 +75,17 @@ class Library:
             finally:
                 self._hurried.release()
 
-        if not entry.is_settled and not entry.is_busy and self._hurried.acquire(blocking=False):
+        if not entry.is_settled and not entry.copying.locked() and self._hurried.acquire(blocking=False):
             self._background.start(prepare)
 
     def duration(self, video: int) -> float | None:
         """In seconds, if the video has ever been opened."""
         media = self.entries[video].media
         return media.duration if media else self._folder.project.videos[video].duration
+
+    def readable(self, videos: Iterable[int]) -> list[int]:
+        """Those of `videos` that are there, and have been opened."""
+        return [video for video in videos if self.entries[video].path and self.entries[video].media]
 
     def path(self, video: int) -> Path:
         """Where the video is, or else where it was last seen."""
@@ -103,18 +113,15 @@ class Library:
             entry.copied += seconds
 
         self._background.check()
-        with self._lock:
-            if entry.is_settled or entry.is_busy or entry.path is None:
-                return
-            entry.is_busy = True
+        if entry.is_settled or entry.path is None:
+            return
         try:
             copies = self._folder.path / _COPIES
-            entry.media = entry.media or inspect(entry.path, copies)
-            if copy and entry.media.file is None:
+            with entry.opening:
+                entry.media = entry.media or inspect(entry.path, copies)
+            if copy and entry.media.file is None and entry.copying.acquire(blocking=False):
                 entry.media = with_copy(entry.media, entry.path, copies, advance)
         except VideoError as error:
             entry.problem = error.cause
         except OSError as error:
             entry.problem = f"its copy couldn't be written ({error.strerror}). Start the app again to retry"
-        finally:
-            entry.is_busy = False

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+from pydantic import ValidationError
 
 from runner.annotations.items import Findings, Item, findings_of, guessed_record, items_of, marked_record
 from runner.annotations.overlaying import overlay
@@ -148,7 +149,12 @@ class Rater:
                     new += [(item["id"], item)] * (not clash)
         if new:
             self._folder.add_labels(sorted({item["label"] for _, item in new}, key=str.casefold))
-            step = Step.model_validate({"kind": "edit", "what": f"Read {source}", "changes": new})
+            try:
+                step = Step.model_validate({"kind": "edit", "what": f"Read {source}", "changes": new})
+            except ValidationError as error:
+                raise UserError(
+                    f"{source} has a mark that can't be kept: {error.errors()[0]['msg']}"
+                ) from error
             self.append(step, self.step_count)
         found = {video: one for video, one in records.items() if one.guesses or one.model or one.unreadable}
         if fresh := {

@@ -1,7 +1,7 @@
 """Which stretches a person should look at next. tuning/suggestions.py measures how much each choice helps."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,6 +14,8 @@ from runner.annotations.record import Event
 UNSURE, MISSED = "unsure", "maybe missed"
 
 _PER_LABEL = 5  # candidates of each kind that are kept from one video
+_SECONDS_A_LOOK = 1.0  # beside the stretch itself: the page plays half a second on either side
+_SHORTLIST = 20  # candidates that compete for each place in the list
 _FAINTEST = 0.02  # a stretch with a lower mean probability is no likely miss
 
 
@@ -43,7 +45,7 @@ def peaks(
     """
     width = min(max(round(length / step), 1), len(probabilities))
     reach = max(width, round(1 / step))  # peaks that are under a second apart are one
-    values = np.nan_to_num(probabilities, nan=-np.float32(width)).astype(np.float64)
+    values = np.nan_to_num(probabilities, nan=-float(width)).astype(np.float64)
     sums = np.concatenate([[0], np.cumsum(values)])
     means = (sums[width:] - sums[:-width]) / width if width else np.empty(0)
     for start, end in avoid:
@@ -87,23 +89,37 @@ def candidates(
     return found
 
 
-def ranked(found: Iterable[Suggestion], examples: Mapping[str, int], count: int) -> list[Suggestion]:
-    """The `count` most useful suggestions, in order. `examples` is the number of marks of each label.
+def worth(one: Suggestion, of_label: int, in_video: int) -> float:
+    """What a look at a stretch should teach for each second that it takes.
 
-    A suggestion is worth more the nearer its probability is to a half. It is worth less for each example and
-    each earlier suggestion of its label, and for each earlier one from its video.
+    It is more the nearer the probability is to a half, and less the more examples there are `of_label` and
+    `in_video`.
     """
-    left = list(found)
-    labels, videos = Counter(examples), Counter[int]()
+    doubt = 1 - abs(2 * one.probability - 1)
+    return doubt / (1 + of_label) / (1 + in_video) / (one.end - one.start + _SECONDS_A_LOOK)
+
+
+def ranked(
+    found: Iterable[Suggestion],
+    examples: Iterable[tuple[int, str]],
+    count: int,
+    measure: Callable[[Suggestion, int, int], float] = worth,
+) -> list[Suggestion]:
+    """The `count` most useful suggestions, in order. Each counts as an example for those after it.
+
+    Args:
+        examples: the video and the label of each mark.
+    """
+    examples = list(examples)
+    videos, labels = Counter(video for video, _ in examples), Counter(label for _, label in examples)
     chosen: list[Suggestion] = []
 
-    def worth(one: Suggestion) -> float:
-        doubt = 1 - abs(2 * one.probability - 1)
-        return doubt / (1 + labels[one.label]) / (1 + videos[one.video])
+    def value(one: Suggestion) -> float:
+        return measure(one, labels[one.label], videos[one.video])
 
-    left = sorted(left, key=worth, reverse=True)[: 10 * count]
+    left = sorted(found, key=value, reverse=True)[: _SHORTLIST * count]
     while left and len(chosen) < count:
-        chosen.append(best := max(left, key=worth))
+        chosen.append(best := max(left, key=value))
         labels[best.label] += 1
         videos[best.video] += 1
         left = [one for one in left if not _is_same_place(one, best)]

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from motionexcite.streams.presets import STREAMS
 from runner.errors import UserError, some
+from runner.files import digest
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
 
+_MODELS = ("fast", "default", "best")  # those that describe a recording step by step
 DEFAULT_MODEL = "fast"  # the one that keeps ahead of a person who marks, on any laptop
 
 
@@ -21,22 +22,31 @@ class Watching:
         model: "fast", "default" or "best".
         regions: the part of the picture that each subject is in, by name. The name "" is for a single one.
         tracks: a file or a folder of tracks, which give a subject each.
+        zoom: how much of the picture follows a small subject. It is measured once, before watching.
     """
 
     model: str = ""
     regions: Mapping[str, Box] = field(default_factory=dict)
     tracks: str | Path | None = None
+    zoom: float | None = None
+
+    @property
+    def key(self) -> str:
+        """Changes with any option that the user gives."""
+        return digest(self.model, self.regions, self.tracks and str(self.tracks))
 
     def over(self, stored: Mapping[str, Any]) -> Self:
         """These options, with the `stored` ones where none is given."""
         subjects = asdict(self) if self.regions or self.tracks else stored
         regions = {name: tuple(box) for name, box in subjects.get("regions", {}).items()}
         tracks = subjects.get("tracks") and str(Path(subjects["tracks"]).expanduser().resolve())
-        return type(self)(self.model or stored.get("model", DEFAULT_MODEL), regions, tracks)
+        is_same = digest(regions, tracks) == digest(stored.get("regions"), stored.get("tracks"))
+        model = self.model or stored.get("model", DEFAULT_MODEL)
+        return type(self)(model, regions, tracks, stored.get("zoom") if is_same else None)
 
     def check(self) -> None:
         """Raise `UserError` for what no video could be watched with."""
-        if self.model and self.model not in STREAMS:
-            raise UserError(f"--model must be one of {some(STREAMS)} here, not {self.model!r}")
+        if self.model and self.model not in _MODELS:
+            raise UserError(f"--model must be one of {some(_MODELS)} here, not {self.model!r}")
         if self.tracks and not Path(self.tracks).expanduser().exists():
             raise UserError(f"there are no tracks {self.tracks}")

@@ -61,10 +61,9 @@ class Workspace:
             for file in files:
                 self._take_in(file, first)
             with self.folder.changing() as stored:
-                watching = watching.over(stored.watching)
-                stored.watching = asdict(watching)
+                stored.watching = asdict(watching.over(stored.watching))
             self.library = Library(self.folder, self.background)
-            self.watcher = VideoWatcher(self.library, watching, self.background, self._on_watched)
+            self.watcher = VideoWatcher(self.folder, self.library, self.background, self._on_watched)
             self._desks[first.name] = self._desk_of(first)
         except BaseException:
             first.close()
@@ -97,8 +96,7 @@ class Workspace:
     def draw_sample(self) -> None:
         """Add stretches to the blind sample, from time that no rater has ever marked."""
         videos = range(len(self.library.entries))
-        if any(not entry.media and not entry.problem for entry in self.library.entries):
-            raise UserError("the videos are still being opened; try again in a moment")
+        self.library.opened.wait()
         durations = {n: self.library.duration(n) or 0 for n in videos if not self.library.entries[n].problem}
         with self.folder.changing() as project:
             taken = defaultdict(list)

@@ -78,7 +78,8 @@ def write_review(
     notes += [
         Note("past-the-end", f"{events}: events that start after their video's end: {some(late)}")
     ] * bool(late)
-    labels = {one.label for record in records for one in (*record.events, *record.watched)} - {""}
+    deleted = {span.label for record in records for span in record.watched if span.label}
+    labels = deleted.union(event.label for event in read.events)
     data = {
         "id": f"{_folder_id(page)}-{_events_id(records)}",
         "title": valid_text(Path(events).name),

@@ -24,14 +24,18 @@ let waitingFor = ""; // the slow call that is under way
 /** Make a call that takes seconds. Editing goes on meanwhile, and `then` gets the answer. */
 function slowly(activity, name, body, then) {
   if (waitingFor) return toast(`Still busy: ${waitingFor}`);
-  showActivity((waitingFor = activity));
+  waitingFor = activity;
+  showActivity();
   remote.call(name, body)
     .then((answer) => editor.perform(() => then(answer)), (error) => banner("failure", `${activity} failed: ${error.message}.`))
-    .finally(() => showActivity((waitingFor = "")));
+    .finally(() => {
+      waitingFor = "";
+      showActivity();
+    });
 }
 
 function showActivity() {
-  const text = waitingFor ? `${waitingFor}…` : model.activity ?? "";
+  const text = model.searching || (waitingFor ? `${waitingFor}…` : model.activity ?? "");
   Object.assign(byId("activity"), { textContent: text, title: text });
 }
 
@@ -118,7 +122,10 @@ function showNews(news, hasChanged) {
   if (news.suggestions) suggested.advise(news.suggestions);
   if (!canPlay && open !== JSON.stringify(data.videos[player.index])) player.reload();
   if (model.problem !== before.problem) banner("model", model.problem);
-  if (before.isTeaching && !model.isTeaching && !model.problem) toast("Taught. “Suggested” lists what to check next.");
+  if (before.isTeaching && !model.isTeaching && !model.problem) {
+    toast("Taught. “Suggested” lists what to check next.");
+    if (panels.shown === "events") panels.open("suggested");
+  }
   byId("teach").disabled = model.isTeaching;
   Object.assign(byId("trust"), { hidden: false, textContent: model.trust?.text ?? "Teach, to see how well each label is found." });
   showActivity();

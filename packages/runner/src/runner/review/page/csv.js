@@ -19,7 +19,7 @@ function rowOf(item) {
 
 /** Paths are absolute, so the file can be put anywhere. */
 export function csvText(work) {
-  const rows = work.data.videos.flatMap(({ path, duration, bytes, rows: fixed }, video) => (
+  const rows = work.data.videos.flatMap(({ path, duration, bytes, rows: fixed = [] }, video) => (
     [...work.inVideo(video).items.map(rowOf), ...fixed].map((row) => ({ ...row, path, video_duration: duration, video_bytes: bytes }))
   ));
   const columns = [...COLUMNS, ...IF_FILLED.filter((column) => rows.some((row) => cell(row[column]) !== ""))];

@@ -16,7 +16,8 @@ function editedStatus(item) {
 
 /** `item` with other `fields`. A guess stays as it is, under a new item of the person's. */
 function changed(item, fields) {
-  const made = { ...item, id: isOpen(item) ? newId() : item.id, ...fields };
+  const { query, reason, isGuess: _, ...own } = item; // these say why a stretch was suggested
+  const made = { ...own, id: isOpen(item) ? newId() : item.id, ...fields };
   return made.start === item.start && made.end === item.end ? made : { ...made, cycles: null };
 }
 
@@ -72,7 +73,7 @@ export function covering(work, source, changes) {
   const left = isOpen(source)
     ? work.leftIn(source.video, own, [source])
     : work.leftIn(source.video, own).filter((guess) => !before.has(guess.id) && guess.label === source.label);
-  return [...changes, ...left.map((guess) => put({ ...guess, id: newId(), status: "deleted" }))];
+  return [...changes, ...left.filter((guess) => guess.label).map((guess) => put(changed(guess, { status: "deleted" })))];
 }
 
 /** The marks that `changes` to `source` newly run into: those of the same subject, unless the labels go together. */

@@ -23,14 +23,15 @@ export const nameOf = (item) => (isWatched(item) ? "watched" : item.label || "no
 
 export const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
-/** An item that nobody has checked. Its id follows from its place, so it is the same whenever it is made. */
+/** Complete a new item that nobody has checked. Its id follows from its place, so it is the same whenever it is made. */
 export function openItem(item) {
-  return { ...item, id: `${item.status} ${item.video} ${item.start} ${item.end} ${item.subject} ${item.label}` };
+  item.id = `${item.status} ${item.video} ${item.start} ${item.end} ${item.subject} ${item.label}`;
+  return item;
 }
 
-/** A guess, from a row as runner/review/items.py writes it. */
+/** A guess, from a row as runner/annotations/items.py writes it. */
 export function guessOf(video, [start, end, label, subject, probability, cycles = null, model = ""]) {
-  return openItem({ video, start, end, label, subject, probability, cycles, model, status: "unreviewed" });
+  return openItem({ id: "", video, start, end, label, subject, probability, cycles, model, status: "unreviewed" });
 }
 
 export function groupBy(items, keyOf) {

@@ -2,7 +2,7 @@
 // which the offline page can't call. A test holds the two to the same answers.
 
 import { contains, inside, outside, spanOf, total, union } from "page/intervals.js";
-import { groupBy, isDeleted, isMark, isPoint, openItem } from "page/items.js";
+import { byTime, groupBy, isDeleted, isMark, isPoint, openItem } from "page/items.js";
 
 const SAME_POINT = 1; // seconds within which a marked point and a guessed one are one event
 
@@ -11,7 +11,8 @@ export const pairOf = (one, other) => JSON.stringify([one, other].sort());
 /** The pairs of labels that one subject shows at once: over half of some event lies in the other label. */
 export function concurrentLabels(events) {
   const pairs = new Set();
-  for (const own of groupBy(events.filter((event) => !isPoint(event)), (event) => event.subject).values()) {
+  for (const all of groupBy(events.filter((event) => !isPoint(event)), (event) => event.subject).values()) {
+    const own = overlapping(all);
     for (const [label, group] of groupBy(own, (event) => event.label)) {
       const time = union(group.map(spanOf));
       for (const { start, end, label: other } of own) {
@@ -20,6 +21,16 @@ export function concurrentLabels(events) {
     }
   }
   return pairs;
+}
+
+/** The events that overlap another, which are few. */
+function overlapping(events) {
+  let reached = -Infinity;
+  return events.sort(byTime).filter((event, index) => {
+    const overlapsEarlier = event.start < reached;
+    reached = Math.max(reached, event.end);
+    return overlapsEarlier || events[index + 1]?.start < event.end;
+  });
 }
 
 /** What is left of one video's `guesses` beside `work`: a person's marks, deleted events and watched time. */

@@ -1,19 +1,22 @@
 // The side panels: the events to go through, and what is left by video and by label.
 
-import { isOpen, isWatched } from "page/items.js";
+import { byTime, isOpen, isWatched } from "page/items.js";
 import { byId, clockTime, counted, dot, element, fillMenu, number, percent, refill } from "page/looks.js";
 import { Queue } from "page/queue.js";
+
+const FEW = 5; // marks, after which the advice on the first steps makes way
 
 export class Panels {
   /** For each panel's name: a function that fills it, and the Queue that the arrow keys go through there. */
   constructor(editor) {
-    const { work } = editor;
-    const events = new Queue(byId("queue"), editor.videos, () => listedEvents(editor), (item) => editor.watch(item));
+    const sorted = doubtfulFirst(editor.work);
+    const events = new Queue(byId("queue"), editor.videos, () => listedEvents(editor, sorted), (item) => editor.watch(item));
     Object.assign(this, { editor, queues: { events }, shown: "events" });
     this.fillers = {
       events: (counts) => {
         fillMenu(byId("filter"), [["All labels", ""], ...[...counts.keys()].map((label) => [label, label])]);
-        byId("no-events").hidden = work.data.videos.some((_, video) => work.inVideo(video).items.length);
+        const sum = (key) => [...counts.values()].reduce((all, count) => all + count[key], 0);
+        byId("first-steps").hidden = sum("guesses") > 0 || sum("marks") > FEW;
       },
       videos: () => refill(byId("video-list"), editor.videos.map((_, video) => videoRow(editor, video))),
       labels: (counts) => refill(byId("label-list"), [...counts].map((entry) => this.#labelRow(entry, [...counts.keys()]))),
@@ -71,15 +74,27 @@ export class Panels {
   }
 }
 
+const certainty = (item) => item.probability ?? (isOpen(item) ? -1 : 2);
+const byDoubt = (a, b) => certainty(a) - certainty(b) || a.video - b.video || byTime(a, b);
+
+/** Gives a function for all items, the least certain first. It sorts anew only those of the videos that changed. */
+function doubtfulFirst(work) {
+  let [byVideo, sorted] = [[], []];
+  return () => {
+    const before = byVideo;
+    byVideo = work.data.videos.map((_, video) => work.inVideo(video).items);
+    const fresh = byVideo.filter((items, video) => items !== before[video]);
+    if (fresh.length) sorted = sorted.filter(({ video }) => byVideo[video] === before[video]).concat(...fresh).sort(byDoubt);
+    return sorted;
+  };
+}
+
 /** The events that the menus ask for. The chosen one stays listed, though it may be checked or have a new label. */
-function listedEvents({ work, player, chosen }) {
-  const [label, onlyOpen] = [byId("filter").value, byId("only-open").checked];
-  const items = byId("only-video").checked ? work.inVideo(player.index).items : work.items;
-  const isWanted = (item) => (!label || item.label === label) && (!onlyOpen || isOpen(item));
-  const listed = items.filter((item) => !isWatched(item) && (isWanted(item) || item === chosen));
-  if (byId("order").value !== "doubt") return listed;
-  const certainty = Float64Array.from(listed, (item) => item.probability ?? (isOpen(item) ? -1 : 2));
-  return Array.from(listed.keys()).sort((a, b) => certainty[a] - certainty[b]).map((index) => listed[index]);
+function listedEvents({ work, player, chosen }, sortedByDoubt) {
+  const [label, onlyOpen, onlyVideo] = [byId("filter").value, byId("only-open").checked, byId("only-video").checked];
+  const isWanted = (item) => (!label || item.label === label) && (!onlyOpen || isOpen(item)) && (!onlyVideo || item.video === player.index);
+  const items = byId("order").value === "doubt" ? sortedByDoubt() : work.items;
+  return items.filter((item) => !isWatched(item) && (isWanted(item) || item === chosen));
 }
 
 function videoRow(editor, video) {

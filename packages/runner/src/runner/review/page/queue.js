@@ -14,14 +14,14 @@ export class Queue {
       const row = click.target.closest(".row");
       if (row) onChoose(this.listed[row.dataset.place]);
     };
-    new ResizeObserver(() => this.#draw()).observe(box);
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(box);
   }
 
   /** `place` is where the chosen item is or, if it has left the list, half a row before where it was. */
   show(chosen, labels) {
     const moved = chosen?.id !== this.chosenId;
     Object.assign(this, { labels, listed: this.listItems(), chosenId: chosen?.id });
-    const found = this.listed.findIndex((item) => item.id === this.chosenId);
+    const found = this.listed.findIndex((item) => item.video === chosen?.video && item.id === chosen.id);
     this.place = found >= 0 ? found : Math.ceil(this.place) - 0.5;
     this.rows.style.height = `${this.listed.length * ROW}px`;
     if (found >= 0 && moved) {

@@ -9,8 +9,8 @@ const GRIP = 7; // pixels from an edge within which it can be dragged
 const SLIP = 5; // pixels that the mouse may move during a click
 
 export class Timeline {
-  /** `on` has seek(time), click(item, subject), choose(item), trim(item, start, end) and draw(start, end, subject).
-   *  The subject is null in the lane of watched time. */
+  /** `on` has seek(time), click(item, subject), choose(item), trim(item, start, end), draw(start, end, subject)
+   *  and subject(subject), for a click on a lane's name. The subject is null in the lane of watched time. */
   constructor(on) {
     Object.assign(this, { on, detail: byId("detail"), overview: byId("overview"), from: 0, to: 1, scene: null });
     this.detail.onpointerdown = (pointer) => pointer.button || this.#press(pointer);
@@ -22,6 +22,7 @@ export class Timeline {
       seek(pointer);
       this.#drag(pointer, seek);
     };
+    byId("lanes").onclick = (pointer) => on.subject(this.#laneAt(pointer)?.subject);
     new ResizeObserver(() => requestAnimationFrame(() => this.scene && this.#drawAll())).observe(this.detail);
   }
 

@@ -21,7 +21,9 @@ class View {
       trim: (item, start, end) => editor.perform(() => editor.actions.trim(item, start, end)),
       draw: (start, end, subject) => editor.perform(() => editor.stopMarking() ?? editor.actions.add(start, end, subject)),
       click: (item, subject) => this.#clicked(item, subject),
+      subject: (subject) => Object.assign(editor, { subject: subject ?? editor.subject }).choose(null),
     });
+    fillMenu(byId("videos"), editor.videos.map((video, index) => [video.name, index]));
     byId("videos").onchange = () => editor.openVideo(Number(byId("videos").value));
   }
 
@@ -41,7 +43,6 @@ class View {
     byId("redo").disabled = !work.undone.length;
     byId("cancel").hidden = !marking;
     byId("subject").textContent = this.editor.subject || "Subject";
-    fillMenu(byId("videos"), videos.map((video, index) => [video.name, index]));
     byId("videos").value = player.index;
     refill(byId("current"), chosen ? [
       dot(chosen.label, this.labels),
