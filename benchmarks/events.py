@@ -1,109 +1,173 @@
-"""How well events are found: in `overhead`'s test recordings, and in splices of people that weren't taught.
+"""How well events are found, from the videos and with no options.
 
-    python benchmarks/events.py DATA [MODEL]
+    python benchmarks/events.py DATA [MODEL...] [--tune]
 
-The first tables come from ready-made features of the windows. The last embeds about 500 clips with MODEL.
+Each set is taught from its teach.csv, and scored on its test.csv, or with --tune on its tune.csv. `gestures`
+has no test part. The first run watches about half an hour of video with each model; later ones use the cache.
 """
 
+import csv
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
-from measuring import data_folder, print_table
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tuning"))
+from measuring import QUICK, data_folder, print_table
 
 # isort: split
 import numpy as np
-from event_constants import Marks, ReadyMade, habits, read_marks
 
 import runner
-from fewshot.events.decoding import Event
 from fewshot.events.scores import Score, score_events
 from plain_events import find_plainly
-from splices import clips_of, splice
+from runner.datasets.example import write_example
+from runner.prediction.extractor import FeatureExtractor
 
-TAUGHT, UNSEEN = ("daria", "denis", "eli", "ido", "ira", "lena"), ("lyova", "moshe", "shahar")
-DRAWS, CORRECTED = 200, 10
-
-
-def overhead_score(found: Marks, truth: Marks, only: Sequence[str] | None = None) -> Score:
-    """Over labelled time, without `active`, which isn't taught."""
-    marks = {video: [event[:3] for event in own] for video, own in found.items()}
-    return score_events(marks, truth, unmarked="skip", ignore=["active"], only=only).overall
-
-
-def corrected(found: dict[str, list[Event]], truth: Marks, chosen: Sequence[tuple[str, Event]]) -> Marks:
-    """Each chosen event becomes the true one that it overlaps most, or goes if that is found already."""
-    fixed: Marks = {video: [e[:3] for e in own if (video, e) not in chosen] for video, own in found.items()}
-    for video, event in chosen:
-        start, end, label = max(
-            truth[video], key=lambda mark: min(mark[1], event.end) - max(mark[0], event.start)
-        )
-        is_found = any(a < end and b > start and own == label for a, b, own in fixed[video])
-        if start < event.end and end > event.start and not is_found:
-            others = [(a, min(b, start), own) for a, b, own in fixed[video] if a < start]
-            others += [(max(a, end), b, own) for a, b, own in fixed[video] if b > end]
-            fixed[video] = [*others, (start, end, label)]
-    return fixed
+Marks = dict[str, list[tuple]]  # each video's (start, end, label), and for found events a probability too
+# Each set's overlap, and how it is scored. In `overhead` only labelled time counts, and `active` isn't
+# taught.
+SETS = {
+    "gestures": (0.5, {"unmarked": "background"}),
+    "urfall": (0.5, {"unmarked": "background"}),
+    "overhead": (0.25, {"unmarked": "skip", "ignore": ["active"]}),
+}
+SURE = 0.8  # a probability that users would take for high
 
 
-def corrections(found: dict[str, list[Event]], truth: Marks) -> Iterator[list[str]]:
-    events = sorted(
-        ((video, e) for video, own in found.items() for e in own), key=lambda one: one[1].probability
-    )
-    rng = np.random.default_rng(0)
-    draws = ([events[n] for n in rng.choice(len(events), CORRECTED, replace=False)] for _ in range(DRAWS))
-    random = np.array([overhead_score(corrected(found, truth, draw), truth).f1 for draw in draws])
-    least = overhead_score(corrected(found, truth, events[:CORRECTED]), truth).f1
-    yield ["none", f"{overhead_score(found, truth).f1:.1f}"]
-    yield [f"{CORRECTED} at random, {DRAWS} draws", f"{random.mean():.1f} ± {random.std():.1f}"]
-    yield [f"the {CORRECTED} least certain", f"{least:.1f}, above {(least > random).mean():.0%} of the draws"]
+def read_marks(path: Path) -> Marks:
+    marks: Marks = {}
+    for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines()):
+        own = marks.setdefault(str(path.parent / row["path"]), [])
+        own += [(float(row["start"]), float(row["end"]), row["label"])] if row["label"] else []
+    return marks
 
 
-def overhead(data: Path) -> None:
-    taught, truth = read_marks(data / "overhead/teach.csv"), read_marks(data / "overhead/test.csv")
-    default, best = (
-        ReadyMade(data / "features/only-to-report/overhead", size) for size in ("16x128", "16x256")
-    )
-    methods = {
-        "`default`": default.find,
-        "the baseline on `default`": partial(find_plainly, default),
-        "`best`": best.find,
-    }
+def scored(name: str, found: Marks, truth: Marks, overlap: float | None = None) -> Score:
+    ranges = {video: [event[:3] for event in own] for video, own in found.items()}
+    return score_events(ranges, truth, overlap=overlap or SETS[name][0], **SETS[name][1]).overall
+
+
+def shared(one: tuple, other: tuple) -> float:
+    return max(min(one[1], other[1]) - max(one[0], other[0]), 0)
+
+
+def partners(found: list[tuple], true: list[tuple], overlap: float = 0.25) -> dict[tuple, tuple]:
+    """For each true event that was found, the event that fits it best."""
+    pairs = {}
+    for mark in true:
+        fits = [
+            (shared(e, mark) / (max(e[1], mark[1]) - min(e[0], mark[0])), e) for e in found if e[2] == mark[2]
+        ]
+        if fits and max(fits)[0] >= overlap:
+            pairs[mark] = max(fits)[1]
+    return pairs
+
+
+def outcomes(name: str, found: Marks, truth: Marks) -> np.ndarray:
+    """(events, 2): the probability of each event that is counted, and whether it is right at 0.25."""
     rows = []
-    for habit, (marks, only) in habits(taught).items():
-        scores = (overhead_score(find(marks, truth), truth, only) for find in methods.values())
-        rows.append([habit, *(f"{score.frame_accuracy:.1f} / {score.f1:.1f}" for score in scores)])
-    print_table(["marked", *methods], rows)
-    print_table(["corrected", "F1"], corrections(default.find(taught, truth), truth))
-
-
-def splices(data: Path, model: str, scratch: Path) -> Iterator[list[str]]:
-    """Each action in turn is left out of the teaching. An event of it that gets a taught label is false."""
-    marks = splice(clips_of(data, UNSEEN), video := scratch / "splice.mp4")
-    for untaught in ("none", *sorted({label for *_, label in marks})):
-        for clip in clips_of(data, TAUGHT):
-            if clip.parent.name != untaught:
-                (folder := scratch / untaught / clip.parent.name).mkdir(parents=True, exist_ok=True)
-                shutil.copy(clip, folder)
-        segments = runner.timeline(runner.Recognizer(scratch / untaught, model), video)
-        found = [(s.start, s.end, s.label) for s in segments if s.label != "unknown"]
-        known = [mark for mark in marks if mark[2] != untaught]
-        score = score_events({"": found}, {"": known}, overlap=0.5, unmarked="background").overall
-        strange = [mark for mark in marks if mark[2] == untaught]
-        named = sum(
-            any(min(b, end) - max(a, start) > (end - start) / 2 for a, b, _ in found)
-            for start, end, _ in strange
+    for video, own in found.items():
+        right, labelled = (
+            set(partners(own, truth[video]).values()),
+            [m for m in truth[video] if m[2] != "active"],
         )
-        yield [untaught, f"{score.f1:.1f}", f"{named} of {len(strange)}"]
+        for event in own:
+            if (
+                name != "overhead"
+                or sum(shared(event, mark) for mark in labelled) > (event[1] - event[0]) / 2
+            ):
+                rows.append((event[3], event in right))
+    return np.array(rows, float)
+
+
+def calibration_error(judged: np.ndarray) -> float:
+    """The mean gap between the probabilities and the share that is right, in five bins of equal width."""
+    chances, right = judged.T
+    return float(
+        np.abs(np.bincount((5 * chances).astype(int).clip(max=4), chances - right)).sum() / len(judged)
+    )
+
+
+def find(recognizer: runner.Recognizer, videos: Marks) -> Marks:
+    found: Marks = {video: [] for video in videos}
+    for row in runner.timeline(recognizer, list(videos)):
+        found[row.video].append((row.start, row.end, row.label, row.probability))
+    return found
+
+
+def accuracy(name: str, folder: Path, extractor: FeatureExtractor) -> Iterator[tuple[str, str]]:
+    part = "test" if (folder / "test.csv").exists() and "--tune" not in sys.argv else "tune"
+    truth, recognizer = read_marks(folder / f"{part}.csv"), runner.Recognizer(folder / "teach.csv", extractor)
+    found, report = find(recognizer, truth), recognizer.report()
+    loose, tight = (scored(name, found, truth, overlap) for overlap in (0.25, 0.5))
+    yield (
+        f"{part}: frame accuracy / F1 at 0.25 / at 0.5",
+        f"{loose.frame_accuracy:.1f} / {loose.f1:.1f} / {tight.f1:.1f}",
+    )
+    plain = find_plainly(extractor, read_marks(folder / "teach.csv"), truth)
+    yield (
+        "the baseline's F1 at 0.25 / at 0.5",
+        " / ".join(f"{scored(name, plain, truth, o).f1:.1f}" for o in (0.25, 0.5)),
+    )
+    estimate = report.interval and "{:.0f} ({:.0f} to {:.0f})".format(report.score, *report.interval)
+    yield "the F1 that `teach` expected", estimate or "can't be estimated"
+
+    pairs = {video: partners(found[video], truth[video]) for video in truth}
+    timed = [(m, e) for own in pairs.values() for m, e in own.items() if name != "urfall" or m[2] == "fall"]
+    yield "median error of an onset, s", f"{np.median([abs(m[0] - e[0]) for m, e in timed]):.2f}"
+    yield (
+        "found from 0.0 s, though over 0.2 s later",
+        f"{sum(e[0] == 0 and m[0] > 0.2 for m, e in timed)} of {len(timed)}",
+    )
+    judged = outcomes(name, found, truth)
+    yield "mean probability / share right", "{:.2f} / {:.2f}".format(*judged.mean(axis=0))
+    yield "calibration error", f"{calibration_error(judged):.3f}"
+    if name == "urfall":
+        falls = [event for video in truth if not truth[video] for event in found[video] if event[2] == "fall"]
+        yield "falls in the videos where nothing happens", str(len(falls))
+    if name == "gestures":
+        repeats = [(v, a, b) for v in truth for a, b in pairwise(truth[v]) if a[2] == b[2]]
+        apart = sum(len({pairs[v].get(a), pairs[v].get(b)} - {None}) == 2 for v, a, b in repeats)
+        yield "back-to-back repeats counted apart", f"{apart} of {len(repeats)}"
+        yield from untaught(folder, extractor, truth)
+
+
+def untaught(folder: Path, extractor: FeatureExtractor, truth: Marks) -> Iterator[tuple[str, str]]:
+    """Each class in turn is left out of the teaching. An event found in one of its occurrences is wrong."""
+    chances = []
+    for label in sorted({mark[2] for own in truth.values() for mark in own})[: 1 if QUICK else None]:
+        strange = {v: marks for v, own in truth.items() if (marks := [m for m in own if m[2] == label])}
+        found = find(runner.Recognizer(folder / "teach.csv", extractor, ignore=[label]), strange)
+        for video, marks in strange.items():
+            chances += [
+                max((e[3] for e in found[video] if shared(e, m) > (e[1] - e[0]) / 2), default=0)
+                for m in marks
+            ]
+    yield "an untaught class: mean probability as a taught one", f"{np.mean(chances):.2f}"
+    yield f"of its events, those above {SURE}", f"{sum(np.array(chances) > SURE)} of {len(chances)}"
+
+
+def example_data(scratch: Path) -> Path:
+    """The drawn example, laid out as a set with a teaching and a tuning part."""
+    write_example(folder := scratch / "gestures")
+    shutil.copy(folder / "marks.csv", folder / "teach.csv")
+    shutil.copy(folder / "truth.csv", folder / "tune.csv")
+    return scratch
+
+
+def extractor_of(model: str) -> FeatureExtractor:
+    """With --quick it watches motion alone, which needs no download."""
+    extractor = FeatureExtractor(model)
+    extractor.stream = "motion" if QUICK else extractor.stream
+    return extractor
 
 
 if __name__ == "__main__":
-    overhead(data_folder())
     with tempfile.TemporaryDirectory() as temporary:
-        rows = splices(data_folder(), sys.argv[2] if sys.argv[2:] else "default", Path(temporary))
-        print_table(["untaught", "F1 at 0.5", "its events with a taught label"], rows)
+        data = example_data(Path(temporary)) if QUICK else data_folder()
+        for model in [word for word in sys.argv[2:] if not word.startswith("--")] or ["fast"]:
+            extractor = extractor_of(model)
+            for name in (name for name in SETS if (data / name).exists()):
+                print_table([f"`{name}`", f"`{model}`"], accuracy(name, data / name, extractor))

@@ -1,125 +1,160 @@
-"""Timelines of long videos: how fast `fast` watches, and what an hour and ten hours cost.
+"""How fast recordings are watched, taught from and labelled again, and what hours of video cost.
 
-The long videos are synthetic, and go through a stand-in backbone with `default`'s number of features. So
-their rows show all but the backbone's own time, and a video that was already watched needs no backbone.
+    python benchmarks/timelines.py DATA [PART...]
+
+The parts are `fast` and `default`, which time a model's stream against its own windows; `relabel`; and, only
+if it is named, `hours=N`, which watches N hours of a generated video and a tenth of that.
 """
 
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from measuring import data_folder, print_table, run, seconds
+from measuring import QUICK, data_folder, print_table, run
 
 # isort: split
-import av
 import numpy as np
+import psutil
 import torch
-from torch import nn
 
 import runner
+import vidsample
 from decoding import encode
+from events import extractor_of
+from fewshot import EventDetector, Recording, Windows
+from motionexcite import load_stream
+from motionexcite.streams.presets import FPS, STREAMS
+from runner.datasets.demo import write_video
+from runner.models.streaming_windows import window_stream
+from runner.prediction.extractor import as_clip
 
-FEATURES, PERIOD = 9792, 20  # an action of 5 s comes every PERIOD seconds
-Row = tuple[str, str, str]
-
-
-class StandIn(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.linear = nn.Linear(3, FEATURES)
-
-    def forward(self, clips: torch.Tensor) -> torch.Tensor:
-        return self.linear(clips.mean(dim=(3, 4)))
-
-
-def save_stand_in(folder: Path) -> None:
-    from runner.models.checkpoint import Checkpoint
-    from runner.models.networks import FewShotNet
-    from runner.models.record import ModelRecord
-    from runner.params import FewShotModel
-
-    network = {"backbone": "timelines:StandIn", "head": "ridge"}
-    settings = {
-        "input": {"frames": 1, "size": 192, "crop": 192},
-        "network": network,
-        "train": {"episodes": 0},
-    }
-    model = FewShotModel.model_validate(settings)
-    Checkpoint(ModelRecord(name="stand-in", model=model, input=model.input), FewShotNet(model)).save(folder)
+WINDOWS = Windows(0.75)  # those that suit `urfall`'s events
+_WINDOWED = {"fast": 3.25, "default": 1.25, "best": 1.0}  # the seconds of a video that are watched in windows
+PERIOD = 20  # seconds between the generated actions
 
 
-def flashing(path: Path, duration: int) -> Path:
-    """Two frames a second, which turn red and green in turn."""
-    rng = np.random.default_rng(duration)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 2, {"preset": "ultrafast", "g": "20"}, width=32, height=32)
-        for number in range(2 * duration):
-            turn, moment = divmod(number / 2, PERIOD)
-            colour = rng.uniform(40, 70, 3) + 150 * (np.arange(3) == turn % 2) * (5 <= moment < 10)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 32, 3), colour, np.uint8))))
-        container.mux(stream.encode())
-    return path
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU time in this process and the ones that decode for it."""
+
+    def spent() -> float:
+        return sum(sum(one.cpu_times()[:2]) for one in (psutil.Process(), *psutil.Process().children(True)))
+
+    clock, cpu = time.perf_counter(), spent()
+    work()
+    return time.perf_counter() - clock, spent() - cpu
 
 
-def mark(path: Path, video: Path, duration: int) -> Path:
-    starts = range(5, duration, PERIOD)
-    rows = [f"{video},{start},{start + 5},{('red', 'green')[start // PERIOD % 2]}" for start in starts]
-    path.write_text("\n".join(["path,start,end,label", *rows]))
-    return path
+def watching(model: str, scratch: Path) -> Iterator[list[str]]:
+    """Nothing is cached, and the networks are loaded beforehand. Windows are timed on a few seconds."""
+    data, extractor = data_folder(), extractor_of(model)
+    footage = sorted(data.glob("originals/ucf101/*/*.avi"))
+    first, *urfall = sorted(data.glob("urfall/fall-*.mp4"))[:13]
+    large = encode(scratch / f"{model}-720p.mp4", footage, 720, seconds=1 if QUICK else 30)
+
+    def in_windows(video: Path, seconds: float) -> object:
+        return list(window_stream(extractor.embedder, as_clip(video), WINDOWS.spans(seconds)))
+
+    def decode(videos: list[Path]) -> object:
+        size = extractor.watcher.backbone.size
+        return [sum(1 for _ in vidsample.read_stream(video, FPS, size)) for video in videos]
+
+    def rows(name: str, videos: list[Path]) -> Iterator[list[str]]:
+        length, brief = sum(vidsample.probe(video).duration for video in videos), _WINDOWED[model]
+        decoding, stream = timed(lambda: decode(videos)), timed(lambda: list(map(extractor.watch, videos)))
+        yield [f"{name}, decoding alone", *(f"{spent / length:.3f}" for spent in decoding), ""]
+        yield [f"{name}, the stream", *(f"{spent / length:.3f}" for spent in stream), ""]
+        if not QUICK:
+            windows = np.array(timed(lambda: in_windows(videos[0], brief)))
+            windows /= WINDOWS.count(brief) * WINDOWS.step
+            ratios = " / ".join(f"{ratio:.0f}x" for ratio in windows * length / stream)
+            yield [f"{name}, windows", *(f"{spent:.2f}" for spent in windows), ratios]
+
+    extractor.watch(first)
+    if not QUICK:
+        in_windows(first, WINDOWS.length)
+    yield from rows("`urfall`", urfall)
+    yield from rows("720p", large)
 
 
-def long_videos(scratch: Path) -> Iterator[Row]:
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
-    save_stand_in(scratch / "model")
-    teach = mark(scratch / "teach.csv", flashing(scratch / "teach.mp4", 420), 420)
-    hour, ten = (flashing(scratch / f"{hours}.mp4", 3600 * hours) for hours in (1, 10))
-    model = ("--model", scratch / "model", "--support", teach)
-
-    def row(what: str, *arguments: object) -> Row:
-        done = run("runner", *arguments)
-        return what, f"{done.seconds:.1f}", f"{done.gigabytes:.2f}"
-
-    yield "start-up: importing torch", f"{run(sys.executable, '-c', 'import torch').seconds:.1f}", ""
-    yield row("`teach`, 21 ranges in 7 minutes", "teach", *model, "--output", scratch / "saved")
-    saved = ("predict", "--model", scratch / "saved", "--timeline", "--csv")
-    yield row("an hour, first time", *saved, hour)
-    yield row("ten hours, first time", *saved, ten)
-    yield row("the hour again", *saved, hour)
-    for corrections, duration in ((10, 10 * PERIOD), (180, 3600)):
-        more = ("--support", mark(scratch / "corrected.csv", hour, duration))
-        yield row(
-            f"the hour again, with {corrections} corrections", "predict", *model, *more, hour, "--timeline"
-        )
-    events = scratch / "events.csv"
-    events.write_text(run("runner", *saved, ten).output)
-    yield row(
-        "`score`, the ten hours' 1,800 events", "score", events, mark(scratch / "truth.csv", ten, 36_000)
+def made_up(minutes: float, seed: int, classes: int = 5) -> Recording:
+    """Features as wide as `fast`'s, with an action of 3 s every PERIOD seconds."""
+    widths = load_stream("motion").widths | dict.fromkeys(("moved", "subject"), STREAMS["fast"].width)
+    looks = torch.randn(classes, 2, sum(widths.values()), generator=torch.Generator().manual_seed(0))
+    rows = torch.randn(
+        round(60 * minutes * FPS), looks.shape[2], generator=torch.Generator().manual_seed(seed)
     )
-    yield row("`convert` them to ELAN", "convert", events, scratch / "events.eaf")
-    yield row("`review` them", "review", events, "--output", scratch / "review")
+    marks = [
+        (t, t + 3, f"action {n % classes}") for n, t in enumerate(range(5, int(60 * minutes) - 5, PERIOD))
+    ]
+    progress = torch.linspace(0, 1, 3 * FPS)[:, None]
+    for number, (start, end, _) in enumerate(marks):
+        rows[start * FPS : end * FPS] += 0.3 * torch.lerp(*looks[number % classes], progress)
+    features = dict(zip(widths, rows.half().split(list(widths.values()), dim=1), strict=True))
+    return Recording(
+        60 * minutes, marks, features={name: part.contiguous() for name, part in features.items()}
+    )
 
 
-def watching(scratch: Path) -> Iterator[Row]:
-    """A minute of 720p, taught from marked recordings (3 s windows) and from weizmann's clips (1.5 s)."""
-    footage = sorted(data_folder().glob("originals/ucf101/*/*.avi"))
-    video = encode(scratch / "720p.mp4", footage, 720, seconds=60)[0]
-    ranges = scratch / "ranges.csv"
-    ranges.write_text("path,start,end,label\n" + f"{footage[0]},0,4.5,a\n{footage[1]},0,4.5,b\n")
-    for name in ("bend", "walk"):
-        (scratch / "clips" / name).mkdir(parents=True)
-        for clip in sorted(data_folder().glob(f"weizmann/{name}/*"))[:3]:
-            (scratch / "clips" / name / clip.name).symlink_to(clip)
-    for support in (ranges, scratch / "clips"):
-        recognizer = runner.Recognizer(support, "fast")
-        length = recognizer.taught.detector().windows.length
-        time = seconds(lambda recognizer=recognizer: runner.timeline(recognizer, video))
-        yield f"from {support.stem}, in windows of {length:g} s", f"{time:.1f}", f"{60 / time:.1f}x"
+def relabelling() -> Iterator[list[str]]:
+    """With features in memory. Reading them from the cache comes on top."""
+    hours, hour = (1, made_up(4, 1)) if QUICK else (10, made_up(60, 1))
+    minute, fitted = made_up(1, 2), []
+    works = {
+        f"teaching from {hours} marked hours": lambda: fitted.append(
+            EventDetector.fit([replace(hour, name=str(n)) for n in range(hours)], fps=FPS)
+        ),
+        f"finding events in {hours} videos of an hour": lambda: [
+            fitted[0].find(hour.features) for _ in range(hours)
+        ],
+        f"in {60 * hours} videos of a minute": lambda: [
+            fitted[0].find(minute.features) for _ in range(60 * hours)
+        ],
+    }
+    for what, work in works.items():
+        yield [what, *(f"{spent:.2f}" for spent in timed(work))]
+
+
+def sliding(path: Path, seconds: int) -> Path:
+    """A square that slides to the right, and the next time down."""
+    wall = np.random.default_rng(0).integers(90, size=(14, 14, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+
+    def frame(step: int) -> np.ndarray:
+        (turn, moment), picture = divmod(step / FPS, PERIOD), wall.copy()
+        moved = round(20 * np.clip(moment - 5, 0, 3)) if moment < 10 else 0
+        x, y = (10, 10 + moved) if turn % 2 else (10 + moved, 10)
+        picture[y : y + 40, x : x + 40] = 255 - wall[:40, :40]
+        return picture
+
+    write_video(path, map(frame, range(seconds * FPS)), FPS)
+    return path
+
+
+def long_videos(hours: float, scratch: Path) -> Iterator[list[str]]:
+    rows = [f"teach.mp4,{t},{t + 3},{('right', 'down')[n % 2]}" for n, t in enumerate(range(5, 120, PERIOD))]
+    (scratch / "teach.csv").write_text("\n".join(["path,start,end,label", *rows]), encoding="utf-8")
+    sliding(scratch / "teach.mp4", 120)
+    runner.Recognizer(scratch / "teach.csv", "fast").save(scratch / "saved")
+    for length in (hours / 10, hours):
+        video = sliding(scratch / f"{length}.mp4", round(3600 * length))
+        os.environ["FEWMOTION_CACHE"] = str(cache := scratch / f"cache of {length}")
+        done = run("runner", "predict", "--model", scratch / "saved", video, "--timeline", "--csv")
+        stored = sum(file.stat().st_size for file in cache.rglob("*") if file.is_file()) / 1e6 / length
+        yield [f"{length:g}", f"{done.seconds:.0f}", f"{done.gigabytes:.2f}", f"{stored:.1f}"]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FEWMOTION_CACHE"] = f"{folder}/cache"
-        print_table(["`fast` on 60 s of 720p", "seconds", "of real time"], watching(Path(folder)))
-        print_table(["whole commands", "seconds", "peak GB"], long_videos(Path(folder)))
+        for part in sys.argv[2:] or ["fast", "relabel", *["default"] * (not QUICK)]:
+            if part == "relabel":
+                print_table(["the detector alone", "seconds", "CPU seconds"], relabelling())
+            elif part.startswith("hours="):
+                header = ["hours of video", "seconds", "peak GB", "MB cached an hour"]
+                print_table(header, long_videos(float(part.removeprefix("hours=")), Path(folder)))
+            else:
+                header = [f"`{part}`, for a second of video", "seconds", "CPU seconds", "the stream's lead"]
+                print_table(header, watching(part, Path(folder)))

@@ -1,127 +1,149 @@
-"""Chooses the constants of `fewshot.events`, on the teaching and tuning recordings of `overhead`.
+"""Chooses the constants of `fewshot.events`, on the teach and tune parts of the three sets of recordings.
 
-    python tuning/event_constants.py DATA
+    python tuning/event_constants.py DATA [MODEL]
 
-Each split teaches from three of the seven recordings, and scores the other four. It reads ready-made features
-of the windows, and never the test recordings. Each row changes one constant from the value in use.
+It varies one constant at a time, leaves out one descriptor at a time, and fits the prior of the events'
+probabilities. Each set is taught from its teach.csv and from a few other draws of its videos, and scored on
+the rest. With 40 to 90 events a draw, a difference of under a point is noise.
 """
 
-import csv
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-import torch
-from safetensors.torch import load_file
+sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 
-from fewshot.events import decoding, regression
-from fewshot.events.decoding import Event
-from fewshot.events.detector import EventDetector
-from fewshot.events.recordings import Recording
-from fewshot.events.scores import score_events
-from fewshot.events.windows import Mark, Span, Windows
-from fewshot.features import Features, take
+from measuring import QUICK, data_folder, print_table
 
-Marks = dict[str, list[Mark]]
+# isort: split
+import numpy as np
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 
-OF_INTEREST = ("fall", "sitdown", "standup")
-TRIED = {
-    (regression, "PENALTY"): (0.1, 2),
-    (regression, "CHANGE"): (0, 0.4, 1),
-    (regression, "SUSPECT"): (0.25, 0.75, 1),
-    (regression, "WELL_ALIGNED"): (0.01, 0.35, 1),
-    (regression, "ORDERED"): (0, 0.3),
-    (decoding, "EVIDENCE"): (5, 8, 20),
-    (decoding, "UNSEEN"): (0.05, 1, 100),
-    (decoding, "SKIP"): (0.001, 0.15),
-}
+from events import SETS, Marks, example_data, extractor_of, outcomes, read_marks, scored, shared
+from fewshot import EventDetector, Recording
+from fewshot.events import calibration, context, learning, reduction, regression, targets, transitions
+from fewshot.events.decoding import CUES
+
+CHOICES = [
+    (regression, "PENALTY", (3e-4, 3e-3)),
+    (reduction, "COMPONENTS", (20, 64)),
+    (reduction, "APPEARANCE", (0.05, 0.5)),
+    (reduction, "STEEPNESS", (0, 5)),
+    (context, "STRETCH", (1, 1.5)),
+    (context, "LONGEST", (2.5,)),
+    (targets, "PLENTY", (0, 1)),
+    (learning, "EVIDENCE", (15, 130)),
+    (learning, "SCENE_DRIFT", (0, 1)),
+    (learning, "ORDERED", (-1, 1)),
+    (learning, "SUSPECT", (1,)),
+    (transitions, "UNSEEN", (0.01, 0.5)),
+    (transitions, "LEAST_SHARE", (1,)),
+    (transitions, "LATE_OPENING", (-8,)),
+]
+UNTAUGHT_WEIGHT = 0.3  # of an event of a class that was left out, where an event of a taught class has 1
+Draw = tuple[str, Marks, Marks]  # a set's name, the videos to teach from, and those to score
 
 
-class ReadyMade:
-    """The stored features of every window of some recordings: 3 s long, and one a second."""
+def draws(data: Path) -> Iterator[Draw]:
+    for name in (name for name in SETS if (data / name).exists()):
+        teach, tune = (read_marks(data / name / f"{part}.csv") for part in ("teach", "tune"))
+        both, first, rest = teach | tune, list(teach), list(tune)
+        if QUICK:
+            others = []
+        elif name == "gestures":
+            others = [about_one_of_each(tune, seed) for seed in (0, 1)]
+        elif name == "urfall":
+            others = [rest[0::2], rest[1::2]]
+        else:  # the draws in which every class has an example
+            others = [[rest[0], *rest[2:]], [first[1], *rest[1:3]], [*first[::2], *rest[::3]]]
+        for chosen in (first, *others):
+            yield name, {v: both[v] for v in chosen}, {v: both[v] for v in both if v not in chosen}
 
-    def __init__(self, stem: Path, video_model: str = "16x128") -> None:
-        stored = load_file(stem.with_suffix(".safetensors"))
-        self.features = {k: v.float() for k, v in stored.items() if k.startswith(("default.", video_model))}
-        with stem.with_suffix(".csv").open() as file:
-            windows = [(r["path"], (float(r["start"]), float(r["end"]))) for r in csv.DictReader(file)]
-        self.rows = {window: row for row, window in enumerate(windows)}
-        self.durations = {video: end for video, (_, end) in windows}
 
-    def of(self, windows: Sequence[tuple[str, Span]]) -> Features:
-        return take(self.features, torch.tensor([self.rows[window] for window in windows]))
+def about_one_of_each(marks: Marks, seed: int) -> list[str]:
+    chosen, seen = [], set()
+    for video in np.random.default_rng(seed).permutation(list(marks)).tolist():
+        if len(new := {mark[2] for mark in marks[video]} - seen) >= max(len(marks[video]) - 1, 1):
+            chosen, seen = [*chosen, video], seen | new
+    return chosen
 
-    def find(self, taught: Marks, videos: Collection[str]) -> dict[str, list[Event]]:
-        """The events in `videos`, for a detector that learned from `taught`."""
-        names = [name for name in taught if taught[name]]
-        recordings = [Recording(self.durations[name], taught[name]) for name in names]
-        detector = EventDetector.fit(
-            recordings, lambda wanted: self.of([(names[n], span) for n, span in wanted]), Windows(3)
+
+def taught(marks: Marks, streams: dict, without: str = "") -> EventDetector:
+    recordings = []
+    for video, own in marks.items():
+        duration = len(next(iter(streams[video].values()))) / 10
+        known, unknown = ([mark for mark in own if (mark[2] == without) == gone] for gone in (False, True))
+        recordings.append(Recording(duration, known, guesses=unknown, features=streams[video], name=video))
+    return EventDetector.fit(recordings, fps=10)
+
+
+def row(what: str, every: list[Draw], streams: dict) -> list[str]:
+    """Each set's F1 at 0.25 and at 0.5, over its draws; and the mean of them all."""
+    by_set: dict[str, list] = {}
+    for name, teach, truth in every:
+        detector = taught(teach, streams)
+        found = {video: detector.find(streams[video]) for video in truth}
+        by_set.setdefault(name, []).append(
+            [scored(name, found, truth, overlap).f1 for overlap in (0.25, 0.5)]
         )
-        spans = {video: detector.windows.spans(self.durations[video]) for video in videos}
-        return {
-            video: detector.events(detector.score(self.of([(video, span) for span in own])), own)
-            for video, own in spans.items()
+    means = np.array([np.mean(own, axis=0) for own in by_set.values()])
+    return [what, *(f"{loose:.1f} / {tight:.1f}" for loose, tight in means), f"{means.mean():.1f}"]
+
+
+def rows(every: list[Draw], streams: dict) -> Iterator[list[str]]:
+    yield row("as they are", every, streams)
+    for module, name, values in CHOICES[: 1 if QUICK else None]:
+        for value in values:
+            with patch.object(module, name, value):
+                yield row(f"{name} {value:g}", every, streams)
+    for left_out in list(next(iter(streams.values())))[: 1 if QUICK else None]:
+        fewer = {
+            video: {n: part for n, part in own.items() if n != left_out} for video, own in streams.items()
         }
+        yield row(f"without {left_out}", every, fewer)
 
 
-def read_marks(*files: Path) -> Marks:
-    marks = defaultdict(list)
-    for file in files:
-        for row in csv.DictReader(file.read_text().splitlines()):
-            marks[row["path"]].append((float(row["start"]), float(row["end"]), row["label"]))
-    return dict(marks)
+def with_cues(detector: EventDetector, features: dict) -> list[tuple]:
+    """Each event, with its cues in place of its probability. Calibrating by one cue alone gives that cue."""
+    found = []
+    for weights in np.eye(len(CUES), len(CUES) + 1)[1:]:
+        lanes = [replace(lane, calibration=weights) for lane in detector.lanes]
+        found.append(replace(detector, lanes=lanes).find(features))
+    return [(*same[0][:3], tuple(logit([e.probability for e in same]))) for same in zip(*found, strict=True)]
 
 
-def habits(marks: Marks) -> dict[str, tuple[Marks, Sequence[str] | None]]:
-    """Three ways to mark the same recordings, each with the classes to score."""
-    some = {video: [mark for mark in own if mark[2] in OF_INTEREST] for video, own in marks.items()}
-    seen: Counter[str] = Counter()
-    half: Marks = {video: [] for video in some}
-    for video, own in some.items():
-        for mark in own:
-            seen[mark[2]] += 1
-            half[video] += [mark] * (seen[mark[2]] % 2)
-    return {
-        "every second": (marks, None),
-        "three actions": (some, OF_INTEREST),
-        "half of those": (half, OF_INTEREST),
-    }
-
-
-def splits(marks: Marks) -> Iterator[tuple[Marks, Marks]]:
-    """Every choice of three recordings that shows all the classes, and the rest."""
-    labels = {mark[2] for own in marks.values() for mark in own}
-    for chosen in combinations(marks, 3):
-        if {mark[2] for video in chosen for mark in marks[video]} == labels:
-            yield {v: marks[v] for v in chosen}, {v: marks[v] for v in marks if v not in chosen}
-
-
-def row(ready: ReadyMade, marks: Marks) -> str:
-    """For each habit: frame accuracy and F1 over all splits, then mean probability and precision."""
-    found, truth, classes = defaultdict(dict), {}, {}
-    for number, (taught, tested) in enumerate(splits(marks)):
-        truth |= {f"{number}/{video}": own for video, own in tested.items()}
-        for habit, (marked, classes[habit]) in habits(taught).items():
-            found[habit] |= {f"{number}/{video}": own for video, own in ready.find(marked, tested).items()}
-    cells = []
-    for habit, events in found.items():
-        marked = {video: [event[:3] for event in own] for video, own in events.items()}
-        score = score_events(marked, truth, unmarked="skip", only=classes[habit]).overall
-        sure = torch.tensor([event.probability for own in events.values() for event in own]).mean()
-        cells.append(f"{score.frame_accuracy:.1f} / {score.f1:.1f} ({sure:.0%}, {score.precision:.0f}%)")
-    return " | ".join(cells)
+def prior(every: list[Draw], streams: dict) -> list[float]:
+    """Logistic regression on the events of all draws, and on those found in a class that was left out."""
+    cues, right, weights = [], [], []
+    for name, teach, truth in every:
+        detector = taught(teach, streams)
+        for video in truth:
+            events = with_cues(detector, streams[video])
+            numbered = {video: [(*event[:3], number) for number, event in enumerate(events)]}
+            for number, is_right in outcomes(name, numbered, truth):
+                cues, right, weights = [*cues, events[int(number)][3]], [*right, is_right], [*weights, 1]
+        for label in detector.classes[:: 2 if name != "gestures" else 3]:
+            lacking = taught(teach, streams, without=label)
+            for video, marks in truth.items():
+                for event in with_cues(lacking, streams[video]):
+                    if sum(shared(event, m) for m in marks if m[2] == label) > (event[1] - event[0]) / 2:
+                        cues, right, weights = [*cues, event[3]], [*right, 0], [*weights, UNTAUGHT_WEIGHT]
+    model = LogisticRegression(C=1e4, max_iter=1000).fit(cues, right, weights)
+    return [*model.coef_[0], *model.intercept_]
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1])
-    windows = ReadyMade(data / "features/overhead")
-    tuning = read_marks(data / "overhead/teach.csv", data / "overhead/tune.csv")
-    print(f"| change | {' | '.join(habits(tuning))} |\n|---|--:|--:|--:|\n| none | {row(windows, tuning)} |")
-    for (module, name), values in TRIED.items():
-        for value in values:
-            with patch.object(module, name, value):
-                print(f"| {name} = {value} | {row(windows, tuning)} |", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        every = list(draws(example_data(Path(temporary)) if QUICK else data_folder()))
+        extractor = extractor_of(sys.argv[2] if sys.argv[2:] else "fast")
+        videos = {video for _, teach, truth in every for video in (*teach, *truth)}
+        streams = {video: extractor.features(video)[""] for video in videos}
+    print_table(
+        ["F1 at 0.25 / 0.5", *dict.fromkeys(name for name, *_ in every), "mean"], rows(every, streams)
+    )
+    fitted = zip([*CUES[1:], "constant"], calibration.PRIOR[1:], prior(every, streams), strict=True)
+    print_table(["PRIOR", "as it is", "fitted"], ([name, old, f"{new:.1f}"] for name, old, new in fitted))

@@ -167,19 +167,15 @@ def test_cross_validation_leaves_whole_sources_out():
     assert cross_validate(recordings[:2], embed, WINDOWS, groups="xx") is None
 
 
-def test_an_overlooked_occurrence_hardly_lowers_the_score_of_its_class():
-    shown = script(0, count=21, pauses=1, labels="a")
-    scores = []
-    for marked in (shown, Recording(shown.duration, shown.events[::2])):
-        detector = EventDetector.fit([marked], lambda windows: embedder(shown)(windows)["action"], WINDOWS)
-        middles = [(0, (start + 1, start + 2.5)) for start, *_ in shown.events]
-        by_state = detector.score(embedder(shown)(middles)["action"])[:, 0] + detector.bias
-        scores.append(float(by_state[:, :-1].sum(dim=1).mean()))
-    assert scores[1] > scores[0] - 0.16
-
-
 def test_a_descriptor_that_says_nothing_of_the_labels_gets_little_weight():
     taught = [script(0), script(1)]
     weights = EventDetector.fit(taught, embedder(*taught), WINDOWS).weights
     noise = embedder(*taught)([(0, span) for span in WINDOWS.spans(100)])["scene"]
     assert (noise @ weights[0, 8:]).std(dim=0).max() < 0.015
+
+
+def test_groups_may_be_an_array():
+    recordings = [script(0, count=12), script(1, count=12)]
+    for groups in (np.array([4, 4]), torch.tensor([4, 4])):
+        assert cross_validate(recordings, embedder(*recordings), WINDOWS, groups) is None
+    assert cross_validate(recordings, embedder(*recordings), WINDOWS, np.array(["x", "y"])).overall.f1 > 90

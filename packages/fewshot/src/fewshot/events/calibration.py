@@ -1,27 +1,52 @@
-"""From how well an event fits to the chance that it is right, by logistic regression on held-out events."""
+"""What held-out scores say of a lane: how sure its steps and events are, and how far its events spill over.
+
+Each estimate starts from a value that suits most recordings, and moves away as far as the examples bear out.
+"""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
+from fewshot.events.excerpts import spread
+from fewshot.events.recordings import Flags
+from fewshot.events.targets import Targets
 from fewshot.events.trust import HeldOut
 from fewshot.events.viterbi import Floats
 
-# The weights of an event's cues, and the constant, where held-out events say nothing.
+# These were chosen by tuning/event_constants.py.
+SHARPNESS = 7.0  # the log-odds that a step's score of 1 is usually worth
+# The usual weights of an event's CUES in its log-odds, and the constant. An action that was never taught may
+# beat every other class, but it seldom scores high or goes through a taught action's phases in order.
 PRIOR = (0.0, 7.2, 19.5, -6.2, -2.55)
 FREEDOM = 0.5  # the standard deviation of the log-odds by which one detector differs from that
 DOUBT = 2.0  # the held-out events at which half of their overshoot is believed
+_SHARPNESS_FREEDOM, _SAMPLE = 0.4, 600  # the standard deviation of its logarithm; and the steps that judge it
 
 
-def calibrated(found: HeldOut, classes: int) -> Floats:
-    """The `calibration` of a lane."""
-    taught = ~found.untaught
-    odds = found.cues[taught] @ PRIOR[:-1] + PRIOR[-1]
-    right = found.overlaps[taught] > 0
-    shift = 0.0
-    for _ in range(20):
-        chances = expit(odds + shift)
-        shift += ((right - chances).sum() - shift / FREEDOM**2) / (len(odds) / 4 + 1 / FREEDOM**2)
-    return np.tile([*PRIOR[:-1], PRIOR[-1] + shift], (classes, 1))
+def sharpness_of(by_class: Floats, targets: Targets) -> float:
+    """The factor that makes the softmax of held-out scores (steps, classes + 1) match the steps' classes."""
+    tested = targets.events[targets.testable]
+    judged = np.isin(targets.owners, [*tested[:, 2], targets.background]) & (targets.stands_for > 0)
+    if not len(tested):
+        return SHARPNESS
+    rows, logs = spread(np.flatnonzero(judged).tolist(), _SAMPLE), np.linspace(-1, 1, 21)
+    chances = log_softmax(SHARPNESS * np.exp(logs)[:, None, None] * by_class[rows], axis=2)
+    fit = chances[:, np.arange(len(rows)), targets.owners[rows]].mean(axis=1)
+    # An event's steps are so alike that each event counts as one observation.
+    return SHARPNESS * float(
+        np.exp(logs[(len(tested) * fit - (logs / _SHARPNESS_FREEDOM) ** 2 / 2).argmax()])
+    )
+
+
+def calibrated(found: HeldOut, overlooked: Flags) -> Floats:
+    """The `calibration` of a lane: PRIOR, with the constant that logistic regression finds most probable.
+
+    Events in steps that may have been `overlooked` count neither as right nor as wrong.
+    """
+    judged = ~found.untaught & ~overlooked[(found.events[:, 0] + found.events[:, 1]) // 2]
+    odds, right, shift = found.cues[judged] @ PRIOR[:-1] + PRIOR[-1], found.overlaps[judged] > 0, 0.0
+    for _ in range(30):  # Newton's method with the largest possible curvature, which never overshoots
+        shift += ((right - expit(odds + shift)).sum() - shift / FREEDOM**2) / (len(odds) / 4 + 1 / FREEDOM**2)
+    return np.array([*PRIOR[:-1], PRIOR[-1] + shift])
 
 
 def overshoot_of(found: HeldOut, classes: int) -> Floats:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 # Each tap's offset, Gaussian width and weight. The first two are in units of the usual event's length.
 TAPS = ((0.0, 0.07, 1.0), (-0.2, 0.1, 0.8), (0.2, 0.1, 0.8), (-0.55, 0.2, 0.6), (0.55, 0.2, 0.6))
 SHORTEST, LONGEST = 0.8, 4.5  # seconds that the usual event is taken to last, at least and at most
+STRETCH = 1.25  # how much slower or faster than its examples an action may well be
 _LEAST_STEPS = 4  # in it, so that windows, whose steps are long, still see their neighbours
 _BLOCK = 64  # steps that one matrix product filters
 
@@ -37,6 +38,18 @@ def tapped(rows: Tensor, filters: Tensor) -> Tensor:
     """(steps, D) -> (steps, taps, D). The first and last rows stand for the time beyond them."""
     banded = _banded(filters).transpose(0, 1).flatten(0, 1)  # (_BLOCK taps, neighbours)
     return (banded @ _blocks(rows, reach_of(filters))).view(-1, len(filters), rows.shape[1])[: len(rows)]
+
+
+def varied(plain: Tensor, runs: Sequence[Tensor], usual: float) -> Tensor:
+    """`plain`, the `tapped` runs end to end, with a third of the steps seeing the action slower, and a third
+    faster. That stands in for the examples at other paces."""
+    if STRETCH == 1:
+        return plain
+    mixed = plain.clone()
+    for first, factor in enumerate((STRETCH, 1 / STRETCH)):
+        filters = tap_filters(usual * factor)
+        mixed[first::3] = torch.cat([tapped(rows, filters) for rows in runs])[first::3]
+    return mixed
 
 
 def summed_taps(scores: Tensor, filters: Tensor) -> Tensor:

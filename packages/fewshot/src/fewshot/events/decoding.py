@@ -18,6 +18,10 @@ from fewshot.events.viterbi import IMPOSSIBLE, Floats, best_path
 
 Integers = NDArray[np.intp]
 
+# How well a step fits its segment: its class's probability and score, its phase's lead over the class's other
+# phases, and the score of the best other class.
+CUES = ("probability", "score", "lead", "rival")
+
 
 class Event(NamedTuple):
     """One occurrence of an action, in seconds. `probability` is the chance that it is right."""
@@ -35,7 +39,7 @@ class Segments(NamedTuple):
     firsts: Integers  # each segment's first step
     owners: Integers  # each segment's class; the background is the last
     borders: Floats  # where each segment gives way to the next, between steps
-    cues: Floats  # (steps, cues): how well each step fits its segment
+    cues: Floats  # (steps, CUES)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Lane:
     sharpness: float  # the same, for the probabilities of one step by itself
     # (classes, 2): the steps by which an event's start and end would spill over into the background beside it
     overshoot: Floats | None = None
-    calibration: Floats | None = None  # (classes, cues + 1): from an event's mean cues to its log-odds
+    calibration: Floats | None = None  # (CUES + 1,): from an event's mean cues to its log-odds
 
     @property
     def width(self) -> int:
@@ -100,12 +104,11 @@ class Lane:
         firsts = np.concatenate([[0], changes])
         return Segments(path, firsts, owner[firsts], borders, cues)
 
-    def probability(self, owners: Integers, cues: Floats) -> Floats:
-        """The chance that each event is right, from its class and the mean of its steps' cues."""
+    def probability(self, cues: Floats) -> Floats:
+        """The chance that each event is right, from the mean of its steps' cues."""
         if self.calibration is None:
-            return cues[:, 0]
-        weights = self.calibration[owners.clip(max=len(self.classes) - 1)]
-        return expit((cues * weights[:, :-1]).sum(axis=1) + weights[:, -1])
+            return cues[:, CUES.index("probability")]
+        return expit(cues @ self.calibration[:-1] + self.calibration[-1])
 
 
 def _crossings(scores: Floats, shown: Integers, changes: Integers) -> Floats:

@@ -1,8 +1,8 @@
 """Finding events in steps as they come, in memory that doesn't grow with the recording."""
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections.abc import Iterator
-from itertools import takewhile
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # The path through a step is settled once this many later steps have been seen: in a file, and live.
 _HINDSIGHT, _LIVE_HINDSIGHT = 1_000, 150
 _SETTLED_AT_ONCE = 16_000  # steps of a file
+_END = attrgetter("end")
 
 
 class _Unfinished(NamedTuple):
@@ -116,7 +117,7 @@ class Finder:
             self._unfinished[number] = _Unfinished(
                 int(path[settle]), edges[cut], after_background[cut], *so_far
             )
-        chances = lane.probability(owners, sums / lengths[:, None]).tolist()
+        chances = lane.probability(sums / lengths[:, None]).tolist()
         spill = np.zeros((len(lane.classes), 2)) if lane.overshoot is None else lane.overshoot
         overshoot = (spill * self._detector.windows.step).tolist()
         for index in np.flatnonzero(owners < len(lane.classes)).tolist():
@@ -133,14 +134,14 @@ class Finder:
         kept = []
         for event in sorted(events, key=lambda event: (event.end, event.label)):
             pieces = [event]
-            for rival in takewhile(lambda rival: rival.end > event.start, reversed(self._rivals)):  # noqa: B023
+            for rival in self._rivals[bisect_right(self._rivals, event.start, key=_END) :]:
                 if (min(event.label, rival.label), max(event.label, rival.label)) in clashes:
                     pieces = [piece for whole in pieces for piece in _outside(whole, rival)]
             # What is left of an event is no event of its own, unless it is a good part of it.
             pieces = [piece for piece in pieces if piece.end - piece.start > (event.end - event.start) / 4]
             kept += pieces
             for piece in pieces:
-                insort(self._rivals, piece, key=lambda rival: rival.end)
+                insort(self._rivals, piece, key=_END)
         earliest = min(
             own.start if own and lane.owners[own.state] < len(lane.classes) else self._time(self._settled - 2)
             for own, lane in zip(self._unfinished, self._detector.lanes, strict=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from fewshot.events import context, lanes, learning
+from fewshot.events import context, lanes
 from fewshot.events.examples import as_recordings
 from fewshot.events.excerpts import Embed, Excerpt, Marked, read_excerpts
 from fewshot.events.learning import Inputs, learn_lane
 from fewshot.events.recordings import Recording, StepMark, knowledge_of
-from fewshot.events.reduction import Reduction
+from fewshot.events.reduction import Reduction, prior_weights
 from fewshot.events.targets import Targets
 from fewshot.events.transitions import habits_of
 from fewshot.events.trimmed import with_pauses
@@ -50,10 +50,13 @@ def fit_fields(recordings: Sequence[Recording], embed: Embed | None, windows: Wi
     reduction = Reduction.of(descriptors)
     reduced = reduction(descriptors).split([len(excerpt) for excerpt in excerpts])
     tapped = torch.cat([context.tapped(rows, filters) for rows in reduced])
+    varied = context.varied(tapped, reduced, usual)
     inputs = Inputs(
         tapped,
+        varied,
+        filters.sum(dim=1),
         reduction.widths,
-        torch.tensor([1 if n.startswith("motion") else learning.LOOKS for n in excerpts[0].features]),
+        prior_weights(excerpts[0].features),
         windows.step,
         usual,
     )

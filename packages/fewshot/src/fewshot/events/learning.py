@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot.events.calibration import calibrated, overshoot_of
-from fewshot.events.decoding import Lane
+from fewshot.events.calibration import calibrated, overshoot_of, sharpness_of
+from fewshot.events.decoding import CUES, Lane
 from fewshot.events.recordings import Flags, covered
 from fewshot.events.reduction import descriptor_weights
 from fewshot.events.regression import Regression
@@ -17,15 +17,15 @@ from fewshot.events.transitions import PHASES, Habits, chain_states
 from fewshot.events.trust import HeldOut, held_out_events
 from fewshot.events.viterbi import Floats
 
-EVIDENCE = 400.0  # the log-likelihood that a score of 1 is worth, over the usual event's length
-BELIEF = 4.0
-LOOKS = 0.15
-SHARPNESS = 7.0
+# These were chosen by tuning/event_constants.py.
+EVIDENCE = 55.0  # how many independent observations the usual event counts as, against the transitions
+SCENE_DRIFT = 0.3  # how far appearance may be off in another scene, relative to its spread in the examples
+BELIEF = 4.0  # the held-out events at which they count as much as the descriptors' prior weights
 ORDERED = (
     0.3  # the least correlation of held-out with true phases, in a class whose repeats are counted apart
 )
 SUSPECT = (
-    0.25  # unmarked time that scores above this quantile of the marked events may be one that was overlooked
+    0.25  # an unmarked event that scores above this quantile of the marked ones may have been overlooked
 )
 _CLEAR = 0.5  # the same as a score, where no marked event could be held out
 _LONGEST_REPEAT = (
@@ -37,6 +37,8 @@ class Inputs(NamedTuple):
     """What all lanes learn from."""
 
     tapped: Tensor  # (steps, taps, components)
+    varied: Tensor  # the same, with some steps' context stretched or squeezed in time
+    gains: Tensor  # (taps,): how much of a constant each tap passes on
     widths: list[int]  # the components of each descriptor
     priors: Tensor  # each descriptor's weight, where the examples don't tell
     step: float  # seconds
@@ -44,6 +46,8 @@ class Inputs(NamedTuple):
 
 
 class Learned(NamedTuple):
+    """A lane, its regression, and what it found in held-out time."""
+
     lane: Lane
     weights: Tensor  # (taps, components, columns)
     bias: Tensor  # (columns,)
@@ -51,35 +55,41 @@ class Learned(NamedTuple):
 
 
 def learn_lane(inputs: Inputs, classes: list[str], targets: Targets, habits: Habits) -> Learned:
+    """Fits, looks for occurrences that the marks overlooked, and fits again without those."""
     rows, importance = (torch.from_numpy(part) for part in targets.fitted_rows())
     importance, folds = importance.float(), torch.from_numpy(targets.folds)[rows]
-    fitted, phases = inputs.tapped[rows], torch.from_numpy(targets.phases)[rows].float()
+    fitted, phases = inputs.varied[rows], torch.from_numpy(targets.phases)[rows].float()
     owners = torch.nn.functional.one_hot(torch.from_numpy(targets.owners)[rows]).float()
     earned = descriptor_weights(fitted, inputs.widths, owners, importance, folds)
+    widths = torch.tensor(inputs.widths)
     belief = BELIEF / (BELIEF + int(targets.testable.sum()))
-    earned = earned ** (1 - belief) * inputs.priors**belief
-    scales = earned.sqrt().repeat_interleave(torch.tensor(inputs.widths))[:, None]
+    blended = earned ** (1 - belief) * inputs.priors**belief
+    scales = blended.sqrt().repeat_interleave(widths)[:, None]
     regression = Regression((fitted * scales.T).flatten(1), phases, importance, folds)
+    # In another scene, each component of appearance is off by some constant, which all taps see.
+    drift = SCENE_DRIFT * (blended / widths).sqrt() * (inputs.priors < 1)
+    regression.resist(torch.kron(inputs.gains[:, None], drift.repeat_interleave(widths).diag()))
 
     def solve(without: int | None = None) -> tuple[Tensor, Tensor]:
         weights, bias = regression.solve(without)
         return weights.unflatten(0, fitted.shape[1:]) * scales, bias
 
-    def check() -> tuple[Lane, HeldOut]:
+    def hold_out() -> tuple[Lane, HeldOut]:
         scores = np.empty(targets.phases.shape)
         for fold in np.unique(targets.folds).tolist():
             own, (weights, bias) = np.flatnonzero(targets.folds == fold), solve(fold)
             scores[own] = torch.addmm(bias, inputs.tapped[own].flatten(1), weights.flatten(0, 1)).numpy()
         repeats = _repeats(scores, targets, habits, inputs.step)
-        states = chain_states(habits, repeats, targets.has_background, inputs.step)
-        lane = Lane(classes, *states, EVIDENCE / inputs.usual, SHARPNESS)
+        lane = Lane(classes, *chain_states(habits, repeats, targets.has_background, inputs.step), 0, 0)
+        sharpness = sharpness_of(lane.by_class(scores), targets)
+        lane = replace(lane, evidence=EVIDENCE * sharpness / inputs.usual, sharpness=sharpness)
         return lane, held_out_events(lane, scores, targets)
 
-    lane, found = check()
-    if (overlooked := torch.from_numpy(_overlooked(found, targets))[rows]).any():
-        regression.drop(overlooked)
-        lane, found = check()
-    overshoot, calibration = overshoot_of(found, len(classes)), calibrated(found, len(classes))
+    lane, found = hold_out()
+    if (overlooked := _overlooked(found, targets)).any():
+        regression.drop(torch.from_numpy(overlooked)[rows])
+        lane, found = hold_out()
+    overshoot, calibration = overshoot_of(found, len(classes)), calibrated(found, overlooked)
     return Learned(replace(lane, overshoot=overshoot, calibration=calibration), *solve(), found)
 
 
@@ -106,7 +116,7 @@ def _repeats(scores: Floats, targets: Targets, habits: Habits, step: float) -> l
 def _overlooked(found: HeldOut, targets: Targets) -> Flags:
     """The unmarked steps that look so like an action that they may be one that nobody marked."""
     is_unmarked = (targets.owners == targets.background) & ~targets.checked
-    scores = found.cues[:, 1]
+    scores = found.cues[:, CUES.index("score")]
     least = np.quantile(matched, SUSPECT) if len(matched := scores[found.overlaps > 0]) else _CLEAR
     suspects = [
         (first, stop)

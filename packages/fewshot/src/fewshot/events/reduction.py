@@ -1,17 +1,20 @@
 """Reducing each descriptor to its principal components, and weighing it by what it says of the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from fewshot.events.excerpts import spread
+from fewshot.events.excerpts import MOTION, spread
 
-COMPONENTS, ALL_COMPONENTS = 32, 32  # that are kept of one descriptor where there are many, and of all
+# These were chosen by tuning/event_constants.py.
+COMPONENTS = 32  # that are kept of each descriptor
+APPEARANCE = 0.15  # the prior weight of a descriptor beside those of motion, which have 1
 LEAST_WEIGHT = 0.03  # that any descriptor keeps, where the best has 1
 STEEPNESS = 2  # the power of its alignment with the labels that a descriptor's weight is
+_ALONE = 96  # components that are kept of a descriptor that stands alone
 _SAMPLE, _ALIGNED = 1_000, 500  # steps that are enough to find the components, and to weigh the descriptors
 
 
@@ -27,7 +30,7 @@ class Reduction:
         """From each descriptor's rows, (steps, D)."""
         rows = spread(range(len(descriptors[0])), _SAMPLE)
         samples = [part[rows].float() for part in descriptors]
-        kept = max(COMPONENTS, ALL_COMPONENTS // len(samples))
+        kept = max(COMPONENTS, _ALONE // len(samples))
         means = [part.mean(dim=0) for part in samples]
         return cls(means, [_components(part - mean, kept) for part, mean in zip(samples, means, strict=True)])
 
@@ -45,6 +48,12 @@ class Reduction:
         each = zip(self.components, weights.split(self.widths, dim=1), strict=True)
         expanded = torch.cat([own @ part for own, part in each], dim=1)
         return expanded, torch.cat(self.means) @ expanded
+
+
+def prior_weights(names: Collection[str]) -> Tensor:
+    """With a single example, how things look tells more of the moment than of the action."""
+    has_motion = any(name.startswith(MOTION) for name in names)
+    return torch.tensor([APPEARANCE if has_motion and not name.startswith(MOTION) else 1.0 for name in names])
 
 
 def descriptor_weights(

@@ -25,6 +25,10 @@ class Regression:
         means = self._total[inputs.shape[1], : inputs.shape[1]]
         self._penalty = PENALTY * float(self._total.diagonal()[:-1].sum() - means @ means) + 1e-6
 
+    def resist(self, shifts: Tensor) -> None:
+        """Fits as if each input had been moved by a random mix of `shifts`, (D, N), with unit variances."""
+        self._total[: len(shifts), : len(shifts)] += shifts @ shifts.T
+
     def drop(self, rows: Tensor) -> None:
         """Takes the rows that are flagged out of every fit."""
         for fold in self._folds[rows].unique().tolist():

@@ -15,7 +15,7 @@ MOST_LINKS = 4  # states in the chain of one phase
 LEAST_SHARE = 0.5  # of a class's briefest example that any of its events must last
 UNSEEN = 0.1  # how often each class is taken to follow each other, besides the times that it was seen to
 BACKGROUND_SECONDS = 2.0  # how long the background is taken to last
-LATE_OPENING = -8.0  # the log of the chance that a recording starts within an event
+LATE_OPENING = -50.0  # the log of the chance that a recording starts within an event
 _TOUCHING = 0.5  # seconds between two marks, under which one follows the other directly
 
 

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot.events.excerpts import Embed, Excerpt, vectors
+from fewshot.events.excerpts import MOTION, Embed, Excerpt, vectors
 from fewshot.events.recordings import StepMark
 
-MOTION = "motion"  # a descriptor whose name starts so is zero where nothing moves
 _ONE_FRAME = 0.001  # seconds
 # A class is taken to be still if its distance to the still frames is under this share of the furthest
 # class's, or of the features' own length.

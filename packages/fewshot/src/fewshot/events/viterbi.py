@@ -78,10 +78,9 @@ class _Moves:
         """The path that ends in `state`. Each step looks only at the few states that lead to its own."""
         length, states, blocks = len(best) - 1, *best.shape[1:]
         values, path = best.ravel().data, [state]
-        ways_in = [
-            [(source, source * blocks, log) for source, log in enumerate(column) if log > IMPOSSIBLE]
-            for column in self.logs.T.tolist()
-        ]
+        ways_in: list[list[tuple[int, int, float]]] = [[] for _ in range(states)]
+        for source, target in np.argwhere(self.logs > IMPOSSIBLE).tolist():
+            ways_in[target].append((source, source * blocks, float(self.logs[source, target])))
         block, into = np.divmod(np.arange(steps - 2, -1, -1), length)
         for place in (into * states * blocks + block).tolist():
             most = -np.inf
