@@ -18,10 +18,11 @@ from runner.params.training import EpisodicTraining, Training
 from runner.pipeline import stages
 from runner.training import loading
 from runner.training.harm import notice_harm
+from runner.training.live import LiveCurves
 from runner.training.optimizer import advance, build_optimizer, build_scheduler
 from runner.training.run import train_model
 from runner.training.task import Sample
-from tiny_project import write_params
+from tiny_project import run, write_params
 
 NARROW = {"backbone": "resnet18", "width": 4, "reduction": 4}
 
@@ -268,6 +269,14 @@ def test_live_curves_are_there_before_the_run_ends(here, demo_videos, monkeypatc
     monkeypatch.setattr("runner.training.episodic.EpisodicTask.validate", validate)
     train(demo_videos, Path("live"))
     assert seen == [None, 0, 4]
+
+
+def test_training_goes_on_without_live_curves_in_a_repository_with_no_commit(here, capsys):
+    run("git", "init")
+    Path(".dvc").mkdir()
+    with LiveCurves(Path("live")) as curves:
+        curves.update([{"position": 0, "accuracy": 50, "loss": None}])
+    assert "needs a first Git commit" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("apart", "batches"), [(False, 8), (True, 16)])

@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any, Self
 
+from runner.notes import Note
+from runner.progress import say
+
 
 class LiveCurves:
     """Writes report.html, metrics.json and a table for each curve to `folder`. With None, it does nothing."""
@@ -11,9 +14,14 @@ class LiveCurves:
         self._live, self._written = None, 0
         if folder:
             from dvclive import Live
+            from scmrepo.exceptions import SCMError
 
-            # By default, DVCLive would also edit the project's dvc.yaml and commit an experiment.
-            self._live = Live(str(folder), report="html", save_dvc_exp=False, dvcyaml=None)
+            try:
+                # By default, DVCLive would also edit the project's dvc.yaml and commit an experiment.
+                self._live = Live(str(folder), report="html", save_dvc_exp=False, dvcyaml=None)
+            except SCMError as error:
+                text = f"There are no live curves, since DVCLive needs a first Git commit ({error})."
+                say(Note("no-live-curves", text))
 
     def __enter__(self) -> Self:
         return self
