@@ -1,7 +1,8 @@
 """Counting the cycles of a repeated movement in a stretch of a video, and in the events of a cyclic class."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -25,7 +26,7 @@ VERSION = 1  # rises with any change to the counts, so that cached ones are not 
 _USUAL_FPS = 30
 _BATCH = 300  # frames that are described together
 _BLOCK, _CONTEXT = 1800, 450  # frames that are counted together, and those that are seen on each side of them
-_CHECKED_EXAMPLES, _CHECKED_SECONDS = 5, 15  # of a class, to tell whether it is cyclic
+_CHECKED_EXAMPLES, _CHECKED_SECONDS = 3, 12  # of a class, to tell whether it is cyclic
 
 
 class Cycles(NamedTuple):
@@ -66,36 +67,13 @@ def watch_cycles(clip: Clip, decoding: Decoding, *, throughout: bool) -> Iterato
 
 def count_cycles(clip: Clip, decoding: Decoding) -> int | None:
     """The cycles in a stretch that repeats throughout, or None if a part of it can't be read."""
-    cache = Cache("cycles", VERSION)
-    if clip.digest and (stored := cache.read(clip.key)):
-        return int(stored)
-    runs = list(watch_cycles(clip, decoding, throughout=True))
-    if len(runs) != 1 or not isinstance(runs[0], Cycles):
-        return None
-    count = round(float(np.nansum(runs[0].progress)))
-    if clip.digest and is_unchanged(clip):
-        cache.write(clip.key, str(count).encode())
-    return count
+    return _cached("count", clip, decoding, True, lambda run: round(float(np.nansum(run.progress))))
 
 
 def cyclic_classes(examples: Iterable[Clip], decoding: Decoding) -> list[str]:
     """The labels of which most examples repeat, as walking and waving do. The longest examples decide."""
-
-    def repeats(clip: Clip) -> bool:
-        end = min(clip.end or math.inf, (clip.start or 0) + _CHECKED_SECONDS)
-        runs = watch_cycles(replace(clip, end=end), decoding, throughout=False)
-        cycles = [run for run in runs if isinstance(run, Cycles)]
-        found = sum(one.end - one.start for run in cycles for one in find_repetitions(run.progress, run.fps))
-        return found > sum(len(run.progress) / run.fps for run in cycles) / 2
-
-    cyclic = []
-    for label, clips in grouped(
-        (clip for clip in examples if _seconds(clip)), lambda clip: clip.label
-    ).items():
-        longest = sorted(clips, key=lambda clip: (-_seconds(clip), clip.key))[:_CHECKED_EXAMPLES]
-        if sum(map(repeats, longest)) > len(longest) / 2:
-            cyclic.append(label)
-    return sorted(cyclic)
+    by_label = grouped((clip for clip in examples if _seconds(clip)), lambda clip: clip.label)
+    return sorted(label for label, clips in by_label.items() if _most_repeat(clips, decoding))
 
 
 def with_cycles(
@@ -108,6 +86,39 @@ def with_cycles(
         else event
         for event in events
     ]
+
+
+def _most_repeat(examples: Sequence[Clip], decoding: Decoding) -> bool:
+    """Checks the longest examples, until most of them agree."""
+    longest = sorted(examples, key=lambda clip: (-_seconds(clip), clip.key))[:_CHECKED_EXAMPLES]
+    votes: Counter[bool] = Counter()
+    for clip in longest:
+        end = min(clip.end or math.inf, (clip.start or 0) + _CHECKED_SECONDS)
+        votes[bool(_cached("repeats", replace(clip, end=end), decoding, False, _mostly_repeats))] += 1
+        if max(votes.values()) > len(longest) / 2:
+            break
+    return votes[True] > votes[False]
+
+
+def _mostly_repeats(run: Cycles) -> int:
+    found = sum(one.end - one.start for one in find_repetitions(run.progress, run.fps))
+    return int(found > len(run.progress) / run.fps / 2)
+
+
+def _cached(
+    question: str, clip: Clip, decoding: Decoding, throughout: bool, answer: Callable[[Cycles], int]
+) -> int | None:
+    """`answer` of the clip's cycles, through the cache; or None if a part of the clip can't be read."""
+    cache = Cache("cycles", VERSION, question)
+    if clip.digest and (stored := cache.read(clip.key)):
+        return int(stored)
+    runs = list(watch_cycles(clip, decoding, throughout=throughout))
+    if len(runs) != 1 or not isinstance(runs[0], Cycles):
+        return None
+    result = answer(runs[0])
+    if clip.digest and is_unchanged(clip):
+        cache.write(clip.key, str(result).encode())
+    return result
 
 
 def _cycles(batches: Iterable[Crops], fps: float, throughout: bool) -> Cycles:
