@@ -1,11 +1,12 @@
 """Live events against those from the file, and the memory that hours of watching take, with the real `fast`.
 
 python benchmarks/live.py DATA                  # urfall's and gestures' tuning files
-python benchmarks/live.py DATA memory HOURS     # a generated recording, which is pushed a second at a time
+python benchmarks/live.py DATA memory HOURS     # one short recording, pushed over and over
 """
 
 import csv
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from measuring import QUICK, data_folder, print_table
@@ -58,29 +59,29 @@ def against_file(folder: Path) -> tuple[str, ...]:
     return folder.name, str(sum(map(len, from_file.values()))), f"{scores.f1 or 0:.1f}", f"{max(delays):.2f}"
 
 
-def memory(folder: Path, hours: int) -> None:
-    """One fall, over and over, at 10 frames a second."""
+def memory(folder: Path, hours: float) -> None:
+    """One fall, over and over, at 10 frames a second. It gives a row after each tenth of the time."""
     recognizer = taught(folder)
     with vidsample.Video(folder / "fall-02.mp4") as video:
         frames = video.read_frames(range(0, video.info.num_frames, 3), (120, 160))
-    stream, events, peak = recognizer.stream(10), 0, 0
+    stream, tenth, process = recognizer.stream(10), round(360 * hours), psutil.Process()
 
-    def rows():
-        nonlocal events, peak
-        for second in range(3600 * hours):
+    def rows() -> Iterator[tuple[str, str, str]]:
+        events = peak = 0
+        for second in range(10 * tenth):
             events += len(stream.push(frames[np.arange(10 * second, 10 * second + 10) % len(frames)]))
-            peak = max(peak, psutil.Process().memory_info().rss) if second % 10 == 0 else peak
-            if (second + 1) % 3600 == 0:
-                yield (second + 1) // 3600, f"{events:,}", f"{peak / 1e6:.0f}"
+            peak = max(peak, process.memory_info().rss)
+            if (second + 1) % tenth == 0:
+                yield f"{(second + 1) / 60:g}", f"{events:,}", f"{peak / 1e6:.0f}"
 
-    print_table(["hours", "events", "peak MB"], rows())
+    print_table(["minutes", "events", "peak MB"], rows())
 
 
 if __name__ == "__main__":
     data = data_folder()
     with silenced():
         if "memory" in sys.argv[2:]:
-            memory(data / "urfall", int(sys.argv[3]))
+            memory(data / "urfall", float(sys.argv[3]))
         else:
             names = ["urfall"] if QUICK else ["urfall", "gestures"]
             header = [

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 
+import vidsample
 from recognizing import staged_once, study  # noqa: F401
 from runner import Recognizer, UserError, timeline
 from runner.annotations import read_ranges
@@ -108,6 +109,24 @@ def test_parts_on_several_threads_and_devices_give_the_events_of_one_pass(long_v
     assert (len(scorers), len(set(scorers))) == (5, 2)
     assert reports == sorted(reports)
     assert reports[-1] == pytest.approx(1)
+
+
+def test_a_part_that_fails_is_a_gap_and_a_video_whose_parts_all_fail_has_no_counts(long_video, monkeypatch):
+    recognizer, score, failing = Recognizer("teach.csv"), Scanner.score, {30}
+
+    def failed(self, video, start=0, *more):
+        if start in failing:
+            raise vidsample.VideoError(video.path, "the decoder crashed")
+        return score(self, video, start, *more)
+
+    monkeypatch.setattr(Scanner, "score", failed)
+    monkeypatch.setattr(archive, "_pool", lambda scanner, *_: Threads([scanner, scanner]))
+    lost = [(one.start, one.end) for one in timeline(recognizer, long_video) if "crashed" in str(one.error)]
+    assert lost == [(30, 60)]
+    failing |= {0, 60}
+    assert [(one.start, one.error) for one in timeline(recognizer, long_video)] == [
+        (None, "the decoder crashed")
+    ]
 
 
 def test_threads_hold_few_jobs_stop_with_their_caller_and_leave_torch_as_it_was():

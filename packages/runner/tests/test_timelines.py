@@ -103,6 +103,12 @@ def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
     assert "is the input" in cli(*PREDICT, "new.mp4", "-o", "teach.csv", "--overwrite", status=1).err
 
 
+def test_a_subjects_correction_replaces_a_guess_that_has_no_subject():
+    write_csv("corrected.csv", [("new.mp4", 2.5, 3.5, "hop", "corrected", "ann")], f"{REVIEW},subject")
+    events = timeline(Recognizer("teach.csv"), "new.mp4", keep="corrected.csv")
+    assert [(one.label, one.subject) for one in events] == [("hop", "ann"), ("sway", ""), ("sway", "")]
+
+
 def test_corrections_of_another_video_of_one_name_are_not_kept(cli):
     Path("day2").mkdir()
     stage("day2/new.mp4", NEW[:2], 12)

@@ -64,9 +64,7 @@ def scan_videos(
         done = pool.map(_run, jobs, lambda job, share: advance(100 * share / job.parts / len(videos)))
         for job, outcome in done:
             if job.parts > 1:  # its other parts come next
-                yield _assembled(
-                    scanner, pool, job.video, chain([(job, outcome)], islice(done, job.parts - 1))
-                )
+                yield _assembled(scanner, pool, job, chain([(job, outcome)], islice(done, job.parts - 1)))
             else:
                 yield outcome if isinstance(outcome, Record) else scanner.failure(job.video, str(outcome))
 
@@ -101,19 +99,23 @@ def _parts(job: Job, found: tuple[Clip, float] | str) -> Iterator[Job]:
         yield job._replace(video=video, parts=count, start=number * PART_SECONDS, end=end, duration=duration)
 
 
-def _assembled(scanner: Scanner, pool: Pool, video: Clip, done: Iterator[tuple[Job, Outcome]]) -> Record:
+def _assembled(scanner: Scanner, pool: Pool, job: Job, done: Iterator[tuple[Job, Outcome]]) -> Record:
     """A video's record from its parts' scores. A part that failed is a gap."""
+    video, causes = job.video, []
 
     def items() -> Iterator[Scores | Gap]:
         subjects = dict.fromkeys(scanner.subjects.regions or [""])
-        for job, outcome in done:
+        for part, outcome in done:
             if isinstance(outcome, list):
                 subjects = dict.fromkeys(item.subject for item in outcome) or subjects
                 yield from outcome
             else:
-                yield from (Gap(name, job.start, job.end or job.duration, str(outcome)) for name in subjects)
+                causes.append(str(outcome))
+                yield from (Gap(name, part.start, part.end or part.duration, causes[-1]) for name in subjects)
 
     record = scanner.decode(video, items())
+    if len(causes) == job.parts:
+        return scanner.failure(video, causes[0])
     cyclic = [event for event in record.events if event.label in scanner.cyclic]
     events = [event for event in record.events if event.label not in scanner.cyclic]
     for (_, uncounted), outcome in pool.map(_count, ((video, one) for one in batched(cyclic, _EVENTS_A_JOB))):

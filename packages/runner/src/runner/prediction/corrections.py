@@ -40,7 +40,7 @@ class Corrections:
         self._carried = list(_read(output, {})) if output else []
         reviewed = [_Kept(one, None, key, "the teaching") for key, one in taught.items() if _is_reviewed(one)]
         self._given = [one for file in keep for one in _read(file, reading)]
-        self._taught = {key for key, one in taught.items() if not _is_reviewed(one)}
+        self._taught = set(taught)
         self._sizes = {one.size for one in taught.values()}
         self._by_digest: dict[str, list[_Kept]] = defaultdict(list)
         for one in (*self._carried, *reviewed, *self._given):
@@ -66,13 +66,7 @@ class Corrections:
         for one in kept[1:]:
             people = overlay(people, one.record)
         if not guesses.subjects and people.subjects:  # or each subject's event would count twice
-            anyone = replace(
-                people,
-                events=[replace(e, subject="") for e in people.events],
-                subjects=(),
-                watched=[replace(span, subject="") for span in people.watched],
-            )
-            guesses = replace(guesses, events=overlay(guesses, anyone).guesses)
+            guesses = replace(guesses, events=overlay(guesses, _of_anyone(people)).guesses)
         joined = overlay(guesses, people).renamed(video.name)
         return replace(joined, duration=guesses.duration, size=guesses.size, unreadable=guesses.unreadable)
 
@@ -103,7 +97,13 @@ def _read(file: Path, reading: Reading) -> Iterable[_Kept]:
         yield _Kept(people.renamed(valid_text(video or name)), video, "", os.path.realpath(file))
 
 
-def _is_reviewed(record: Record) -> bool:
-    return any(mark.status for mark in record.marks) or any(
-        span.status == "deleted" for span in record.watched
+def _of_anyone(record: Record) -> Record:
+    events = [replace(event, subject="") for event in record.events]
+    return replace(
+        record, events=events, watched=[replace(s, subject="") for s in record.watched], subjects=()
     )
+
+
+def _is_reviewed(record: Record) -> bool:
+    has_deleted = any(span.status == "deleted" for span in record.watched)
+    return has_deleted or any(mark.status for mark in record.marks)
