@@ -1,6 +1,7 @@
 """Commands that score or export a model."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from runner.errors import UserError
 
 if TYPE_CHECKING:
     from runner.annotations.options import Reading
+    from runner.machine import Machine
 
 
 @options.reads_annotations
@@ -64,31 +66,34 @@ def eval_(
         params.evaluate if params else Evaluate(), way=way, shots=shot, episodes=episodes, seed=seed
     )
     hardware = override(params.hardware if params else Hardware(), device=device, precision=precision)
-    from runner.pipeline.launch import fan_out
-    from runner.pipeline.scoring import Scoring
-
-    given = _given(way=way, shot=shot or None, episodes=episodes, seed=seed)
-    scoring = Scoring.prepare(
-        data,
-        model,
-        settings,
-        head=head,
-        project=params,
-        export=export,
-        overwrite=overwrite,
-        unlabelled=unlabelled,
-        names=descriptions or names,
-        episode_options=given,
-    )
-    if (status := fan_out(sys.argv[1:], hardware)) is not None:
-        raise typer.Exit(status)
     from runner.cli.printing import print_result, stray_output_to_stderr
-    from runner.machine import Machine
+    from runner.pipeline.launch import fan_out, is_first_process
+    from runner.pipeline.scoring import score
 
-    with stray_output_to_stderr():
-        machine = Machine.choose(hardware).claim()
-        result = scoring.run(machine)
-    if machine.rank == 0:
+    def start() -> "Machine":
+        """Hands the work to other processes, if they are wanted, and else sets this one up for it."""
+        if (status := fan_out(sys.argv[1:], hardware)) is not None:
+            raise typer.Exit(status)
+        from runner.machine import Machine
+
+        working.enter_context(stray_output_to_stderr())
+        return Machine.choose(hardware).claim()
+
+    with ExitStack() as working:
+        result = score(
+            data,
+            model,
+            settings,
+            start,
+            head=head,
+            project=params,
+            export=export,
+            overwrite=overwrite,
+            unlabelled=unlabelled,
+            names=descriptions or names,
+            episode_options=_given(way=way, shot=shot or None, episodes=episodes, seed=seed),
+        )
+    if is_first_process():
         print_result(result, as_json=as_json)
 
 

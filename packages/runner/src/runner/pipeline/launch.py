@@ -19,6 +19,11 @@ def is_worker() -> bool:
     return _LAUNCHED in os.environ or "LOCAL_RANK" in os.environ
 
 
+def is_first_process() -> bool:
+    """Whether this is the only process, or the first of torchrun's."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 def check_launching(hardware: Hardware) -> None:
     """Raises a UserError if this machine can't start the processes that `hardware` asks for."""
     if sys.platform == "win32" and hardware.processes * hardware.nodes > 1 and not hardware.launcher:

@@ -1,6 +1,5 @@
 """The stages that do the work. Each imports what it alone needs."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from runner.notes import Note
 from runner.params import FewShotModel, Params
 from runner.params.backbones import Preset
 from runner.params.schema import trains
-from runner.pipeline.launch import is_worker
+from runner.pipeline.launch import is_first_process, is_worker
 from runner.pipeline.ownership import refuse_foreign, replacing, shield_from_dvc, with_seeds
 from runner.pipeline.runs import Run, Training
 from runner.pipeline.workspace import Workspace
@@ -124,7 +123,7 @@ def _train(
             stage.begin()
     unfinished = [stage.unfinished() for stage in stages]
     if not any(unfinished):
-        for stage in stages if os.environ.get("RANK", "0") == "0" else ():
+        for stage in stages if is_first_process() else ():
             stage.publish()
         return
     if delegate:
