@@ -34,7 +34,7 @@ LEAD = 0.5  # seconds that the page plays before and after a stretch
 FPS = 10
 UNMARKED = {"urfall": "background", "overhead": "skip"}  # how each set is scored
 # The shares of teach.csv's seconds at which the model is taught and scored.
-SHARES = np.array([0.15, 0.3, 0.45, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5])
+SHARES = np.array([0.15, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 2.6])
 Stretch = tuple[int, float, float]  # a video's number, a start and an end
 
 
@@ -132,10 +132,6 @@ def suggested(measure: Callable = suggestions.worth) -> Callable[[Person, EventD
     return stretches
 
 
-def doubt(one: suggestions.Suggestion) -> float:
-    return 1 - abs(2 * one.probability - 1)
-
-
 def cost(one: suggestions.Suggestion) -> float:
     return one.end - one.start + 2 * LEAD
 
@@ -147,14 +143,9 @@ STRATEGIES = {
 }
 # Other measures of a stretch's worth, from the number of examples of its label and in its video.
 ALTERNATIVES = {
-    "doubt": lambda one, label, video: doubt(one),
-    "doubt, spread": lambda one, label, video: doubt(one) / (1 + label) / (1 + video),
-    "doubt a second, spread": lambda one, label, video: doubt(one) / (1 + label) / (1 + video) / cost(one),
-    "likely, spread": lambda one, label, video: one.probability / (1 + label) / (1 + video),
-    "likely a second, spread": lambda one, label, video: (
-        one.probability / (1 + label) / (1 + video) / cost(one)
-    ),
-    "likely a second, by video": lambda one, label, video: one.probability / (1 + video) / cost(one),
+    "doubt a second": lambda one, label, video: suggestions.worth(one, label, video) / cost(one),
+    "likely": lambda one, label, video: one.probability / (1 + label) / (1 + video),
+    "likely a second": lambda one, label, video: one.probability / (1 + label) / (1 + video) / cost(one),
 }
 
 
@@ -238,7 +229,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--report", action="store_true", help="score the test videos")
     parser.add_argument("--quick", action="store_true", help="two drawn videos, and a model with no weights")
-    parser.add_argument("--draws", type=int, default=8)
+    parser.add_argument("--draws", type=int, default=6)
     parser.add_argument("--rounds", type=int, help="stop after so many")
     parser.add_argument("--sets", nargs="+", default=list(UNMARKED))
     parser.add_argument("--strategies", nargs="+", choices=[*STRATEGIES, *ALTERNATIVES])

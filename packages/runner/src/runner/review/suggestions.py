@@ -14,8 +14,8 @@ from runner.annotations.record import Event
 UNSURE, MISSED = "unsure", "maybe missed"
 
 _PER_LABEL = 5  # candidates of each kind that are kept from one video
-_SECONDS_A_LOOK = 1.0  # beside the stretch itself: the page plays half a second on either side
 _SHORTLIST = 20  # candidates that compete for each place in the list
+_SURE = 0.98  # a guess with a higher probability would teach nothing
 _FAINTEST = 0.02  # a stretch with a lower mean probability is no likely miss
 
 
@@ -73,7 +73,8 @@ def candidates(
     found = []
     for column, (label, length) in enumerate(lengths.items()):
         own = [guess for guess in guesses if guess.label == label]
-        unseen = (one for one in own if not total(inside(one.start, one.end + 1e-6, known)))
+        unsure = (one for one in own if (one.probability or 0) < _SURE)
+        unseen = (one for one in unsure if not total(inside(one.start, one.end + 1e-6, known)))
         found += [
             Suggestion(video, one.start, one.end, label, one.subject, one.probability or 0, UNSURE)
             for one in sorted(unseen, key=lambda one: one.probability or 0)[:_PER_LABEL]
@@ -90,13 +91,13 @@ def candidates(
 
 
 def worth(one: Suggestion, of_label: int, in_video: int) -> float:
-    """What a look at a stretch should teach for each second that it takes.
+    """What a look at a stretch should teach.
 
     It is more the nearer the probability is to a half, and less the more examples there are `of_label` and
     `in_video`.
     """
     doubt = 1 - abs(2 * one.probability - 1)
-    return doubt / (1 + of_label) / (1 + in_video) / (one.end - one.start + _SECONDS_A_LOOK)
+    return doubt / (1 + of_label) / (1 + in_video)
 
 
 def ranked(
