@@ -9,8 +9,12 @@ const NEAR = 2; // seconds; joining across a longer gap asks first
 
 export function editingActions(editor) {
   const { work, player } = editor;
-  const onChosen = (action) => () => (editor.chosen ? action(editor.chosen, player.time) : toast("Choose an event first"));
-  const askLabel = () => player.stop() ?? pickName("Type a label's first letters, or a new one", work.labels, { coloured: true });
+  const onChosen = (action) => () => (editor.chosen ? action(editor.chosen, player.time) : toast("Choose an event first, or start a new one"));
+
+  function askLabel() {
+    player.stop();
+    return pickName("Type a label's first letters, or a new one", work.labels, { coloured: true });
+  }
 
   async function decide(item, changes, what) {
     if (!(await editor.change(item, changes, what))) return;
@@ -29,8 +33,9 @@ export function editingActions(editor) {
   async function add(start, end, subject, label) {
     if (!player.duration) return toast("This video can't be marked until it plays");
     if (subject === null) {
-      const changes = edits.add(player.index, start, end, "", await watchedSubject() ?? null, "watched");
-      return changes[0][1].subject !== null && editor.change(null, changes, `Marked ${timesOf({ start, end })} as watched`);
+      const whose = await watchedSubject();
+      const what = `Marked ${timesOf({ start, end })} as watched`;
+      return whose !== null && editor.change(null, edits.add(player.index, start, end, "", whose, "watched"), what);
     }
     label ??= await askLabel();
     editor.subject = subject;
@@ -94,26 +99,25 @@ export function editingActions(editor) {
     else editor.openVideo(place.video, place.start, place.end);
   }
 
-  const edge = (side) => () => (editor.marking ? moveMarking(side) : onChosen((item, time) => (
-    isPoint(item) ? trim(item, time, time) : trim(item, side === "start" ? time : item.start, side === "end" ? time : item.end)
-  ))());
-  const moveMarking = (side) => (side === "end" ? finishMarking() : Object.assign(editor.marking, { from: player.time }));
+  /** An action that means `whileMarking` as long as a new stretch is being added. */
+  const orMarking = (whileMarking, action) => () => (editor.marking ? whileMarking() : onChosen(action)());
+  const restartMarking = () => Object.assign(editor.marking, { from: player.time });
   const otherVideo = (step) => () => editor.openVideo(clamp(player.index + step, 0, editor.videos.length - 1));
 
   return {
     add,
     trim,
     giveLabel,
-    accept: () => (editor.marking ? finishMarking() : onChosen(async (item) => {
+    accept: orMarking(finishMarking, async (item) => {
       const label = item.label || isWatched(item) ? item.label : await askLabel();
       if (label !== null) await decide(item, edits.reassign(item, { label }), `Accepted ${label}`);
-    })()),
+    }),
     remove: onChosen((item) => {
-      const [changes, what] = [edits.remove(item), `Deleted ${item.query ?? nameOf(item)}`];
       if (item.query) return editor.view.dismiss(item);
+      const [changes, what] = [edits.remove(item), `Deleted ${nameOf(item)}`];
       return changes[0]?.[1] === null ? editor.change(item, changes, what) : decide(item, changes, what);
     }),
-    label: async () => (editor.marking ? finishMarking() : editor.chosen ? giveLabel(await askLabel()) : giveLabel("?")),
+    label: orMarking(finishMarking, async () => giveLabel(await askLabel())),
     labelByNumber: (digit) => giveLabel(work.labels[(Number(digit) + 9) % 10]),
     async subject() {
       const known = [...new Set(editor.videos.flatMap((_, video) => work.subjectsIn(video)))];
@@ -125,8 +129,8 @@ export function editingActions(editor) {
       if (item && item.subject !== subject) await editor.change(item, edits.reassign(item, { subject }), `Given to ${subject || "no subject"}`);
       editor.view.render();
     },
-    startHere: edge("start"),
-    endHere: edge("end"),
+    startHere: orMarking(restartMarking, (item, time) => trim(item, time, isPoint(item) ? time : item.end)),
+    endHere: orMarking(finishMarking, (item, time) => trim(item, isPoint(item) ? time : item.start, time)),
     split: onChosen((item, time) => {
       if (time <= item.start || time >= item.end || !(item.label || isWatched(item))) return toast("Go to a time within the event first");
       return editor.change(item, edits.split(item, time), `Split ${nameOf(item)} in two`);
@@ -135,7 +139,10 @@ export function editingActions(editor) {
     mark: () => toggleMarking(false, "A new event starts here. Go to its end, and choose its label. Esc cancels."),
     watched: () => toggleMarking(true, "Watched time starts here. Go to its end, and press W or “End here”. Esc cancels."),
     allWatched: () => add(0, player.duration, null),
-    point: () => editor.stopMarking() ?? add(player.time, player.time, editor.subject),
+    point() {
+      editor.stopMarking();
+      return add(player.time, player.time, editor.subject);
+    },
     cancel: () => (editor.marking ? editor.stopMarking() : editor.choose(null)),
     chooseHere() {
       const { time } = player;

@@ -88,7 +88,7 @@ const appActions = () => ({
     byId("query").focus();
   },
   suggestions: () => suggested.show(),
-  drawSample: async () => (await remote.call("sample")) ?? remote.catchUp(),
+  drawSample: () => remote.call("sample").then(() => remote.catchUp()),
   agreement: () => slowly("Comparing", "agreement", {}, (parts) => showResults("Agreement on the blind sample", parts, remote)),
   export: () => exportFiles(null),
   async rater() {
@@ -115,12 +115,12 @@ function showNews(news, hasChanged) {
   const { player } = editor;
   const [before, open] = [model, JSON.stringify(data.videos[player.index])];
   const videosDiffer = JSON.stringify(data.videos) !== JSON.stringify(news.videos);
-  const canPlay = data.videos[player.index].sources.length;
+  const [couldPlay, hadLength] = [data.videos[player.index].sources.length, player.duration];
   model = news.model;
   news.videos.forEach((video, index) => Object.assign(data.videos[index], video));
   work.addLabels(news.labels);
   if (news.suggestions) suggested.advise(news.suggestions);
-  if (!canPlay && open !== JSON.stringify(data.videos[player.index])) player.reload();
+  if (!couldPlay && open !== JSON.stringify(data.videos[player.index])) player.reload();
   if (model.problem !== before.problem) banner("model", model.problem);
   if (before.isTeaching && !model.isTeaching && !model.problem) {
     toast("Taught. “Suggested” lists what to check next.");
@@ -130,6 +130,7 @@ function showNews(news, hasChanged) {
   Object.assign(byId("trust"), { hidden: false, textContent: model.trust?.text ?? "Teach, to see how well each label is found." });
   showActivity();
   if (hasChanged || videosDiffer) editor.refresh();
+  if (!hadLength && player.duration) editor.chosen ? editor.watch(editor.chosen) : editor.view.timeline.frame(0, 30);
 }
 
 async function poll() {

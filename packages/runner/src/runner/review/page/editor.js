@@ -24,7 +24,7 @@ export class Editor {
     this.pending++;
     this.#last = this.#last.then(action).catch((error) => {
       if (!error.isForUser) reportError(error);
-      banner("failure", error.message);
+      banner("failure", error.message.replace(/^./, (first) => first.toUpperCase()));
       this.refresh();
     }).finally(() => this.pending--);
     return this.#last;

@@ -44,8 +44,7 @@ export class Player {
     const { index } = this;
     const { sources, duration } = this.videos[index];
     this.isLoaded = false;
-    this.video.removeAttribute("src");
-    this.video.load();
+    this.#unload();
     this.#say(sources.length ? "" : this.videos[index].problem);
     banner("video");
     if (!sources.length) return;
@@ -127,7 +126,12 @@ export class Player {
     this.isLoaded = false;
     this.#say(attempt < sources.length ? "" : `${path} ${whenMissing}`);
     if (attempt < sources.length) this.video.src = sources[attempt];
-    else if (!this.video.error) this.video.removeAttribute("src") ?? this.video.load();
+    else if (!this.video.error) this.#unload();
+  }
+
+  #unload() {
+    this.video.removeAttribute("src");
+    this.video.load();
   }
 
   /** A page on disk can't read a file's bytes, so the length is all that tells one video from another. */

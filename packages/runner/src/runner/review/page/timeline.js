@@ -161,7 +161,10 @@ export class Timeline {
     let isDragging = false;
     const listen = (name, listener) => addEventListener(name, listener, { signal: listening.signal });
     listen("pointermove", (moved) => (isDragging ||= Math.abs(moved.clientX - pointer.clientX) > SLIP) && move(moved));
-    listen("pointerup", () => listening.abort() ?? release());
+    listen("pointerup", () => {
+      listening.abort();
+      release();
+    });
     listen("pointercancel", () => listening.abort());
   }
 

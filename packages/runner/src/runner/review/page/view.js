@@ -14,14 +14,23 @@ const ONCE = new Set(["accept", "remove"]); // these move on, so a double click 
 class View {
   constructor(editor) {
     const { player } = editor;
-    Object.assign(this, { editor, panels: new Panels(editor), labels: [] });
+    Object.assign(this, { editor, panels: new Panels(editor), labels: [], otherLabel: byId("other-label") });
     this.timeline = new Timeline({
       seek: (time) => player.stopAt(time),
-      choose: (item) => editor.stopMarking() ?? editor.choose(item),
+      choose(item) {
+        editor.stopMarking();
+        editor.choose(item);
+      },
       trim: (item, start, end) => editor.perform(() => editor.actions.trim(item, start, end)),
-      draw: (start, end, subject) => editor.perform(() => editor.stopMarking() ?? editor.actions.add(start, end, subject)),
+      draw(start, end, subject) {
+        editor.stopMarking();
+        editor.perform(() => editor.actions.add(start, end, subject));
+      },
       click: (item, subject) => this.#clicked(item, subject),
-      subject: (subject) => Object.assign(editor, { subject: subject ?? editor.subject }).choose(null),
+      subject(subject) {
+        editor.subject = subject ?? editor.subject;
+        editor.choose(null);
+      },
     });
     fillMenu(byId("videos"), editor.videos.map((video, index) => [video.name, index]));
     byId("videos").onchange = () => editor.openVideo(Number(byId("videos").value));
@@ -68,8 +77,6 @@ class View {
       element("span.cut", { colour: colourOf(label, this.labels) }, subject ? `${subject}: ${label}` : label)
     )));
   }
-
-  otherLabel = byId("other-label");
 
   #labelButton(label, index) {
     const { editor } = this;
@@ -131,10 +138,10 @@ export function start(work, store, moreActions) {
   });
   addEventListener("keydown", (key) => key.key === "Enter" && key.target.matches("select") && key.target.blur());
   for (const menu of document.querySelectorAll("select")) {
-    let lastTyped = -Infinity;
-    menu.addEventListener("keydown", (key) => { lastTyped = key.timeStamp; });
-    menu.addEventListener("pointerdown", () => { lastTyped = -Infinity; });
-    menu.addEventListener("change", () => lastTyped === -Infinity && menu.blur());
+    let isTyping = false;
+    menu.addEventListener("keydown", () => { isTyping = true; });
+    menu.addEventListener("pointerdown", () => { isTyping = false; });
+    menu.addEventListener("change", () => isTyping || menu.blur());
   }
   editor.openVideo(Math.max(work.data.videos.findIndex((video) => video.state !== "can't be read"), 0));
   editor.watch(editor.view.queue.nextOpen());
