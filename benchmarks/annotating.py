@@ -65,7 +65,7 @@ def teaching(scratch: Path) -> Iterator[Row]:
         client = Client(app.address)
         client.teach()
         started = time.process_time()
-        took = seconds(client.teach)
+        took = seconds(lambda: teach_again(client))
         found = sum(map(len, client.news()["guesses"].values()))
         hours, count = length * copies / 3600, len(marks) * min(copies, 8)
         what = f"teach `fast` again from {count} marks, and relabel {hours:.1f} h"
@@ -74,6 +74,12 @@ def teaching(scratch: Path) -> Iterator[Row]:
             f"{took:.1f} s ({time.process_time() - started:.1f} s of CPU)",
             "5 s",
         )
+
+
+def teach_again(client: Client) -> None:
+    """From pressing Teach until the page has the new guesses."""
+    client.call("teach")
+    assert not client.until(lambda news: not news["model"]["isTeaching"])["model"]["problem"]
 
 
 def large_project(scratch: Path) -> Iterator[Row]:

@@ -51,12 +51,12 @@ class Client:
         return self.call("step", status, steps=seen, step=step)
 
     def until(self, condition):
-        """The first news of which `condition` holds."""
+        """Wait until `condition` holds of the news without its steps and guesses, and give all the news."""
         deadline = time.monotonic() + PATIENCE
-        while not condition(news := self.news()):
+        while not condition(news := self.call("news", steps=10**9, revision=10**9)):
             assert time.monotonic() < deadline, news["model"]
-            time.sleep(0.05)
-        return news
+            time.sleep(0.1)
+        return self.news()
 
     def until_ready(self):
         return self.until(lambda news: all(one["state"] in ("", "can't be read") for one in news["videos"]))

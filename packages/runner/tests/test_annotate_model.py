@@ -87,7 +87,7 @@ def test_one_mark_finds_its_like_and_a_later_video_is_labelled_without_teaching(
         client.teach()
         client.put(*(one | {"label": "other"} for one in marks_of(truth[0])))  # not taught yet
     with running("day2.mp4") as client:
-        news = client.until(lambda news: "1" in news["guesses"] or news["model"]["problem"])
+        news = client.until(lambda news: news["revision"] or news["model"]["problem"])
     assert labels_and_starts(news["guesses"]["1"]) == [(label, start) for start, _, label in truth[1]]
     assert {one["video"] for one in news["suggestions"]} == {1}
 
