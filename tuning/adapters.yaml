@@ -31,3 +31,8 @@ models:
   otam-lora-slower:
     network: {lora: {stages: [block11, block12]}}
     train: {lr: 0.0006}
+  otam-spatial-lora:
+    network:
+      adapters: [{module: spatial, after: [block10, block11, block12]}]
+      lora: {stages: [block11, block12]}
+    train: {lr: 0.0006}
