@@ -16,7 +16,7 @@ from runner.datasets.prepared import FrameStore
 from runner.machine import Machine
 from runner.models.catalog import open_model
 from runner.models.networks import FewShotNet
-from runner.params import Input, Params, load_params, parse
+from runner.params import FewShotModel, Input, Params, load_params, parse
 from runner.params.unused import check_unused
 from runner.pipeline.scaffold import init_project
 from runner.training.episodic import EpisodicTask
@@ -212,3 +212,10 @@ def test_the_compare_recipe_brings_an_adapter_that_starts_as_the_backbone_alone(
         net = FewShotNet(model.model_copy(update={"network": network, "input": Input(size=32, crop=32)}))
         outputs.append(net.eval().embed(clips))
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
+
+
+def test_an_adapted_timm_model_keeps_its_own_normalisation_and_says_so(here, capsys):
+    network = {"backbone": VIT, "weights": None, "adapters": ADAPTERS[:1]} | OTAM
+    net = FewShotNet(FewShotModel(network=network, input={"size": 32, "crop": 32, "mean": [0, 0, 0]}))
+    assert net.model.input.as_backbone(net.backbone).mean == (0.5, 0.5, 0.5)
+    assert "`mean` and `std` are unused" in capsys.readouterr().err

@@ -10,6 +10,7 @@ from pathlib import Path
 from runner.files.digests import digest, file_digest
 
 _OWN_PACKAGES = ("vidsample", "motionexcite", "fewshot", "lite3d", "runner")
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def plugin_digest(plugin: str) -> str:
@@ -74,18 +75,10 @@ def _imports(file: Path, package: str) -> Iterator[str]:
 def _syntax_digest(file: Path) -> str:
     if (tree := _parsed(source := file.read_bytes())) is None:
         return digest(source.hex())
-    for node in _blocks(tree):
-        if ast.get_docstring(node, clean=False) is not None:
+    for node in ast.walk(tree):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
             del node.body[0]
     return digest(ast.unparse(tree))
-
-
-def _blocks(node: ast.AST) -> Iterator[ast.Module | ast.ClassDef | ast.FunctionDef]:
-    """All that may have a docstring. Expressions hold none, and are most of a tree, so they are skipped."""
-    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-        yield node
-    for child in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
-        yield from _blocks(child)
 
 
 def _parsed(source: bytes) -> ast.Module | None:

@@ -40,9 +40,7 @@ class BackboneKind:
         frames = input.model_dump(exclude={"mean", "std"})
         if taken := options.keys() & {*frames, "weights"}:
             raise ValueError(f"{min(taken)} is set under `input` or `network`, not among backbone_options")
-        if (input.mean, input.std) != (Input().mean, Input().std):
-            text = f"The backbone {name} has its own normalisation, so `input`'s `mean` and `std` are unused"
-            say(Note("unused-setting", text))
+        self._note_own_normalisation(input)
         return motionexcite.load_backbone(name, **frames, **options, **self._weights_option(weights))
 
     def image_network(self, input: Input, weights: str | None) -> "nn.Module":
@@ -103,6 +101,11 @@ class BackboneKind:
     def pinned(self) -> dict[str, Any]:
         """The changes to its settings after which they name the same weights in any release."""
         return {"weights": self.settings.weights and motionexcite.pin_weights(self.settings.weights)}
+
+    def _note_own_normalisation(self, input: Input) -> None:
+        if (input.mean, input.std) != (Input().mean, Input().std):
+            text = "has its own normalisation, so `input`'s `mean` and `std` are unused"
+            say(Note("unused-setting", f"The backbone {self.settings.backbone} {text}"))
 
     def _weights_option(self, weights: str | None) -> dict[str, Any]:
         return {"weights": self.settings.weights} if self.settings.weights else {}

@@ -65,6 +65,8 @@ class Adapted(BackboneKind):
                 after.setdefault(stage, []).append(partial(adapter.build, reduction=own.reduction))
         lora = motionexcite.LoRA(**own.lora.model_dump()) if own.lora else None
         adapted = motionexcite.AdaptedNetwork(network, after, lora, **own.backbone_options)
+        if adapted.pixel_mean_std:
+            self._note_own_normalisation(input)
         for layer in adapted.modules():
             if isinstance(layer, torch.nn.Conv2d):  # an adapter's 3D convolution has no such layout
                 layer.to(memory_format=torch.channels_last)
