@@ -91,10 +91,8 @@ def calibration_error(judged: np.ndarray) -> float:
 
 
 def find(recognizer: runner.Recognizer, videos: Marks) -> Marks:
-    found: Marks = {video: [] for video in videos}
-    for row in runner.timeline(recognizer, list(videos)):
-        found[row.video].append((row.start, row.end, row.label, row.probability))
-    return found
+    events = {video: recognizer.find(video).record.events for video in videos}
+    return {video: [(e.start, e.end, e.label, e.probability) for e in own] for video, own in events.items()}
 
 
 def accuracy(name: str, folder: Path, extractor: FeatureExtractor) -> Iterator[tuple[str, str]]:

@@ -88,6 +88,14 @@ def test_a_file_gives_the_same_events_in_any_batches_and_holds_few_steps(detecto
     assert sum(map(len, long._scores)) < 400
 
 
+def test_no_event_is_lost_or_doubled_wherever_the_path_is_settled(detector, monkeypatch):
+    features = filmed(script(4, 9, pauses=0.2), 4).features
+    whole = detector.find(features)
+    monkeypatch.setattr(finder, "_SETTLED_AT_ONCE", 1)
+    monkeypatch.setattr(finder, "_HINDSIGHT", 60)
+    assert_same(detector.find(features), whole, tolerance=0.2)
+
+
 def test_live_events_are_those_of_the_file_and_come_after_the_lag(detector):
     new = busy(2)
     given = pushed(detector.start(lag=2), new.features, 5)

@@ -116,6 +116,15 @@ def test_trimmed_clips_teach_events_and_pauses():
     assert f1(detector.find(new.features), new.events) == 100
 
 
+def test_a_pause_keeps_the_place_where_things_last_moved():
+    def with_place(recording):
+        place = torch.ones(len(recording.features["motion"]), 1) + 0.1 * recording.features["scene"][:, :2]
+        return replace(recording, features=recording.features | {"motion_place": place})
+
+    new = with_place(filmed(script(3), 3, noise=0.05))
+    assert f1(fit(*map(with_place, clips("abc"))).find(new.features), new.events) == 100
+
+
 def test_trimmed_clips_sparse_and_dense_marks_mix():
     sparse, new = day(1, labels="c", count=6, pauses=1), day(3, labels="abcd", count=20)
     partly = marked(sparse, sparse.events[:2], watched=[(0, sparse.events[2][0])])

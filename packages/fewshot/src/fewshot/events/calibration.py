@@ -19,6 +19,9 @@ SHARPNESS = 7.0  # the log-odds that a step's score of 1 is usually worth
 PRIOR = (0.0, 7.2, 19.5, -6.2, -2.55)
 FREEDOM = 0.5  # the standard deviation of the log-odds by which one detector differs from that
 DOUBT = 2.0  # the held-out events at which half of their overshoot is believed
+# An event has even odds at best if it fits this many standard deviations worse than the held-out right ones.
+_OUTLIER = 3.0
+_LEAST_RIGHT, _LEAST_SPREAD = 4, 1.2  # the events that this takes, and their least deviation in log-odds
 _SHARPNESS_FREEDOM, _SAMPLE = 0.4, 600  # the standard deviation of its logarithm; and the steps that judge it
 
 
@@ -46,6 +49,9 @@ def calibrated(found: HeldOut, overlooked: Flags) -> Floats:
     odds, right, shift = found.cues[judged] @ PRIOR[:-1] + PRIOR[-1], found.overlaps[judged] > 0, 0.0
     for _ in range(30):  # Newton's method with the largest possible curvature, which never overshoots
         shift += ((right - expit(odds + shift)).sum() - shift / FREEDOM**2) / (len(odds) / 4 + 1 / FREEDOM**2)
+    if right.sum() >= _LEAST_RIGHT:
+        # Where all right events fit alike, one that fits far worse is likely to be something else.
+        shift = min(shift, _OUTLIER * max(odds[right].std(), _LEAST_SPREAD) - odds[right].mean())
     return np.array([*PRIOR[:-1], PRIOR[-1] + shift])
 
 

@@ -19,7 +19,7 @@ from fewshot.features import AnyFeatures, Features, as_features, check_finite, c
 Embed = Callable[[Sequence[tuple[int, Span]]], Features]
 Item = TypeVar("Item")
 
-MOTION = "motion"  # a descriptor whose name starts so describes motion, and is zero where nothing moves
+MOTION = "motion"  # a descriptor whose name starts so describes motion, and any other appearance
 MOST_STEPS, MOST_WINDOWS = 12_000, 2_000  # that are learned from. A window costs far more to embed
 _TILES = 80  # known time is cut into tiles, of which this many fill that allowance
 _BACKGROUND_SHARE = 3  # the background varies most, so it gets this many times a label's share of tiles

@@ -60,7 +60,7 @@ class Finder:
         self._pushed += len(scores)
         events = []
         while self._pushed - self._settled >= _SETTLED_AT_ONCE + _HINDSIGHT:
-            until = self._time(self._settled + _SETTLED_AT_ONCE)
+            until = self._time(self._settled + _SETTLED_AT_ONCE + 2)  # a border may lie after its step
             events += self._decode(_SETTLED_AT_ONCE + _HINDSIGHT, _SETTLED_AT_ONCE, until)
         if self._lag is not None and len(scores):
             steps, until = self._pushed - self._settled, self._time(self._pushed) - self._lag

@@ -26,9 +26,9 @@ def with_pauses(clips: Sequence[Excerpt], steps: int, embed: Embed | None) -> Se
     """
     if embed is not None and all(clip.origin.recording.features is None for clip in clips):
         stills = _embedded_stills(clips, embed)
-    elif any(name.startswith(MOTION) for name in clips[0].features):
+    elif any(map(_stops, clips[0].features)):
         stills = [
-            {name: part[[0, -1]] * (not name.startswith(MOTION)) for name, part in clip.features.items()}
+            {name: part[[0, -1]] * (not _stops(name)) for name, part in clip.features.items()}
             for clip in clips
         ]
     else:
@@ -36,6 +36,11 @@ def with_pauses(clips: Sequence[Excerpt], steps: int, embed: Embed | None) -> Se
     if _has_still_class(clips, stills, everything=embed is not None):
         return clips
     return [_padded(clip, still, steps) for clip, still in zip(clips, stills, strict=True)]
+
+
+def _stops(descriptor: str) -> bool:
+    """Whether it is zero in a pause. One that says in which place things last moved is not."""
+    return descriptor.startswith(MOTION) and not descriptor.endswith("place")
 
 
 def _embedded_stills(clips: Sequence[Excerpt], embed: Embed) -> list[Described]:
@@ -49,7 +54,7 @@ def _embedded_stills(clips: Sequence[Excerpt], embed: Embed) -> list[Described]:
 
 def _has_still_class(clips: Sequence[Excerpt], stills: Sequence[Described], *, everything: bool) -> bool:
     """Compares `everything`, or only the descriptors of motion."""
-    names = [name for name in stills[0] if everything or name.startswith(MOTION)]
+    names = [name for name in stills[0] if everything or _stops(name)]
     distances: dict[str, list[float]] = {}
     lengths = []
     for clip, still in zip(clips, stills, strict=True):
