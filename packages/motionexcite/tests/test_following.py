@@ -70,13 +70,14 @@ def test_two_subjects_far_apart_give_the_whole_picture():
     ("picture", "zoom"),
     [
         (lambda step: scene((20 + step, 20)), 0.25),
+        (lambda step: scene((20 + step, 20), size=32), 0.4),
         (lambda step: scene((20 + step, 20), size=60), 1),
         (lambda step: scene((20 + step, 5), (20 + step, 100)), 1),
         (lambda step: scene((20 + step, 20), pan=step), 1),
         (lambda step: scene(seed=step), 1),
         (lambda step: scene((20 + (step > 12), 20)), 1),
     ],
-    ids=["small", "large", "two", "moving camera", "empty", "one twitch"],
+    ids=["small", "nearly large", "large", "two", "moving camera", "empty", "one twitch"],
 )
 def test_only_one_small_subject_is_zoomed_in_on(picture, zoom):
-    assert choose_zoom(subject_sizes(map(picture, range(30)))) == pytest.approx(zoom, rel=0.3)
+    assert choose_zoom(subject_sizes(map(picture, range(30)))) == pytest.approx(zoom, rel=0.22)

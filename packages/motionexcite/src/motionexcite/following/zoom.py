@@ -11,7 +11,8 @@ _STEPS = 5  # whose change is taken together; one step's often shows only a limb
 _QUANTILE = 0.75  # of the sizes: most of the time only a part of the subject moves
 _SELDOM = 0.2  # of the time; motion that is rarer may be a flicker beside a subject that keeps still
 _ROOM = 1.8  # the box's side, in sizes of the subject
-_LARGEST, _SMALLEST = 0.55, 0.1  # a box that is larger gains too little; a smaller one has too few pixels
+_SMALL = 0.3  # a subject that is larger is seen well enough in the whole picture
+_NARROWEST, _WIDEST = 0.1, 0.4  # boxes: a narrower one has too few pixels, and a wider one gains too little
 _LEVELS = 3  # of zoom for each doubling, so that more examples seldom change it and call for new features
 
 
@@ -35,7 +36,8 @@ def choose_zoom(sizes: Iterable[float], room: float = _ROOM) -> float:
     moving = [size for size in sizes if size > 0]
     if len(moving) <= _SELDOM * len(sizes):
         return 1.0
-    side = room * float(np.quantile(moving, _QUANTILE))
-    if side > _LARGEST:
+    size = float(np.quantile(moving, _QUANTILE))
+    if size > _SMALL:
         return 1.0
-    return round(2 ** (round(_LEVELS * np.log2(max(side, _SMALLEST))) / _LEVELS), 3)
+    side = min(max(room * size, _NARROWEST), _WIDEST)
+    return round(2 ** (round(_LEVELS * np.log2(side)) / _LEVELS), 3)
