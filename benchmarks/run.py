@@ -7,25 +7,15 @@ from pathlib import Path
 from measuring import data_folder
 
 NAMES = [
-    "decoding",
-    "loading",
-    "embedding",
-    "heads",
-    "episodes",
-    "support",
-    "training",
-    "lite3d_speed",
-    "commands",
-    "timelines",
-    "scale",
+    *("commands", "timelines", "teaching", "scoring", "annotating", "archives", "workers"),
+    *("episodes", "heads", "support", "scale", "embedding", "siglip", "training", "adapters", "lite3d_speed"),
+    *("decoding", "stream_reading", "loading", "gpu"),
 ]
+# These measure accuracy, and take longer.
 BY_NAME_ONLY = [
-    "recognition",
-    "unknown",
-    "unknown_gestures",
-    "ready_made",
-    "events",
-]  # these measure accuracy
+    *("events", "splices", "small_subjects", "live", "browser_frames"),
+    *("recognition", "names", "search", "unknown", "ready_made"),
+]
 
 if __name__ == "__main__":
     data = data_folder()
