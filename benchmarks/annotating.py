@@ -20,6 +20,7 @@ from measuring import QUICK, print_table, seconds
 # isort: split
 import numpy as np
 
+import app_clients
 import browsers
 import vidsample
 from app_clients import Client, running
@@ -32,6 +33,7 @@ from runner.review.app import App
 from runner.review.journal import Step
 from runner.review.watcher import VideoWatcher
 
+app_clients.PATIENCE = 3600  # the first run has to watch the recording
 Row = tuple[str, str, str]
 # From a key press until the browser has painted the result, in milliseconds.
 EDIT = """(async () => {
