@@ -96,7 +96,7 @@ def in_small(recipe: dict[str, Any]) -> dict[str, Any]:
     shared["network"] |= {"backbone": "timm/test_vit", "weights": None}
     shared["train"] |= {"episodes": 2, "way": 2, "validation_episodes": 4}
     models["adapters"]["network"]["adapters"][0]["after"] = "block6"
-    del models["lora"]  # importing peft would take longer than all the rest
+    del models["lora"], models["adapters"]["network"]["lora"]  # peft takes long to import
     return recipe | {"data": {"videos": "demo"}, "seeds": 1, "evaluate": {"shots": [1], "episodes": 20}}
 
 

@@ -1,5 +1,5 @@
-# Do motion adapters help a frozen foundation model? DINOv2-S without them, with them, and with LoRA alone,
-# under one head, at a size that a CPU can train. Give it --videos whose classes differ by motion.
+# Do motion adapters help a frozen foundation model? DINOv2-S as it is, with adapters and LoRA, and with LoRA
+# alone, under one head, at a size that a CPU can train. Give it --videos whose classes differ by motion.
 # On a GPU, raise `size` and `crop` to 256 and 224, train for longer, and start from an earlier block.
 data:
   videos: builtin:demo
@@ -20,7 +20,7 @@ fewshot:
     queries: 1
     cached_views: 1 # blocks 1 to 10 run once a clip, for all seeds of both trained models
     optimizer: adamw
-    lr: 0.002
+    lr: 0.0006
     weight_decay: 0.05
     schedule: cosine
     flip: false # left and right may tell classes apart, as they do in the demo
@@ -34,6 +34,7 @@ models:
     network:
       adapters:
         - {module: spatial, after: [block10, block11, block12]}
+      lora: {stages: [block11, block12]}
   lora:
     network:
       lora: {stages: [block11, block12]}
