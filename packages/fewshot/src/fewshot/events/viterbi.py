@@ -50,7 +50,7 @@ def best_path(log_likelihoods: Floats, transitions: Floats, first: Floats | None
         again[0] = ends[:, unsettled - 1]
         moves.advance(again, evidence.take(unsettled, axis=2))
         best[:, :, unsettled] = again
-    return moves.trace_back(best, steps, int(best[last + 1, :, -1].argmax()))
+    return moves.trace_back(best, evidence, steps, int(best[last + 1, :, -1].argmax()))
 
 
 class _Moves:
@@ -74,18 +74,17 @@ class _Moves:
                 after[self.entries] = np.maximum(after[self.entries], jumped, out=jumped)
             after += seen
 
-    def trace_back(self, best: Floats, steps: int, state: int) -> NDArray[np.intp]:
-        """The path that ends in `state`. Each step looks only at the few states that lead to its own."""
-        length, states, blocks = len(best) - 1, *best.shape[1:]
-        values, path = best.ravel().data, [state]
-        ways_in: list[list[tuple[int, int, float]]] = [[] for _ in range(states)]
-        for source, target in np.argwhere(self.logs > IMPOSSIBLE).tolist():
-            ways_in[target].append((source, source * blocks, float(self.logs[source, target])))
-        block, into = np.divmod(np.arange(steps - 2, -1, -1), length)
-        for place in (into * states * blocks + block).tolist():
-            most = -np.inf
-            for source, offset, log in ways_in[state]:
-                if (value := values[place + offset] + log) > most:
-                    most, state = value, source
-            path.append(state)
-        return np.array(path[::-1])
+    def trace_back(self, best: Floats, evidence: Floats, steps: int, state: int) -> NDArray[np.intp]:
+        """The path that ends in `state`. It leaps from each change of state to the one before."""
+        stayed = best[:-1] + self.stay
+        stayed += evidence  # the very sums of `advance`, so they are equal wherever staying was best
+        arrivals = [
+            row.tobytes() for row in (stayed != best[1:]).transpose(1, 2, 0).reshape(len(self.logs), -1)
+        ]
+        path, stop = np.empty(steps, np.intp), steps
+        while (before := arrivals[state].rfind(1, 0, stop - 1)) >= 0:
+            path[before + 1 : stop], stop = state, before + 1
+            block, into = divmod(before, len(evidence))
+            state = int((best[into, :, block] + self.logs[:, state]).argmax())
+        path[:stop] = state
+        return path
