@@ -1,4 +1,4 @@
-// The app's panel of suggestions: what the model would learn most from, or what a search has found.
+// The app's panel of suggestions: where the model is most in doubt, or what a search has found.
 
 import { groupBy, isGuess, openItem } from "page/items.js";
 import { byId } from "page/looks.js";
@@ -17,7 +17,7 @@ export class Suggested {
     this.editor = editor;
     panels.queues.suggested = new Queue(byId("suggested"), editor.videos, () => this.#listed(), (item) => editor.watch(item));
     panels.fillers.suggested = () => {
-      const title = this.#found?.title ?? "What the model would learn most from";
+      const title = this.#found?.title ?? "Where the model is most in doubt";
       Object.assign(byId("suggested-title"), { textContent: title, title });
       byId("suggestions").hidden = !this.#found;
       byId("no-suggestions").textContent = this.#listed().length ? "" : this.#found ? "Nothing is left in this list." : HINT;
