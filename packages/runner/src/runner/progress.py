@@ -120,7 +120,7 @@ def _terminal_bar(description: str, total: float, done: float) -> Iterator[Calla
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as bar:
-        yield partial(bar.advance, bar.add_task(escape(description), total=total, completed=done))
+        yield partial(bar.advance, bar.add_task(escape(description), total=total, completed=int(done)))
 
 
 @cache

@@ -75,8 +75,8 @@ def _compare(descriptor: Floats, fps: float) -> Comparison:
             low, high = products[frames, below], products[frames, np.minimum(below + 1, len(x) - 1)]
             total += inside * (low + (others - below) * (high - low))
             count += inside
-        total, count = (_smoothed(one, 1.8 * period + 10, "constant")[::STRIDE] for one in (total, count))
-        mean = total / (count + count[:, :1] / 20)  # a lag that few frames have counts for less
+        summed, pairs = (_smoothed(one, 1.8 * period + 10, "constant")[::STRIDE] for one in (total, count))
+        mean = summed / (pairs + pairs[:, :1] / 20)  # a lag that few frames have counts for less
         result.append(mean[:, 1:] / np.maximum(mean[:, :1], 0.5))
     near = abs(frames - frames.T) < PERIODS[-1] * fps
     chance = np.sqrt((near * products**2).sum(1) / np.maximum(near @ moves.astype(np.float32), 1))

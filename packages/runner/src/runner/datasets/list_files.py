@@ -40,7 +40,7 @@ class Lists:
 
     lines: list[Line]
     class_names: list[str]  # by class number, if a label map lies beside the lists
-    notes: list[str]
+    notes: list[Note]
 
 
 class _File(NamedTuple):
