@@ -53,7 +53,7 @@ def watching(model: str, scratch: Path) -> Iterator[list[str]]:
     data, extractor = data_folder(), extractor_of(model)
     footage = sorted(data.glob("originals/ucf101/*/*.avi"))
     first, *urfall = sorted(data.glob("urfall/fall-*.mp4"))[:13]
-    large = encode(scratch / f"{model}-720p.mp4", footage, 720, seconds=1 if QUICK else 30)
+    large = encode(scratch / f"{model}-720p.mp4", footage, 720, seconds=1 if QUICK else 15)
 
     def in_windows(video: Path, seconds: float) -> object:
         return list(window_stream(extractor.embedder, as_clip(video), WINDOWS.spans(seconds)))
