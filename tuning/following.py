@@ -41,6 +41,7 @@ CANDIDATES = {
     "room 1.4": ({"room": 1.4}, Timing()),
     "room 2.2": ({"room": 2.2}, Timing()),
     "recent 6 s": ({}, Timing(recent=6)),
+    "recent 30 s": ({}, Timing(recent=30)),
     "look-ahead 1.5 s": ({}, Timing(look_ahead=1.5)),
 }
 BACKBONE = load_stream("motion")
