@@ -209,8 +209,7 @@ def test_several_videos_and_another_folder(cli):
         ("../a.mp4", 0, 1, "x"),
         ("b.mp4", 1, 2, "y"),
     ]
-    assert "--fps" in cli("convert", "in.csv", "t.json", status=1).err
-    cli("convert", "in.csv", "t.json", "--fps", 24)
+    assert "24 frames a second" in cli("convert", "in.csv", "t.json").err
     assert all("predictions" in one for one in json.loads(Path("t.json").read_text()))
     assert [one.probability for one in read_ranges("t.json", fps=24).ranges] == [0.5, 0.25]
 

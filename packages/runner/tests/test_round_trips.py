@@ -12,6 +12,7 @@ import painted_videos
 from random_records import random_record
 from runner.annotations import Event, Record, Watched, read_ranges, split_time, write_records
 from runner.annotations.converting import convert
+from runner.annotations.names import as_path
 from runner.errors import UserError
 from vidsample import Video
 
@@ -134,6 +135,16 @@ def test_an_elan_file_has_a_date_that_its_schema_allows(here, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Kolkata")
     write_records([BOUTS], "e.eaf")
     assert re.search(r'DATE="\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00"', Path("e.eaf").read_text())
+
+
+def test_label_studio_tasks_need_no_rate_to_be_written(here):
+    record = Record("a.mp4", [Event("a.mp4", 0.5, 2, "x")])
+    assert through(record, "r.json") == record
+
+
+def test_an_elan_file_keeps_the_server_of_a_network_share(here):
+    write_records([Record(r"\\nas\lab\a.mp4")], "r.eaf")
+    assert [as_path(video) for video in read_ranges("r.eaf").videos] == ["//nas/lab/a.mp4"]
 
 
 def test_a_form_needs_its_suffix(here):

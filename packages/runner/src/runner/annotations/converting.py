@@ -1,6 +1,5 @@
 """Turning one format of annotations into another."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -10,7 +9,7 @@ from runner.annotations.locating import locate
 from runner.annotations.options import Reading
 from runner.annotations.pairing import one_record_each
 from runner.annotations.record import Record, Watched
-from runner.annotations.writing import Form, check_target, write_records
+from runner.annotations.writing import Form, check_target, path_from, write_records
 from runner.errors import UserError
 from runner.notes import Note
 from runner.terminal import valid_text
@@ -63,8 +62,4 @@ def _checked(record: Record) -> Record:
 
 def _from_here(video: str, file: Path) -> str:
     """A path to a video's file: its own absolute one, or else one from the current folder if there is any."""
-    if file == Path(video) or file.absolute().anchor != Path.cwd().anchor:
-        return valid_text(file.as_posix())
-    return valid_text(
-        Path(os.path.relpath(file.parent.resolve() / file.name, Path.cwd().resolve())).as_posix()
-    )
+    return valid_text(file.as_posix()) if file == Path(video) else path_from(Path.cwd(), file)

@@ -142,9 +142,11 @@ def _media(video: str, folder: Path) -> dict[str, str]:
         if is_relative(video)
         else video.replace("\\", "/")
     )
+    if "://" not in url:  # a network share keeps its server: file://nas/lab/a.mp4
+        url = f"file:{url}" if url.startswith("//") else f"file:///{url.lstrip('/')}"
     relative = {"RELATIVE_MEDIA_URL": video if video.startswith("../") else f"./{video}"}
     return {
-        "MEDIA_URL": url if "://" in url else f"file:///{url.lstrip('/')}",
+        "MEDIA_URL": url,
         "MIME_TYPE": mimetypes.guess_type(name_parts(video)[-1])[0] or "video/*",
         **(relative if is_relative(video) else {}),
     }

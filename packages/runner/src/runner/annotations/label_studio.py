@@ -26,6 +26,8 @@ from runner.errors import UserError, some
 
 Json = dict[str, Any]
 
+DEFAULT_FPS = 24  # Label Studio's own
+
 _VIDEO_KEYS = ("video", "video_url", "videoUrl", "url")
 _RATE = "--fps: the frameRate of the project's <Video> tag, which is 24 unless it was set"
 
@@ -55,10 +57,8 @@ def read_label_studio(draft: Draft, tasks: list[Json]) -> None:
         draft.note("unused-results", "not used", *skipped)
 
 
-def label_studio_text(records: Sequence[Record], fps: float | None) -> str:
+def label_studio_text(records: Sequence[Record], fps: float) -> str:
     """A task for each video, to import. Guesses become predictions, and people's marks annotations."""
-    if fps is None:
-        raise UserError(f"Label Studio counts frames; give their rate with {_RATE}")
     tasks = []
     for record in records:
         task: Json = {"data": {"video": record.video, "fps": fps}}

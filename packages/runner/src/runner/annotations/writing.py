@@ -11,7 +11,7 @@ from runner.annotations.boris_project import boris_paste_text, boris_project_tex
 from runner.annotations.csv_writing import csv_text, for_excel
 from runner.annotations.elan import elan_text
 from runner.annotations.frame_times import probe
-from runner.annotations.label_studio import label_studio_text
+from runner.annotations.label_studio import DEFAULT_FPS, label_studio_text
 from runner.annotations.locating import VideoFinder
 from runner.annotations.names import is_relative, name_parts, with_bytes
 from runner.annotations.record import Record
@@ -84,7 +84,7 @@ def write_records(
     one video gives a file for each, named `PATH-VIDEO.eaf`.
 
     Args:
-        fps: for Label Studio, and for frames where it isn't to be each video's own rate.
+        fps: for Label Studio, if not its default; and for frames, if not each video's own rate.
         form: "frames" for a .csv with a row for each frame, or "boris-paste" for a .tsv to paste into BORIS.
         overwrite: also replace a file that fewmotion didn't write, unless it is one of the `inputs`.
     """
@@ -102,7 +102,17 @@ def write_records(
     held = _held(records)
     lost = [what for what in _LOST.get(kind, ()) if held[what]]
     name = _FORMS[form][0] if form else _FORMATS[kind]
-    return Written(files, [Note("not-held", f"{name} has no place for these: {some(lost)}")] * bool(lost))
+    notes = [Note("not-held", f"{name} has no place for these: {some(lost)}")] * bool(lost)
+    if kind == ".json" and not fps:
+        text = f"{path} counts {DEFAULT_FPS} frames a second, so its <Video> tag needs that frameRate or none"
+        notes.append(Note("default-rate", text))
+    return Written(files, notes)
+
+
+def path_from(folder: Path, file: Path) -> str:
+    """The way from `folder` to `file`, or the whole path if that is on another drive."""
+    real, home = Path(os.path.realpath(file.parent), file.name), folder.resolve()
+    return valid_text((Path(os.path.relpath(real, home)) if real.anchor == home.anchor else real).as_posix())
 
 
 def _seen_from(folder: Path, video: str) -> str:
@@ -110,8 +120,7 @@ def _seen_from(folder: Path, video: str) -> str:
     file = Path(with_bytes(video))
     if not is_relative(video) or not os.path.exists(file):  # noqa: PTH110 - Path's own raises for long names
         return video
-    real, home = Path(os.path.realpath(file.parent), file.name), folder.resolve()
-    return valid_text((Path(os.path.relpath(real, home)) if real.anchor == home.anchor else real).as_posix())
+    return path_from(folder, file)
 
 
 def _text(records: list[Record], kind: str, file: Path, fps: float | None) -> Iterable[str]:
@@ -119,7 +128,7 @@ def _text(records: list[Record], kind: str, file: Path, fps: float | None) -> It
         case ".csv":
             return [for_excel(csv_text(records))]
         case ".json":
-            return [label_studio_text(records, fps)]
+            return [label_studio_text(records, fps or DEFAULT_FPS)]
         case ".eaf":
             return [elan_text(records[0], file.parent)]
         case "boris-paste":
