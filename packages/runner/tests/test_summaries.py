@@ -53,6 +53,14 @@ def test_a_table_worked_by_hand(cli):
     assert table(cli, "corrected.csv", "events.csv")["a.mp4", "Groom", "0"].startswith("150,2,36,")
 
 
+def test_a_review_of_another_runs_guesses_is_pointed_out(here):
+    Path("events.csv").write_text(EVENTS)
+    for times, is_said in {"50,80": False, "51,79": True}.items():
+        Path("review.csv").write_text(f"{CORRECTED}a.mp4,{times},Groom,unreviewed,\n")
+        notes = write_summary(["events.csv", "review.csv"]).notes
+        assert ("guesses-replaced" in [note.code for note in notes]) == is_said
+
+
 def test_a_bout_counts_where_it_starts_and_an_unwatched_bin_is_not_zero(cli):
     binned = table(cli, "events.csv", "corrected.csv", "--bins", 60, "--only", "groom")
     assert [cells for (video, *_), cells in binned.items() if video == "a.mp4"] == [

@@ -117,7 +117,7 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
     for file, own in (identify(file, video_folder) for file in files):
         partners, assumed = pair(own, list(known.values()))
         notes += [*file.notes, *assumed]
-        changed = []
+        changed, guessed_anew = [], []
         for index, (name, record) in enumerate(file.records.items()):
             if name in partners:
                 earlier = records[partners[name]]
@@ -131,6 +131,7 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
                     if (mark.start, mark.end, mark.label, mark.subject) not in kept
                 )
                 changed += [f"{mark.label} at {mark.start:g} s of {name}" for mark in lost]
+                guessed_anew += [name] * _has_other_guesses(earlier, record)
                 continue
             if name in records:
                 name = valid_text(own[index].file or file.path.parent / name)
@@ -139,8 +140,20 @@ def join(files: Sequence[Annotations], video_folder: str | Path | None = None) -
             known[name] = own[index]._replace(name=name)
         if changed:
             notes.append(Note("marks-replaced", f"{file.path} corrects earlier marks: {some(changed, 4)}"))
+        if guessed_anew:
+            text = (
+                f"{file.path} has other guesses than the files before it, and its own count in"
+                f" {some(guessed_anew, 4)}. If they are an older model's, give this file first"
+            )
+            notes.append(Note("guesses-replaced", text))
     found = {name: one.file for name, one in known.items() if one.file}
     return replace(files[0], records=records, notes=list(dict.fromkeys(notes)), files=found)
+
+
+def _has_other_guesses(earlier: Record, later: Record) -> bool:
+    """Whether two runs of a model made the guesses. A review keeps at least one end of each."""
+    ends = {time for guess in earlier.guesses for time in (guess.start, guess.end)}
+    return bool(ends) and any(ends.isdisjoint((guess.start, guess.end)) for guess in later.guesses)
 
 
 def _fit(one: Identity, other: Identity) -> int:
