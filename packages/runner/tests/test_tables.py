@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.annotations import Unreadable, Watched, find_videos, read_ranges
+from runner.annotations import Unreadable, Watched, read_ranges
 from runner.annotations.locating import VideoFinder
 from runner.errors import UserError
 
@@ -171,4 +171,4 @@ def test_one_video_is_never_taken_for_another(here):
         assert VideoFinder(Path("study/r.csv")).search(names).found == {}
     assert list(VideoFinder(Path("study/r.csv")).search(["a.mp4", "day2/a.mp4"]).found) == ["a.mp4"]
     with pytest.raises(UserError, match=re.escape(f"x/b.mp4: looked for b.mp4 in {here / 'study'}, {here}")):
-        find_videos(["x/b.mp4"], Path("study/r.csv"))
+        VideoFinder(Path("study/r.csv")).search(["x/b.mp4"]).require(Path("study/r.csv"))

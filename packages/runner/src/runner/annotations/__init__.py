@@ -3,7 +3,7 @@
 from runner.annotations.contents import Annotations
 from runner.annotations.csv_writing import csv_text
 from runner.annotations.formats import parse_csv, read_ranges, read_several
-from runner.annotations.locating import find_videos, locate
+from runner.annotations.locating import locate
 from runner.annotations.options import Reading
 from runner.annotations.overlaying import overlay
 from runner.annotations.pairing import join
@@ -20,7 +20,6 @@ __all__ = [
     "Unreadable",
     "Watched",
     "csv_text",
-    "find_videos",
     "join",
     "locate",
     "overlay",

@@ -13,7 +13,7 @@ class Annotations:
     """A record for each video that a file names, and notes on what was unused, assumed or left out."""
 
     path: Path
-    records: dict[str, Record]  # by the video, as the file names it; `find_videos` gives the path
+    records: dict[str, Record]  # by the video, as the file names it; `locate` gives the path
     notes: list[Note] = field(default_factory=list)
     unused_options: list[str] = field(default_factory=list)  # those that don't apply to it, such as "--fps"
     files: dict[str, Path] = field(
@@ -39,11 +39,6 @@ class Annotations:
     def points(self) -> list[Event]:
         """The events that have none."""
         return [event for event in self.events if event.is_point]
-
-    @property
-    def unknown(self) -> str:
-        """The label that `predict` gave to what is like no class: in brackets, if a class has that name."""
-        return unknown_label(self.records.values())
 
 
 def unknown_label(records: Iterable[Record]) -> str:

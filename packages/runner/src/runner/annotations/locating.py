@@ -60,11 +60,6 @@ def locate(annotations: Annotations, video_folder: str | Path | None = None) -> 
     )
 
 
-def find_videos(videos: Iterable[str], beside: Path, folders: Sequence[Path] = ()) -> dict[str, Path]:
-    """The path of each video that the file `beside` names. Raises `UserError` if any is missing."""
-    return VideoFinder(beside, folders).search(videos).require(beside)
-
-
 def folders_of(video_folder: str | Path | None) -> list[Path]:
     """The folder that the user gave for the videos, if any."""
     if not video_folder:
