@@ -38,7 +38,7 @@ Row = tuple[str, str, str]
 # From a key press until the browser has painted the result, in milliseconds.
 EDIT = """(async () => {
   const [before, started] = [reviewed.textContent, performance.now()];
-  dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
   await editor.perform(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
   const took = performance.now() - started;
   editor.player.stop();
