@@ -91,6 +91,11 @@ def test_corrections_are_kept_by_the_option_by_the_output_and_by_the_teaching(cl
     assert (first.start, first.end, first.origin) == (2.5, 3.5, "person")
     assert not [one for one in others if one.start < 10]
 
+    write_csv("later.csv", [("new.mp4", 2.5, 3.5, "", "deleted")], REVIEW)  # after the teaching, so it wins
+    for keep in ("later.csv", ()):
+        events = timeline(Recognizer(model="mine"), "new.mp4", keep=keep, output="events.csv")
+        assert "person" not in {one.origin for one in events}
+
 
 def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
     write_csv("events.csv", CORRECTIONS, REVIEW)
@@ -100,6 +105,9 @@ def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
     write_csv("moved.csv", [("new.mp4", 2.5, 3.5, "hop", 0.9)], "video,start,end,label,probability")
     said = cli(*PREDICT, "new.mp4", "-o", "moved.csv", "--keep", "moved.csv", status=1).err
     assert "still guesses" in said
+    write_csv("noted.csv", [(*CORRECTIONS[0], "odd one")], f"{REVIEW},comment")
+    said = cli(*PREDICT, "new.mp4", "-o", "noted.csv", "--keep", "noted.csv", status=1).err
+    assert "columns of your own" in said
     assert "is the input" in cli(*PREDICT, "new.mp4", "-o", "teach.csv", "--overwrite", status=1).err
 
 

@@ -1,5 +1,6 @@
 """Putting people's corrections over a model's new guesses, so that predicting again never loses them."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,6 +28,8 @@ class _Kept(NamedTuple):
 class Corrections:
     """People's work on the videos of a run. Of the three sources, each later one wins.
 
+    An output that was written after `taught_at`, the time of the teaching, wins over that teaching.
+
     Args:
         output: a file that the run will replace. All that people did in it is carried over.
         taught: what a recogniser was taught, by each video's digest. Only a record with reviewed events is
@@ -35,7 +38,12 @@ class Corrections:
     """
 
     def __init__(
-        self, output: Path | None, taught: Mapping[str, Record], keep: Sequence[Path], reading: Reading
+        self,
+        output: Path | None,
+        taught: Mapping[str, Record],
+        keep: Sequence[Path],
+        reading: Reading,
+        taught_at: float = math.inf,
     ) -> None:
         self._carried = list(_read(output, {})) if output else []
         reviewed = [_Kept(one, None, key, "the teaching") for key, one in taught.items() if _is_reviewed(one)]
@@ -43,7 +51,12 @@ class Corrections:
         self._taught = set(taught)
         self._sizes = {one.size for one in taught.values()}
         self._by_digest: dict[str, list[_Kept]] = defaultdict(list)
-        for one in (*self._carried, *reviewed, *self._given):
+        is_newer = output and output.stat().st_mtime > taught_at
+        if not is_newer:  # rewritten, it will be newer, so it must hold the teaching for its other videos too
+            latest = {one.digest: one.record for one in reviewed}
+            self._carried = [_updated(one, latest) for one in self._carried]
+        earlier, later = (reviewed, self._carried) if is_newer else (self._carried, reviewed)
+        for one in (*earlier, *later, *self._given):
             if one.file:
                 self._sizes.add(size_of(one.file))
             if digest := one.digest or (one.file and as_clip(one.file).digest):
@@ -95,6 +108,12 @@ def _read(file: Path, reading: Reading) -> Iterable[_Kept]:
     for name, record in own.items():
         people, video = replace(record, events=record.marks, unreadable=(), model=""), located.found.get(name)
         yield _Kept(people.renamed(valid_text(video or name)), video, "", os.path.realpath(file))
+
+
+def _updated(kept: _Kept, latest: Mapping[str, Record]) -> _Kept:
+    if kept.file and (record := latest.get(as_clip(kept.file).digest)):
+        return kept._replace(record=overlay(kept.record, record.renamed(kept.record.video)))
+    return kept
 
 
 def _of_anyone(record: Record) -> Record:

@@ -65,8 +65,11 @@ class EventsFile:
 
 
 def _refuse_unmarked_edits(path: Path) -> None:
-    """Someone who moves a guess's times in a spreadsheet, and leaves its status, would lose that work."""
-    if not any(record.seen_by_person for record in read_ranges(path).records.values()):
+    """Refuses a file with edits that keeping its corrections wouldn't keep."""
+    edited = read_ranges(path)
+    if any(note.code == "unused-columns" for note in edited.notes):
+        raise UserError(f"{path} has columns of your own, which would be lost; give --output another name")
+    if not any(record.seen_by_person for record in edited.records.values()):
         raise UserError(
             f"{path} has been edited, but all of its events are still guesses, so none would be kept. Give "
             "the rows that you changed the status corrected, in a column named status"

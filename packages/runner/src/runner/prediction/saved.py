@@ -40,6 +40,7 @@ class Saved:
     labels: Labels
     examples: Examples | None
     _detector: EventDetector
+    saved_at: float  # as a file's time
 
     @classmethod
     def load(cls, extractor: FeatureExtractor) -> Self:
@@ -65,7 +66,7 @@ class Saved:
         if detector.windows.is_stream != bool(index.stream):
             raise UserError(f"{folder / 'events.json'} is another recogniser's; copy the folder whole")
         labels = Labels.read(folder)
-        saved = cls(folder, index, labels, examples, detector)
+        saved = cls(folder, index, labels, examples, detector, (folder / RECOGNIZER).stat().st_mtime)
         saved._check_features(extractor)
         if WEIGHTS in index.files:  # read now, since the folder may be another's by the time they are needed
             _ = extractor.checkpoint.net

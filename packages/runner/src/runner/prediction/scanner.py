@@ -118,7 +118,7 @@ class Scanner:
 
     def counted(self, events: Sequence[Event], video: Clip) -> list[Event]:
         """The events, where those of a cyclic class have their number of cycles."""
-        boxes = {}
+        boxes: dict[str, np.ndarray] = {}
         if self.subjects.tracks and any(event.label in self.cyclic for event in events):
             watcher = self.extractor.watcher
             version = watcher.spec["reading_version"]
@@ -139,8 +139,10 @@ class Scanner:
     def fingerprint(self) -> str:
         """Changes with anything that decides the events."""
         with TemporaryDirectory() as folder:
-            for part in filter(None, (self.detector, self.examples.support_set if self.examples else None)):
-                part.save(folder)
+            if self.detector:
+                self.detector.save(folder)
+            if self.examples:
+                self.examples.support_set.save(folder)
             learned = [file_digest(file) for file in sorted(Path(folder).iterdir())]
         checkpoint, stream = self.extractor.checkpoint, self.windows.is_stream and self.extractor.watcher.spec
         model = [checkpoint.record.model_dump(mode="json"), FEATURES_VERSION, stream]

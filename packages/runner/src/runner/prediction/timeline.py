@@ -1,5 +1,6 @@
 """Finding the events in long videos: from one file to an archive."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -17,6 +18,7 @@ from runner.prediction.journal import Journal
 from runner.prediction.output import EventsFile
 from runner.prediction.recognizer import Recognizer
 from runner.prediction.records import Segment, segments_of
+from runner.prediction.saved import Saved
 from runner.prediction.scanner import Scanner
 from runner.prediction.settings import Filters, size_of
 from runner.progress import say
@@ -81,7 +83,8 @@ def watch(
     if tracks and len(videos) > 1 and tracks.is_file() and tracks.suffix.lower() != ".slp":
         raise UserError(f"{tracks} holds one video's tracks; for several videos, give a folder of tracks")
     taught = recognizer.taught.labels.recordings if recognizer.taught else {}
-    corrections = Corrections(output.earlier if output else None, taught, keep, reading or {})
+    taught_at = recognizer.taught.saved_at if isinstance(recognizer.taught, Saved) else math.inf
+    corrections = Corrections(output.earlier if output else None, taught, keep, reading or {}, taught_at)
     scanner = recognizer.scanner(window)
     journal = Journal(output.path, scanner.fingerprint()) if output else None
     records: list[Record] = []
