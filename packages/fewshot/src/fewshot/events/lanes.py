@@ -32,7 +32,7 @@ def point_labels(recordings: Iterable[Recording]) -> frozenset[str]:
 
 def marks_in_steps(recording: Recording, windows: Windows, points: Collection[str]) -> list[StepMark]:
     """The recording's events in order, each once. Each holds a step at least, and points are widened."""
-    events = sorted({tuple(event) for event in recording.events if event[0] <= recording.duration})
+    events = sorted({(one[0], one[1], one[2]) for one in recording.events if one[0] <= recording.duration})
     if not events:
         return []
     labels = np.array([event[2] for event in events])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +46,8 @@ class Recording:
     def __post_init__(self) -> None:
         if not 0 < self.duration < math.inf:
             raise ValueError(f"a recording's duration must be a positive number, got {self.duration}")
-        for span in (*self.events, *self.background, *self.guesses, *(self.watched or ()), *self.gaps):
+        marked: list[Span] = [(mark[0], mark[1]) for mark in (*self.events, *self.guesses)]
+        for span in (*marked, *self.background, *(self.watched or ()), *self.gaps):
             if not -math.inf < span[0] <= span[1] < math.inf:
                 raise ValueError(f"a span must be finite, and not end before it starts, got {span}")
 
@@ -94,7 +95,7 @@ def knowledge_of(recording: Recording, marks: Sequence[StepMark], windows: Windo
     return Knowledge(readable, known, checked if marks else known)
 
 
-def covered(spans: Sequence[tuple[float, float]] | NDArray[np.float64], count: int) -> Flags:
+def covered(spans: Sequence[tuple[float, float]] | NDArray[Any], count: int) -> Flags:
     """Which of `count` steps have their middle in one of `spans`, which are in steps."""
     if not len(spans):
         return np.zeros(count, bool)

@@ -86,7 +86,7 @@ def _format_2(settings: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str,
         return {name.removeprefix(prefix): part for name, part in tensors.items() if name.startswith(prefix)}
 
     lanes = [
-        Lane(**lane, **{name: part.numpy() for name, part in named(f"lane {number} ").items()})
+        Lane(**lane | {name: part.numpy() for name, part in named(f"lane {number} ").items()})
         for number, lane in enumerate(settings["lanes"])
     ]
     if sorted(label for lane in lanes for label in lane.classes) != settings["classes"]:
