@@ -8,9 +8,9 @@ Axes: S support clips, Q queries, N classes, D the vectors' width. Leading axes,
 """
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import torch
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from fewshot.heads.prototypes import pool_frames
 from fewshot.linalg import solve
 
 WORDS = "words"
-NameVectors: TypeAlias = Mapping[Hashable, Tensor | ArrayLike] | Mapping[str, Tensor]
+NameVectors: TypeAlias = Mapping[Any, Tensor | ArrayLike]  # by label
 
 
 @dataclass(frozen=True)

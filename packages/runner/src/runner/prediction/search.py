@@ -46,7 +46,7 @@ class Hits:
     events: list[Event]
     scores: list[float]
     records: list[Record]
-    notes: list[Note]
+    notes: list[str]
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> Written:
         """Writes the events, in the format that the file's suffix names, as `runner convert` does."""
@@ -136,7 +136,7 @@ def stretches_of(scores: np.ndarray, start: float, end: float) -> list[Stretch]:
     return stretches
 
 
-def _clips(videos: FilePath | Iterable[FilePath | Clip]) -> tuple[list[Clip], list[Note]]:
+def _clips(videos: FilePath | Iterable[FilePath | Clip]) -> tuple[list[Clip], list[str]]:
     given = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
     found = load_unlabelled([one for one in given if not isinstance(one, Clip)])
     return [*(one for one in given if isinstance(one, Clip)), *found.clips], list(found.notes)
@@ -148,10 +148,9 @@ def _search_video(words: WordModel, video: Clip, vector: Tensor, title: str) -> 
     lost = []
     try:
         for item in _with_progress(watch_words(words, video), title):
-            is_chunk = isinstance(item, Chunk)
-            scored.append(
-                item._replace(features={"score": item.features["words"] @ vector}) if is_chunk else item
-            )
+            if isinstance(item, Chunk):
+                item = item._replace(features={"score": item.features["words"] @ vector})
+            scored.append(item)
     except vidsample.VideoError as error:
         lost.append(Unreadable(scored[-1].end if scored else 0, cause=error.cause))
     stretches = []
