@@ -55,7 +55,7 @@ def test_from_a_spreadsheet_to_counted_events(cli):
         timeline(recognizer, np.zeros((4, 8, 8, 3), np.uint8))
 
 
-@pytest.mark.parametrize("suffix", ["csv", "eaf", "boris"])
+@pytest.mark.parametrize("suffix", ["csv", "eaf", "boris", "json"])
 def test_the_output_is_read_back_from_any_folder_with_its_accents(cli, suffix):
     Path("new.mp4").rename("café.mp4")
     assert not cli(*PREDICT, "café.mp4", "-o", f"out/events.{suffix}").out
