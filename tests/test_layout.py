@@ -22,6 +22,7 @@ FOLDERS = {
     "motionexcite": {"backbones", "descriptors", "following", "kernels", "modules", "streams"},
     "fewshot": {"episodes", "events", "heads", "repetitions", "support"},
 }
+OUTSIDE_FOLDERS = {"motionexcite": {"extras"}, "fewshot": {"estimator", "features", "linalg", "names"}}
 
 
 def project(folder):
@@ -81,7 +82,7 @@ def test_only_studies_use_dvc():
 def test_a_librarys_folders_show_its_parts(library):
     package = ROOT / "packages" / library / "src" / library
     assert folders(package) == FOLDERS[library]
-    assert len(list(package.glob("*.py"))) <= 4
+    assert {file.stem for file in package.glob("*.py")} <= {"__init__", *OUTSIDE_FOLDERS[library]}
 
 
 def test_vidsamples_imports_make_no_circle():

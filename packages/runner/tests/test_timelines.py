@@ -100,7 +100,9 @@ def test_corrections_are_kept_by_the_option_by_the_output_and_by_the_teaching(cl
 def test_an_edited_output_is_replaced_only_if_it_is_kept(cli):
     write_csv("events.csv", CORRECTIONS, REVIEW)
     assert "--keep events.csv" in cli(*PREDICT, "new.mp4", "-o", "events.csv", status=1).err
-    cli(*PREDICT, "new.mp4", "-o", "events.csv", "--keep", "events.csv")
+    as_edited = Path("events.csv").read_bytes()
+    assert "events-edited-1.csv" in cli(*PREDICT, "new.mp4", "-o", "events.csv", "--keep", "events.csv").err
+    assert Path("events-edited-1.csv").read_bytes() == as_edited
     assert summary("events.csv") == [("new.mp4", 2.5, "hop"), ("new.mp4", None, "sway")]
     write_csv("moved.csv", [("new.mp4", 2.5, 3.5, "hop", 0.9)], "video,start,end,label,probability")
     said = cli(*PREDICT, "new.mp4", "-o", "moved.csv", "--keep", "moved.csv", status=1).err

@@ -1,9 +1,11 @@
 """The file of events that a run writes: whole at every instant, and brought up to date as videos end."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from runner.annotations import Record, read_ranges, write_records
@@ -11,6 +13,7 @@ from runner.annotations.writing import check_target
 from runner.errors import UserError
 from runner.files import refuse_overwriting
 from runner.files.listing import foreign_files
+from runner.notes import Note
 from runner.progress import say
 
 _WRITING_SHARE = 0.02  # of a run's time, at most, goes into writing the file before the run's end
@@ -46,6 +49,7 @@ class EventsFile:
             )
         if is_kept and not overwrite and foreign_files(path):
             _refuse_unmarked_edits(path)
+            _keep_a_copy(path)
         carries = path.is_file() and self._format != ".vtt" and (is_kept or not overwrite)
         self.earlier = path if carries else None
         self._due = 0.0
@@ -74,3 +78,14 @@ def _refuse_unmarked_edits(path: Path) -> None:
             f"{path} has been edited, but all of its events are still guesses, so none would be kept. Give "
             "the rows that you changed the status corrected, in a column named status"
         )
+
+
+def _keep_a_copy(path: Path) -> None:
+    """A guess that was edited by hand, but given no status, can't be told from one that the model made."""
+    names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+    copy = shutil.copy2(path, next(name for name in names if not name.exists()))
+    text = (
+        f"Of your edits to {path}, rows with a status such as corrected and rows that you added are kept. "
+        f"Other rows count as guesses, and are replaced. The file as you left it is now {copy}."
+    )
+    say(Note("edited-output", text))
