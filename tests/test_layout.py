@@ -22,7 +22,7 @@ FOLDERS = {
     "motionexcite": {"backbones", "descriptors", "following", "kernels", "modules", "streams"},
     "fewshot": {"episodes", "events", "heads", "repetitions", "support"},
 }
-OUTSIDE_FOLDERS = {"motionexcite": {"extras"}, "fewshot": {"estimator", "features", "linalg", "names"}}
+OUTSIDE_FOLDERS = {"motionexcite": set(), "fewshot": {"estimator", "features", "linalg", "names"}}
 
 
 def project(folder):
