@@ -53,6 +53,17 @@ def ridge_options(model: str, numbers: Numbers = FITTED) -> dict[str, Any]:
     }
 
 
-# Softer logits change no label. As fitted, one example of a gesture gave probabilities 7 points too high.
-_SOFTENED = FITTED._replace(scale=round(0.8 * FITTED.scale, 2), view_scale=round(0.8 * FITTED.view_scale, 2))
-RIDGE_OPTIONS = {model: ridge_options(model, _SOFTENED) for model in ("fast", "default", "best")}
+def _calibrated(one_shot: float, many_shots: float) -> Numbers:
+    """`FITTED`, with factors on the logits at one example a class, and at very many."""
+    scale, view_scale = (round(one_shot * value, 2) for value in (FITTED.scale, FITTED.view_scale))
+    return FITTED._replace(
+        scale=scale, view_scale=view_scale, growth=round(FITTED.growth * many_shots / one_shot, 2)
+    )
+
+
+# The factors were chosen by the calibration error on the tuning classes.
+RIDGE_OPTIONS = {
+    "fast": ridge_options("fast", _calibrated(1.3, 0.7)),
+    "default": ridge_options("default", _calibrated(0.8, 0.8)),
+    "best": ridge_options("best", _calibrated(0.8, 0.8)),
+}
