@@ -425,7 +425,7 @@ def test_the_frame_on_screen_is_the_one_at_the_stated_time(page):
 
 def random_record(rng, *, guesses):
     def stretch():
-        start = rng.randrange(60) / 2
+        start = rng.randrange(120) / 4
         return start, start + rng.choice([0, 0.5, 1, 2, 3, 8])
 
     subjects = rng.choice([[""], ["ann", "bob"], ["", "ann"]])

@@ -116,12 +116,36 @@ def test_subjects_and_unreadable_time_are_split_apart():
             [mark(3.1, 3.1), Watched(9, 9, status="deleted")],
             [(3.1, 3.1, "x"), (3.7, 3.7, "x?")],
         ),
+        (
+            [guess(2, 4), guess(4, 6)],
+            [mark(2, 4.2, status="corrected")],
+            [(2, 4.2, "x"), (4.2, 6, "x?")],
+        ),
+        ([mark(5, 24, status="accepted")], [mark(5, 10, status="corrected")], [(5, 10, "x")]),
+        ([mark(5, 10, subject="m1")], [mark(5.2, 10, status="accepted")], [(5.2, 10, "x")]),
+        (
+            [mark(5, 10, subject="m1"), mark(5, 9, subject="m2")],
+            [mark(6, 10, status="accepted")],
+            [(5, 9, "x"), (5, 10, "x"), (6, 10, "x")],
+        ),
+        ([guess(9.1, 9.1), guess(9.6, 9.6)], [Watched(9, 9, status="deleted")], [(9.6, 9.6, "x?")]),
+        ([mark(9.1, 9.1)], [Watched(9, 9, status="deleted")], [(9.1, 9.1, "x")]),
         ([mark(3, 3)], [mark(3.7, 3.7, status="added")], [(3, 3, "x"), (3.7, 3.7, "x")]),
         ([guess(1, 2), guess(4, 5, "y")], [guess(7, 8, model="n")], [(4, 5, "y?"), (7, 8, "x?")]),
     ],
 )
 def test_the_later_record_wins_where_a_person_has_looked(earlier, later, left):
     assert spans(overlay(record(*earlier), record(*later))) == left
+
+
+def test_the_same_corrections_again_remove_no_further_guess():
+    corrections = record(mark(3, 3, status="accepted"))
+    once = overlay(record(guess(3, 3), guess(3.7, 3.7)), corrections)
+    assert spans(once) == spans(overlay(once, corrections)) == [(3, 3, "x"), (3.7, 3.7, "x?")]
+
+
+def test_a_deleted_point_is_a_moment_of_background():
+    assert split_time(record(Watched(9, 9, status="deleted"))).background == [(8.7, 9.3)]
 
 
 def test_another_file_takes_no_margin_away():

@@ -1,6 +1,6 @@
 """Putting a later record of a recording over an earlier one."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from itertools import combinations
 
 from runner.annotations.intervals import Interval, contains, difference, inside, outside, total, union
 from runner.annotations.record import Event, Record, Watched
-from runner.annotations.unmarked import margins
+from runner.annotations.unmarked import DELETED_POINT, margins
 
 SAME_POINT = 1.0  # seconds within which two records' point events of one label are one event
 
@@ -33,7 +33,8 @@ def overlay(earlier: Record, later: Record) -> Record:
         for record, other in ((earlier, later), (later, earlier))
     )
     together = concurrent_labels(earlier.marks) | concurrent_labels(later.marks)
-    old_marks = _cut(old.marks, new.marks, later.watched, together)
+    is_alone = sorted(map(len, (earlier.subjects, later.subjects))) == [0, 1]
+    old_marks = _cut(old.marks, new.marks, later.watched, together, is_alone=is_alone)
     together |= concurrent_labels(earlier.events) | concurrent_labels(later.events)
     guessed = {(event.subject, event.label) for event in later.guesses}
     subjects = later.subjects or [""]
@@ -48,7 +49,7 @@ def overlay(earlier: Record, later: Record) -> Record:
         [
             *(event for event in later.events if event in shared or not event.is_guess),
             *old_marks,
-            *_cut(old_guesses, later.marks, later.watched, together),
+            *_cut(old_guesses, new.marks, new.watched, together),
             *_cut(new.guesses, old_marks, old.watched, together),
         ],
         [*earlier.watched, *later.watched],
@@ -89,9 +90,17 @@ def concurrent_labels(events: Iterable[Event]) -> set[frozenset[str]]:
 
 
 def _cut(
-    events: Iterable[Event], marks: Sequence[Event], spans: Sequence[Watched], together: set[frozenset[str]]
+    events: Iterable[Event],
+    marks: Sequence[Event],
+    spans: Sequence[Watched],
+    together: set[frozenset[str]],
+    *,
+    is_alone: bool = False,
 ) -> list[Event]:
-    """What is left of `events` outside a person's `marks`, and outside the `spans` that they watched."""
+    """What is left of `events` outside a person's `marks`, and outside the `spans` that they watched.
+
+    `is_alone` says that one side names the video's only subject, and the other names none.
+    """
     groups: dict[tuple[str, str], list[Event]] = defaultdict(list)
     for event in events:
         groups[event.subject, event.label].append(event)
@@ -107,7 +116,11 @@ def _cut(
         rivals = [
             mark
             for mark in marks
-            if (mark.subject == subject or (anyone and "" in (mark.subject, subject)))
+            if (
+                mark.subject == subject
+                or (anyone and "" in (mark.subject, subject))
+                or (is_alone and mark.label == label)
+            )
             and frozenset((mark.label, label)) not in together
         ]
         same = [mark for mark in rivals if mark.label == label]
@@ -116,9 +129,21 @@ def _cut(
         corrected = union((mark.start, mark.end) for mark in same if mark.status == "corrected")
         seen = union([*own, *marked])
         for event in group:
-            if not event.is_point and not (event.is_guess and inside(event.start, event.end, corrected)):
+            if not event.is_point and not _is_corrected(event, corrected):
                 left += _pieces_left(event, marked, seen)
     return left
+
+
+def _is_corrected(event: Event, corrected: Sequence[Interval]) -> bool:
+    """Whether a guess, or an event of an earlier review, has been given other ends, and so goes whole."""
+    if not (event.is_guess or event.status):
+        return False
+    first = bisect_right(corrected, event.start, key=lambda one: one[1])
+    stop = bisect_left(corrected, event.end, key=lambda one: one[0])
+    return any(  # a neighbour that only grazes the correction is another event
+        2 * (min(end, event.end) - max(start, event.start)) >= min(end - start, event.end - event.start)
+        for start, end in corrected[first:stop]
+    )
 
 
 def _pieces_left(event: Event, marked: Sequence[Interval], seen: Sequence[Interval]) -> Iterator[Event]:
@@ -139,17 +164,22 @@ def _pieces_left(event: Event, marked: Sequence[Interval], seen: Sequence[Interv
 
 
 def _points_left(points: list[Event], marks: Sequence[Event], spans: Sequence[Interval]) -> list[Event]:
-    """The points that lie outside `spans`, less the nearest one to each point among `marks`."""
-    watched, deleted = union(spans), {start for start, end in spans if start == end}
+    """The points that lie outside `spans`, less the nearest one to each deleted or marked point."""
+    deleted = {start for start, end in spans if start == end}
     left = [point for point in points if point.start not in deleted]
-    for mark in marks:
-        if mark.is_point and left:
-            after = bisect_left(left, mark.start, key=lambda point: point.start)
+    # Each time, with how far from it a guess and a mark are taken for the same event.
+    said = [
+        *((time, DELETED_POINT, 0.0) for time in sorted(deleted - {point.start for point in points})),
+        *((one.start, SAME_POINT, SAME_POINT * (one.status != "added")) for one in marks if one.is_point),
+    ]
+    for time, guess_reach, mark_reach in said:
+        if left:
+            after = bisect_left(left, time, key=lambda point: point.start)
             near = range(max(after - 1, 0), min(after + 1, len(left)))
-            distance, index = min((abs(left[index].start - mark.start), index) for index in near)
-            is_new = mark.status == "added" and not left[index].is_guess
-            if distance <= (0 if is_new else SAME_POINT):
+            distance, index = min((abs(left[index].start - time), index) for index in near)
+            if distance <= (guess_reach if left[index].is_guess else mark_reach):
                 del left[index]
+    watched = union(spans)
     return [point for point in left if not contains(watched, point.start)]
 
 

@@ -15,6 +15,7 @@ from runner.annotations.record import VIDEO_END, Event, Record, Watched
 Unmarked = Literal["skip", "background"]
 
 MARGIN = 30.0  # seconds; someone who marks an event has seen what came just before and after it
+DELETED_POINT = 0.3  # seconds on either side of a deleted point event, in which it is known not to happen
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def split_time(
     else:
         spans = [*record.watched, *margins(record)]
     watched = union(
-        [(span.start, span.end) for span in spans if subject is None or span.subject in ("", subject)]
+        [_time_of(span) for span in spans if subject is None or span.subject in ("", subject)]
         + [(event.start, event.end) for event in marks]
     )
     kept = [event for event in marks if event.label not in ignore and (not only or event.label in only)]
@@ -78,6 +79,12 @@ def split_time(
     action = intersection(union((event.start, event.end) for event in kept), readable)
     background = difference(intersection(watched, readable), union([*action, *ignored]))
     return TimeSplit(kept, action, background, difference(readable, union([*action, *background])))
+
+
+def _time_of(span: Watched) -> Interval:
+    if span.status == "deleted" and span.start == span.end:
+        return round(span.start - DELETED_POINT, 6), round(span.end + DELETED_POINT, 6)
+    return span.start, span.end
 
 
 def readable_time(record: Record, subject: str | None = None) -> list[Interval]:

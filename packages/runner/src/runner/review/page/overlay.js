@@ -5,6 +5,7 @@ import { contains, inside, outside, spanOf, total, union } from "page/intervals.
 import { byTime, groupBy, isDeleted, isMark, isPoint, openItem } from "page/items.js";
 
 const SAME_POINT = 1; // seconds within which a marked point and a guessed one are one event
+const DELETED_POINT = 0.3; // the same, for a deleted point
 
 export const pairOf = (one, other) => JSON.stringify([one, other].sort());
 
@@ -48,8 +49,16 @@ export function guessesLeft(guesses, work, concurrentGuesses = concurrentLabels(
     const same = rivals.filter((mark) => mark.label === label);
     const corrected = union(same.filter((mark) => mark.status === "corrected").map(spanOf));
     const seen = union([...looked, ...rivals].map(spanOf));
-    const lasting = group.filter((guess) => !isPoint(guess) && !inside(guess.start, guess.end, corrected).length);
+    const lasting = group.filter((guess) => !isPoint(guess) && !isCorrected(guess, corrected));
     return [...pointsLeft(group.filter(isPoint), same, looked), ...lasting.flatMap((guess) => piecesLeft(guess, seen))];
+  });
+}
+
+/** Whether a guess has been given other ends. A neighbour that only grazes the correction is another event. */
+function isCorrected(guess, corrected) {
+  return corrected.some(([start, end]) => {
+    const shared = Math.min(end, guess.end) - Math.max(start, guess.start);
+    return 2 * shared >= Math.min(end - start, guess.end - guess.start);
   });
 }
 
@@ -61,14 +70,19 @@ function piecesLeft(guess, seen) {
   return pieces.map(([start, end]) => openItem({ ...guess, start, end, cycles: null }));
 }
 
-/** The points that lie outside `looked`, less the nearest one to each point among `marks`. */
+/** The points that lie outside `looked`, less the nearest one to each deleted or marked point. */
 function pointsLeft(points, marks, looked) {
   const deleted = new Set(looked.filter(isPoint).map((span) => span.start));
   const left = points.filter((point) => !deleted.has(point.start));
-  for (const mark of marks.filter(isPoint)) {
-    const distance = (point) => Math.abs(point.start - mark.start);
+  const guessed = new Set(points.map((point) => point.start));
+  const said = [
+    ...[...deleted].filter((time) => !guessed.has(time)).map((time) => [time, DELETED_POINT]),
+    ...marks.filter(isPoint).map((mark) => [mark.start, SAME_POINT]),
+  ];
+  for (const [time, reach] of said) {
+    const distance = (point) => Math.abs(point.start - time);
     const nearest = left.reduce((best, point) => (distance(point) < distance(best) ? point : best), left[0]);
-    if (nearest && distance(nearest) <= SAME_POINT) left.splice(left.indexOf(nearest), 1);
+    if (nearest && distance(nearest) <= reach) left.splice(left.indexOf(nearest), 1);
   }
   const watched = union(looked.map(spanOf));
   return left.filter((point) => !contains(watched, point.start));
