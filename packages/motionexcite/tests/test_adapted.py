@@ -43,7 +43,7 @@ def trained(adapted):
     optimizer = torch.optim.Adam([weight for weight in adapted.parameters() if weight.requires_grad], 0.01)
     for _ in range(2):  # the first step moves only the layers that start at zero
         optimizer.zero_grad()
-        adapted.train()(PIXELS)[..., :4].sin().sum().backward()
+        adapted.train()(PIXELS).sin().sum().backward()  # of all channels, since ReLU silences some
         optimizer.step()
     return adapted.eval()
 

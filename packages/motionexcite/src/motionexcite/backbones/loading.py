@@ -39,7 +39,8 @@ def load_backbone(name: str = "default", **settings: Any) -> Backbone:
     if name == "flow":
         return FlowBackbone(replace(PAIRS, **changes), **settings)
     if name == "siglip":
-        return SiglipBackbone(frames=Frames(**{"count": 4} | changes), **{"weights": SIGLIP2} | settings)
+        settings.setdefault("weights", SIGLIP2)
+        return SiglipBackbone(frames=replace(Frames(4), **changes), **settings)
     settings.setdefault("weights", name)
     if name.startswith("timm/"):
         return _timm(name, changes, **settings)
