@@ -12,7 +12,8 @@ import torch
 from runner import UserError
 from runner.files import cache_dir, digest, file_digest, write_text
 from runner.models.catalog import open_model
-from runner.params import load_params
+from runner.params import Params, load_params, parse
+from runner.params.unused import check_unused
 from runner.pipeline import ownership, provenance, stages
 from runner.pipeline.experiments import reach_original
 from runner.pipeline.plan import write_plan
@@ -217,21 +218,32 @@ def test_the_last_releases_outputs_are_kept_until_the_training_version_rises(rep
 
 
 def test_a_run_that_the_last_release_took_over_is_kept_if_its_settings_are_unchanged(repro):
+    def models(**network):
+        return {"hme": {"network": {"backbone": "resnet18", "width": 4} | network, "train": {"episodes": 2}}}
+
     cases = [
-        ({}, []),
-        ({"fewshot": {"network": {"excitation": "normalized"}}}, [0]),
-        ({"fewshot": {"network": {"excitation": "paper"}}}, []),
-        ({"seeds": 2}, [0, 1]),
+        ({"models": models()}, []),
+        ({"models": models(excitation="normalized")}, [0]),
+        ({"models": models(excitation="paper")}, []),
+        ({"models": models(), "seeds": 2}, [0, 1]),
     ]
-    models = {"hme": {"network": {"backbone": "resnet18", "width": 4}, "train": {"episodes": 2}}}
-    repro(models=models)
+    repro(models=models())
     as_an_earlier_release_left_it(first=True)
     shutil.copytree("models/hme", "old")
     for changes, seeds in cases:
         for folder in ("work/runs", "models"):
             shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree("old", "models/hme")
-        assert repro(models=models, **changes) == [("hme", seed) for seed in seeds], changes
+        assert repro(**changes) == [("hme", seed) for seed in seeds], changes
+
+
+def test_a_shared_setting_that_no_model_inherits_is_named(here):
+    shared = {"network": {"backbone": "resnet18", "reduction": 4}}
+    frozen = {"network": {"backbone": "timm/test_vit"}, "train": {"episodes": 0}}
+    params = {"data": {"videos": "v"}, "fewshot": shared, "models": {"frozen": frozen}}
+    (note,) = check_unused(parse(Params, params, "params"))
+    assert note.startswith("fewshot: network.reduction is unused")
+    assert not check_unused(parse(Params, params | {"models": {"frozen": frozen, "hme": {}}}, "params"))
 
 
 def test_a_run_without_provenance_is_trained_again(repro):

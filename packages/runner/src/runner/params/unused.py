@@ -23,7 +23,7 @@ def check_unused(params: Params) -> list[Note]:
 
     A setting that models share is named only if none of them uses it.
     """
-    notes = []
+    notes = list(_inherited_by_none(params))
     for name, model in params.models.items():
         shared = getattr(params, model.task)
         peers = [peer for peer in params.models.values() if peer.task == model.task]
@@ -36,6 +36,15 @@ def check_unused(params: Params) -> list[Note]:
             _note_or_refuse("pretrain", params.pretrain, *found) for found in _unused(params.pretrain).items()
         ]
     return notes
+
+
+def _inherited_by_none(params: Params) -> Iterator[Note]:
+    """The shared settings of a backbone, if every model has a backbone of another kind."""
+    networks = [model.network for model in params.models.values() if isinstance(model, FewShotModel)]
+    inherited = {key for network in networks for key in network.model_fields_set}
+    for key in sorted(params.fewshot.network.model_fields_set - inherited) if networks else ():
+        text = f"fewshot: network.{key} is unused, since every model has a backbone of another kind."
+        yield Note("unused-setting", text)
 
 
 def _note_or_refuse(name: str, model: Model | Pretrain, key: str, reason: str) -> Note:
