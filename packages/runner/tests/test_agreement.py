@@ -125,4 +125,4 @@ def test_score_prints_and_draws_the_agreement(cli):
         cli("score", "events.csv", "truth.csv", "--only", "a", "--picture", "plot.svg", "--json").out
     )
     assert result["agreement"]["labels"]["a"]["counts"]["differences"]["bias"]["value"] == -0.5
-    assert "bias -0.5, limits -1.6 to 0.6" in Path("plot.svg").read_text(encoding="utf-8")
+    assert "bias -0.50, limits -1.57 to 0.57" in Path("plot.svg").read_text(encoding="utf-8")

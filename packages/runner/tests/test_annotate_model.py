@@ -29,7 +29,7 @@ def truth(here, small_default):
     return [write_flashes(Path(f"day{day}.mp4"), seed=day) for day in (1, 2)]
 
 
-def test_from_the_first_marks_to_the_table(truth, cli):
+def test_from_the_first_marks_to_the_table(truth, cli, monkeypatch):
     Path("broken.mp4").write_text("no video")
     with running("day1.mp4", "day2.mp4", "broken.mp4") as client:
         client.until_ready()
@@ -43,6 +43,11 @@ def test_from_the_first_marks_to_the_table(truth, cli):
         assert [video["sample"] for video in news["videos"]] == [[], [[0, 24]], []]
         assert (news["guesses"]["1"], news["suggestions"]) == ([], [])
         assert set(news["model"]["trust"]["labels"]) == {"across", "down"}
+        with monkeypatch.context() as patch:
+            drawn = []
+            patch.setattr("runner.review.results.draw_ethogram", lambda records, _: drawn.extend(records))
+            assert "lacks the guesses" in client.call("export", bins=None)[0]["text"]
+            assert [len(record.events) for record in drawn] == [6, 0, 0]
 
         client.put(*marks_of(truth[1], 1), item("s", 0, 24, "", "watched", video=1))
         client.teach()
@@ -74,6 +79,13 @@ def test_from_the_first_marks_to_the_table(truth, cli):
     assert [len(record.marks) for record in taught if "day" in record.video] == [6, 0]
     assert len(cli("summarize", "study").out) > 0
     cli("teach", "--support", "study", "--model", "fast", "--output", "again")
+
+    edits = "study/raters/ann/edits.jsonl"
+    assert "no score of the model" in cli("score", "study", edits).err
+    printed = cli("methods", "study", "--truth", edits)
+    assert "taught from 6 marked events" in printed.out
+    assert "day1.mp4, so the agreement flatters it" in printed.err
+    assert printed.out == cli("methods", "study/raters/ann/guesses.json", edits, "--truth", edits).out
 
 
 def test_one_mark_finds_its_like_and_a_later_video_is_labelled_without_teaching(truth):

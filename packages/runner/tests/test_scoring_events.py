@@ -43,7 +43,7 @@ def test_the_table_and_the_json(cli):
     ]
     assert all(words in "\n".join(result["notes"]) for words in ["day/c.mp4", "missed: b.mp4", "no event: 1"])
     printed = cli("score", *files)
-    assert "overall 46.2 66.7 50.0 57.1 4 3 1.5" in " ".join(printed.out.split())
+    assert "overall 46.2 66.7 50.0 57.1 4 3 1.50" in " ".join(printed.out.split())
     assert "Only labelled time counts" in cli("score", *files, "--unmarked", "skip").out
     assert "Never found: active" in printed.err
     assert "is background" in cli("score", *files, "--unmarked", "background").out
@@ -132,7 +132,9 @@ def test_a_truth_that_does_not_say_what_was_watched_gets_both_readings(cli):
     for half in (events[:3], events[3:]):
         result = both(cli, "".join(events), "".join(half))
         assert [round(one["overall"]["f1"]) for one in (result, result["labelled_only"])] == [67, 100]
-    assert "If only the labelled time was watched" in cli("score", "events.csv", "truth.csv").out
+    printed = cli("score", "events.csv", "truth.csv").out
+    assert "watched in 1 of 1 video." in printed
+    assert "If only the labelled time was watched" in printed
     said = both(cli, "".join(events), "".join(half) + "a.mp4,60,120,,,watched\n")
     assert (said["unmarked"], said["overall"]["f1"], said["labelled_only"]) == ("watched", 100, None)
 

@@ -170,6 +170,7 @@ def test_the_methods_state_what_was_done(cli):
         "by 0.50 s (95% CI -5.85 to 6.85)",
     ]:
         assert words in text
+    assert "isn't the model's" in cli("methods", "corrected.csv", "--truth", "truth.csv", status=1).err
     taught = [Record("t", [Event("t", 100, 110, "x"), Event("t", 120, 125, "x")], duration=600)]
     by_hand = methods_paragraph(taught)
     assert ("by hand in 1 video (10.0 min in all)" in by_hand, "model" in by_hand) == (True, False)

@@ -74,19 +74,17 @@ def is_project(path: Path) -> bool:
     return _project_of(path) is not None
 
 
-def read_project(path: Path, *, teaching: bool = False) -> list[Record]:
+def read_project(path: Path, *, teaching: bool = False, steps: int | None = None) -> list[Record]:
     """A record for each video that `path` has something about, under the video's absolute path.
 
-    With `teaching`, the time of the blind sample is left out, as if nobody had looked at it.
+    With `teaching`, the time of the blind sample is left out, as if nobody had looked at it. With `steps`,
+    only the rater's first so many count.
     """
-    if (folder := _project_of(path)) is None:
-        raise UserError(f"{path} is no project of `runner annotate`")
-    path, project = path.resolve(), load_project(folder)
-    if path in (folder, folder / PROJECT):
-        path = _only_rater(folder)
-    rater = path if path.is_dir() else path.parent
+    rater = rater_of(path)
+    folder = rater.parent.parent
+    project = load_project(folder)
     items = defaultdict(list)
-    for item in replay(read_steps(rater / EDITS)[0] if path.name != GUESSES else ()).values():
+    for item in replay(read_steps(rater / EDITS)[0][:steps] if path.name != GUESSES else ()).values():
         items[item["video"]].append(item)
     found = load_guesses(rater / GUESSES)["videos"] if path.name != EDITS else {}
     records = []
@@ -98,6 +96,16 @@ def read_project(path: Path, *, teaching: bool = False) -> list[Record]:
                 marks = without_time(marks, project.sample_in(number))
             records.append(overlay(guessed_record(name, found.get(str(number), {}), **facts), marks))
     return records
+
+
+def rater_of(path: Path) -> Path:
+    """The folder of the rater that a path into a project stands for."""
+    if (folder := _project_of(path)) is None:
+        raise UserError(f"{path} is no project of `runner annotate`")
+    if (path := path.resolve()) in (folder, folder / PROJECT):
+        load_project(folder)  # a damaged or later project is named as such, though it may have no rater
+        return _only_rater(folder)
+    return path if path.is_dir() else path.parent
 
 
 def load_project(folder: Path) -> Project:

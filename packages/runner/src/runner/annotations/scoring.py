@@ -33,6 +33,8 @@ class Scored:
             the labelled time of such videos. None if the two don't differ, or if `unmarked` was given.
         recordings: the video and subject of each row in the scores' `tallies`.
         files: the path of each of the truth's videos that was found.
+        unsaid: the videos of which the truth doesn't say what was watched.
+        edited: the videos in which a person has had a hand in the found events.
     """
 
     scores: EventScores
@@ -41,6 +43,8 @@ class Scored:
     labelled_only: EventScores | None = None
     recordings: Sequence[tuple[str, str]] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
+    unsaid: Sequence[str] = ()
+    edited: Sequence[str] = ()
 
 
 def score(
@@ -130,9 +134,9 @@ def score_records(
                 (one.start, one.end, spelled[one.label]) for one in own if one.label not in unknown
             ]
 
-    def scores(unsaid: Unmarked) -> EventScores:
+    def scores(reading: Unmarked) -> EventScores:
         spans = {
-            str(n): counted_time(record, subject, unmarked, unsaid)
+            str(n): counted_time(record, subject, unmarked, reading)
             for n, (record, subject) in enumerate(recordings)
         }
         return run(background=spans)
@@ -147,7 +151,11 @@ def score_records(
         ignore={spelled[label] for label in ignore},
         only={spelled[label] for label in only} or None,
     )
-    is_open = not unmarked and any(record.leaves_watched_open for record in true)
+    unsaid = [record.video for record in true if record.leaves_watched_open]
+    edited = [one.video for one in true if one.video in ours and ours[one.video].seen_by_person]
+    if mixed := [video for video in edited if ours[video].model or ours[video].guesses]:
+        notes["corrected", "The found events hold a person's work, so this is no score of the model"] = mixed
+    is_open = not unmarked and bool(unsaid)
     first, second = scores("background"), scores("skip") if is_open else None
     differs = second and (second.overall, second.classes) != (first.overall, first.classes)
     return Scored(
@@ -157,6 +165,8 @@ def score_records(
         + list(_notes(ours, every, first, unknown, {spelled[label] for label in found_labels})),
         second if differs else None,
         [(record.video, subject or "") for record, subject in recordings],
+        unsaid=unsaid,
+        edited=edited,
     )
 
 

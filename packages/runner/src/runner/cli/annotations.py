@@ -134,7 +134,9 @@ def _print_readings(scored: "Scored", title: str, compared: "Agreement | None") 
             print_table(*table)
     if scored.labelled_only:
         print(
-            "The truth doesn't say what was watched. Choose with --unmarked background or --unmarked skip.\n"
+            f"The truth doesn't say what was watched in {len(scored.unsaid):,} of"
+            f" {counted(len(scored.videos), 'video')}. Choose with --unmarked background or"
+            " --unmarked skip.\n"
         )
         _print_scores(scored.labelled_only, "If only the labelled time was watched")
     say(*scored.notes)
@@ -152,7 +154,7 @@ def _print_scores(scores: "EventScores", title: str) -> None:
             ),
             one.true,
             one.found,
-            f"{one.count_error:.1f}",
+            f"{one.count_error:.2f}",
         ]
         for label, one in [*scores.classes.items(), ("overall", scores.overall)]
     ]

@@ -9,6 +9,7 @@ from typing import Any
 
 from runner.annotations.csv_writing import csv_text, for_excel
 from runner.annotations.csv_writing import table_text as as_csv
+from runner.annotations.intervals import Interval, inside, union
 from runner.annotations.items import guessed_record
 from runner.annotations.overlaying import overlay
 from runner.annotations.project import EDITS, RATERS, raters_of, read_project
@@ -57,7 +58,7 @@ class Results:
             records, model=teaching.get("model", ""), taught=self._learner.taught(), agreement=compared
         )
         table = table_text(summarize(records, bins))
-        picture = self._write("ethogram.png", partial(draw_ethogram, records))
+        picture = self._write("ethogram.png", partial(draw_ethogram, self._records(blind=True)))
         files = [
             [self._write_text("table.csv", table), "counts, durations and latencies, for R or Excel"],
             [self._write_text("events.csv", csv_text(records)), "every event, and the watched time"],
@@ -66,6 +67,11 @@ class Results:
         ]
         unlabelled = sum(not record.model and not record.unreadable for record in records) if teaching else 0
         warning = f" The model has yet to label {counted(unlabelled, 'video')}." * bool(unlabelled)
+        marks = self._learner.marks()
+        if teaching and any(self._unscored(video, marks.get(video)) for video in range(len(records))):
+            warning += (
+                " The picture lacks the guesses in the part of the blind sample that is still to score."
+            )
         where = f"They are in {valid_text(self._rater.path / _EXPORT)}. Your marks count over the guesses."
         return [
             {"heading": "Files", "text": where + warning, "files": files},
@@ -103,7 +109,7 @@ class Results:
             raise UserError(
                 f"a clip may last up to {_LONGEST_CLIP / 60:.0f} minutes; zoom in, or choose an event"
             )
-        record = self._records()[video]
+        record = self._records(blind=True)[video]
         name = self._write(
             f"clip-{video + 1}-{start:.0f}s.mp4", lambda path: write_clip(record, path, start=start, end=end)
         )
@@ -116,10 +122,20 @@ class Results:
         is_lost = entry.problem and not duration and not record.unreadable
         return replace(record, unreadable=[Unreadable(cause=entry.problem)]) if is_lost else record
 
-    def _records(self) -> list[Record]:
-        marks = self._learner.marks()
-        guesses = map(self._guesses, range(len(self._library.entries)))
-        return [overlay(one, marks[video]) if video in marks else one for video, one in enumerate(guesses)]
+    def _records(self, *, blind: bool = False) -> list[Record]:
+        """The marks over the guesses. With `blind`, no guess shows in the sample that is still to score."""
+        marks, records = self._learner.marks(), []
+        for video in range(len(self._library.entries)):
+            record = self._guesses(video)
+            if blind and (hidden := self._unscored(video, marks.get(video))):
+                shown = [one for one in record.events if not inside(one.start, one.end + 1e-6, hidden)]
+                record = replace(record, events=shown)
+            records.append(overlay(record, marks[video]) if video in marks else record)
+        return records
+
+    def _unscored(self, video: int, marks: Record | None) -> list[Interval]:
+        stretches = self._stretches(video)
+        return union(set(stretches).difference(sample.scored(marks, stretches) if marks else ()))
 
     def _comparisons(self) -> list[tuple[str | None, Agreement]]:
         """The agreement with this rater's marks: of the model, named None, and of each other rater."""

@@ -102,7 +102,7 @@ def agreement_tables(compared: Agreement) -> list[tuple[str, Sequence[str], list
     ]
     for measure, name in (("counts", "Counts"), ("seconds", "Total seconds")):
         rows = [
-            [label, _text(between.icc), off.bias.text(1), _limits(off)]
+            [label, _text(between.icc), off.bias.text(), _limits(off)]
             for label, one in compared.labels.items()
             if (between := getattr(one, measure)) and (off := between.differences)
         ]
@@ -112,7 +112,7 @@ def agreement_tables(compared: Agreement) -> list[tuple[str, Sequence[str], list
 
 
 def _limits(off: Differences) -> str:
-    return f"{off.lower.value:.1f} to {off.upper.value:.1f}" if off.lower and off.upper else "-"
+    return f"{off.lower.value:z.2f} to {off.upper.value:z.2f}" if off.lower and off.upper else "-"
 
 
 def _of_label(tally: Tally, video_of: NDArray[np.int64]) -> LabelAgreement:

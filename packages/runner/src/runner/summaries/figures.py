@@ -79,9 +79,11 @@ def _draw(axes: "Axes", between: BetweenVideos, unit: str, colour: str) -> None:
         for line, style in ((off.bias, "-"), (off.lower, "--"), (off.upper, "--")):
             if line:
                 axes.axhline(line.value, color="0.2", linestyle=style, linewidth=0.9)
-        limits = f", limits {off.lower.value:.1f} to {off.upper.value:.1f}" if off.lower and off.upper else ""
+        limits = (
+            f", limits {off.lower.value:z.2f} to {off.upper.value:z.2f}" if off.lower and off.upper else ""
+        )
         icc = f", ICC {between.icc.value:.2f}" if between.icc else ""
-        axes.set_title(f"bias {off.bias.value:.1f}{limits}{icc}", fontsize=8)
+        axes.set_title(f"bias {off.bias.value:z.2f}{limits}{icc}", fontsize=8)
     axes.set(xlabel=f"mean of found and true, {unit}", ylabel=f"found − true, {unit}")  # noqa: RUF001
     axes.margins(0.1)
     if unit == "count":
