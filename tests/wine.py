@@ -23,9 +23,8 @@ COMPILER = "x86_64-w64-mingw32-gcc"
 WINE = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all"}
 WORKAROUNDS = {
     "KMP_AFFINITY": "disabled",  # OpenMP would ask for the NUMA layout, which Wine 8 can't give
-    "ONEDNN_MAX_CPU_ISA": "AVX2",  # Linux allows AMX only to a process that asks, which Wine does not
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16",  # Linux allows AMX only if asked, and Wine never asks
+    "MKL_ENABLE_INSTRUCTIONS": "AVX512",
     "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=d",  # Python's own C library, and no debugger after a crash
 }
 # Extensions written in Rust call ProcessPrng, which Wine 8 lacks. RtlGenRandom does the same job.
