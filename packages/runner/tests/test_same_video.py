@@ -1,14 +1,19 @@
 """Two different videos are never taken for one, and one video under two names is never two."""
 
+import os
 from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from dataset_files import make, write
 from runner.annotations import Event, Record, join, locate, read_ranges, read_several, write_records
+from runner.annotations.locating import same_video
 from runner.annotations.names import as_path
 from runner.annotations.scoring import score
+from runner.datasets.walking import walk
 from runner.errors import UserError
+from runner.files import refuse_overwriting
+from runner.files.identity import same_file
 
 
 def marks(name, *videos):
@@ -108,3 +113,18 @@ def test_two_names_of_one_video_in_a_file_are_one_record(here):
 )
 def test_a_windows_path_keeps_its_drive_or_its_share(name, path):
     assert PureWindowsPath("D:/study") / as_path(name) == PureWindowsPath(path)
+
+
+def test_a_drive_that_numbers_no_files_still_tells_them_apart(here, monkeypatch):
+    make("day1/cam.mp4", "day2/cam.mp4")
+    real_stat = os.stat
+
+    def stat(path, **options):
+        mode, _, *rest = real_stat(path, **options)
+        return os.stat_result((mode, 0, *rest))
+
+    monkeypatch.setattr(os, "stat", stat)
+    assert not same_video(Path("day1/cam.mp4"), Path("day2/cam.mp4"))
+    assert same_file("day1/cam.mp4", "day2/../day1/cam.mp4")
+    assert walk(here).clips == ["day1/cam.mp4", "day2/cam.mp4"]
+    refuse_overwriting("day1/cam.mp4", ["day2/cam.mp4"], overwrite=True)

@@ -19,6 +19,7 @@ from runner.annotations.names import (
     with_bytes,
 )
 from runner.errors import UserError, listing, some
+from runner.files.identity import same_file
 from runner.notes import Note
 
 _SAMPLE = 2**20  # bytes that are compared at each of three places in two files of one size
@@ -71,7 +72,7 @@ def folders_of(video_folder: str | Path | None) -> list[Path]:
 
 def same_video(one: Path, other: Path) -> bool:
     """Whether two paths lead to one file or folder, or to copies of one file."""
-    if one.samefile(other):
+    if same_file(one, other):
         return True
     return one.is_file() and other.is_file() and _fingerprint(one) == _fingerprint(other)
 

@@ -82,11 +82,11 @@ class Dataset:
         """The same dataset with a note that says `what` of these names, if there are any."""
         if not names:
             return self
-        note = counted(what, names)
+        note = note_naming(what, names)
         return replace(self, notes=(*self.notes, note), details=self.details | {note: names})
 
 
-def counted(what: Note, names: Sequence[str]) -> Note:
+def note_naming(what: Note, names: Sequence[str]) -> Note:
     """A note that counts names and gives the first few: "Not videos (6): a, b, c, d and 2 more."."""
     return Note(what.code, f"{what} ({len(names)}): {some(names, 4)}.")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from natsort import natsorted
 
-from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of, counted
+from runner.datasets.clips import PARTS, Clip, Dataset, Part, classes_of, note_naming
 from runner.datasets.leaks import leaking, seen_in
 from runner.datasets.sources import source_units
 from runner.errors import UserError, some
@@ -119,7 +119,9 @@ def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[
         return clips, ()
     what = "Test and validation clips whose source is on both sides of the split"
     if keep:
-        return clips, (counted(Note("leaks-kept", f"{what}; all are kept"), [clip.name for clip in leaks]),)
+        return clips, (
+            note_naming(Note("leaks-kept", f"{what}; all are kept"), [clip.name for clip in leaks]),
+        )
     left_out = set(map(id, leaks))
     kept = [clip for clip in clips if id(clip) not in left_out]
     tested = set(classes_of(clip for clip in kept if clip.part == "test"))
@@ -130,7 +132,7 @@ def _without_leaks(clips: list[Clip], *, keep: bool) -> tuple[list[Clip], tuple[
             "validation too. Put each source in one part, or set `split: sources`. To keep the leak, set "
             "`allow_leaks: true` or give --allow-leaks"
         )
-    return kept, (counted(Note("leaks-left-out", f"{what}, so left out"), [clip.name for clip in leaks]),)
+    return kept, (note_naming(Note("leaks-left-out", f"{what}, so left out"), [clip.name for clip in leaks]),)
 
 
 def _split_by_class(dataset: Dataset, part_of: Callable[[Clip], Part | None], method: str) -> Split:
@@ -146,7 +148,7 @@ def _split_by_class(dataset: Dataset, part_of: Callable[[Clip], Part | None], me
         Note(code, f"Test and validation ranges that lie mostly within a training range{fate}"): seen,
         Note("shared-sources", "Sources that appear in both training classes and test classes"): shared,
     }
-    return replace(split, notes=tuple(counted(what, names) for what, names in notes.items() if names))
+    return replace(split, notes=tuple(note_naming(what, names) for what, names in notes.items() if names))
 
 
 def _divide(clips: Sequence[Clip], unit: Callable[[Clip], str], shares: dict[Part, float]) -> dict[str, Part]:

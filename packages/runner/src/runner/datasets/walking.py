@@ -3,12 +3,14 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import vidsample
 from runner.datasets.clips import Dataset
 from runner.errors import UserError
+from runner.files.identity import identity
 from runner.notes import Note
 from runner.terminal import valid_text
 
@@ -68,13 +70,11 @@ def walk(root: Path, prefix: str = "") -> Contents:
     If `root` is itself a folder of frames, its one clip is the prefix without its last slash.
     """
     real = root.resolve()
-    contents, images = _walk(os.fspath(root), prefix, tuple(map(_identity, (real, *real.parents))), 0)
+    contents, images = _walk(os.fspath(root), prefix, tuple(map(identity, (real, *real.parents))), 0)
     return _settle(contents, images, prefix, set())
 
 
-def _walk(
-    folder: str, prefix: str, above: tuple[tuple[int, int], ...], depth: int
-) -> tuple[Contents, list[str]]:
+def _walk(folder: str, prefix: str, above: tuple[Hashable, ...], depth: int) -> tuple[Contents, list[str]]:
     """Returns (contents, images). The caller decides whether the folder's images are one clip's frames."""
     if depth > _DEEPEST:
         raise UserError(f"{folder} is nested more than {_DEEPEST} folders deep")
@@ -90,10 +90,10 @@ def _walk(
         elif entry.name == "copies" and any(other.name == "index.html" for other in entries):
             contents.review_copies.append(name)
         elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
-            if (identity := _identity(entry)) in above:
+            if (place := identity(entry)) in above:
                 contents.loops.append(name)
             else:
-                inner[name + "/"] = _walk(entry.path, name + "/", (*above, identity), depth + 1)
+                inner[name + "/"] = _walk(entry.path, name + "/", (*above, place), depth + 1)
         elif vidsample.is_frame(entry.name) and not entry.name.startswith("flow_"):
             images.append(entry.name)
         else:
@@ -153,8 +153,3 @@ def _are_stills(folder: str, images: list[str], videos: set[str]) -> bool:
 def _stem(path: str) -> str:
     name = path.rpartition("/")[2]
     return name.rpartition(".")[0] or name
-
-
-def _identity(folder: Path | os.DirEntry[str]) -> tuple[int, int]:
-    status = os.stat(folder)  # noqa: PTH116
-    return status.st_dev, status.st_ino

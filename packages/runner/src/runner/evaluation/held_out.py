@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from runner.datasets.clips import Clip, Dataset, classes_of, counted, fingerprint
+from runner.datasets.clips import Clip, Dataset, classes_of, fingerprint, note_naming
 from runner.datasets.splits import Split
 from runner.errors import UserError
 from runner.models.record import ModelRecord
@@ -38,7 +38,9 @@ def held_out(record: ModelRecord, dataset: Dataset, split: Split) -> HeldOut:
         return HeldOut(split.test, [])
     what, names = "Test clips that the model was trained or validated on", [clip.name for clip in copies]
     if dataset.keeps_leaks:
-        return HeldOut(split.test, [counted(Note("leak-kept", f"{what}; all are kept"), names)], leaks=True)
+        return HeldOut(
+            split.test, [note_naming(Note("leak-kept", f"{what}; all are kept"), names)], leaks=True
+        )
     left_out = set(copies)
     clips = [clip for clip in split.test if clip not in left_out]
     if not clips:
@@ -47,7 +49,7 @@ def held_out(record: ModelRecord, dataset: Dataset, split: Split) -> HeldOut:
             "To score them all the same, give --allow-leaks or set `allow_leaks: true`"
         )
     lost = sorted(set(classes_of(copies)) - set(classes_of(clips)))
-    notes = [counted(Note("leak-left-out", f"{what}, so left out"), names)]
+    notes = [note_naming(Note("leak-left-out", f"{what}, so left out"), names)]
     if lost:
-        notes.append(counted(Note("empty-classes", "Classes with no test clip left"), lost))
+        notes.append(note_naming(Note("empty-classes", "Classes with no test clip left"), lost))
     return HeldOut(clips, notes)

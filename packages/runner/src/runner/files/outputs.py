@@ -1,11 +1,12 @@
 """Files and folders that a user asks a command to write. None replaces an input, or a user's own file."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from runner.errors import UserError, some
+from runner.files.identity import identity, same_file
 from runner.files.listing import foreign_files, list_file, list_folder
 from runner.files.writing import atomic
 
@@ -90,12 +91,12 @@ def write_output(output: Place, text: str, *, overwrite: bool = False) -> None:
 
 
 def _refuse_input(target: Path, source: Path, output: Place, given: Place) -> None:
-    if target.exists() and any(map(target.samefile, (source, *source.parents))):
-        relation = "is" if target.samefile(source) else "holds"
+    if target.exists() and identity(target) in map(identity, (source, *source.parents)):
+        relation = "is" if same_file(target, source) else "holds"
         raise UserError(f"{output} {relation} the input {given}; choose another name for the output")
     harmless = target.suffix.lower() in _NEVER_DATA and target.parent.is_dir()  # a new folder is a new class
     if source.is_dir() and not harmless:
-        above = {_identity(parent) for parent in target.parents if parent.exists()}
+        above = {identity(parent) for parent in target.parents if parent.exists()}
         if above & _folders_read(source):
             raise UserError(
                 f"{output} lies in the input folder {given}, where it would be read as data; "
@@ -103,19 +104,14 @@ def _refuse_input(target: Path, source: Path, output: Place, given: Place) -> No
             )
 
 
-def _folders_read(root: Path) -> set[tuple[int, int]]:
+def _folders_read(root: Path) -> set[Hashable]:
     """The identities of `root` and of all folders below it, through links too."""
-    seen = {_identity(root)}
+    seen = {identity(root)}
     for folder, children, _ in os.walk(root, followlinks=True):
-        found = {name: _identity(Path(folder, name)) for name in children}
+        found = {name: identity(Path(folder, name)) for name in children}
         children[:] = [name for name in children if found[name] not in seen]
         seen.update(found.values())
     return seen
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
 
 
 def _resolved(place: Place) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.datasets.clips import counted
+from runner.datasets.clips import note_naming
 from runner.datasets.workers import refuse_unreadable
 from runner.files import write_json, write_text
 from runner.notes import Note
@@ -53,7 +53,7 @@ def preprocess(workspace: Workspace) -> None:
         skipped |= {clip.key: unreadable[clip.name] for clip in dataset.clips if clip.name in unreadable}
         say(Note("dataset", f"{dataset.name}: {findings.clips} clips of {len(findings.classes)} classes"))
         if unreadable:
-            say(counted(Note("unreadable", "Skipped, since they can't be read"), list(unreadable)))
+            say(note_naming(Note("unreadable", "Skipped, since they can't be read"), list(unreadable)))
         say(*dict.fromkeys([*dataset.notes, *(note for job in own for note in job.split.notes)]))
     write_json(SKIPPED, skipped)
 

@@ -12,6 +12,7 @@ from runner.annotations import Record, read_ranges, write_records
 from runner.annotations.writing import check_target
 from runner.errors import UserError
 from runner.files import refuse_overwriting
+from runner.files.identity import same_file
 from runner.files.listing import foreign_files
 from runner.notes import Note
 from runner.progress import say
@@ -39,7 +40,7 @@ class EventsFile:
         overwrite: bool,
     ) -> None:
         self._format = check_target(path)
-        is_kept = path.exists() and any(file.exists() and file.samefile(path) for file in keep)
+        is_kept = path.exists() and any(file.exists() and same_file(file, path) for file in keep)
         self.path, self._overwrite = path, overwrite or is_kept
         refuse_overwriting(path, inputs, overwrite=True)
         if not self._overwrite and path.is_file() and foreign_files(path):

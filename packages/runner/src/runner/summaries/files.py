@@ -13,6 +13,7 @@ from runner.annotations.text import label_key
 from runner.annotations.unmarked import Unmarked, split_time
 from runner.errors import UserError, some
 from runner.files import refuse_overwriting, write_output
+from runner.files.identity import same_file
 from runner.notes import Note
 from runner.summaries.drawing import check_picture
 from runner.summaries.ethogram import draw_ethogram
@@ -97,7 +98,7 @@ def one_video(annotations: Annotations, name: str | Path | None) -> Record:
     """The record of the video that `name` stands for, or of the only one, under a path that opens."""
     files, typed = annotations.files, Path(name or "")
     if typed.is_file():
-        fits = [video for video, file in files.items() if file.samefile(typed)]
+        fits = [video for video, file in files.items() if same_file(file, typed)]
         named = [
             video
             for video in annotations.videos
