@@ -1,6 +1,7 @@
 """The command line. It parses, calls and prints; each command imports what it needs, so --help is quick."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -61,6 +62,8 @@ def main() -> None:
     """Runs the command in `sys.argv`. Bad input ends in one message and the exit status 1."""
     tune_allocator()
     tune_garbage_collector()
+    # On Windows, torch's idle threads would spin for 200 ms, which is ten times as slow while a core is busy.
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
     log_to_standard_error()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # on Windows, a redirected stream has a local code page
