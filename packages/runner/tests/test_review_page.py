@@ -460,3 +460,10 @@ def test_the_page_leaves_the_same_guesses_as_the_commands(page):
         for number, pair in enumerate(pairs)
         for one in overlay(*pair).guesses
     )
+
+
+def test_deleting_a_mark_of_an_earlier_review_leaves_a_row_that_undoes_its_teaching(page):
+    show(page, "video,start,end,label,status\na #1.mp4,1,3,walk,added\n")
+    page.click_time(2)
+    page.press("x")
+    assert page.rows() == [("a", 1, 3, "walk", "deleted")]

@@ -114,7 +114,7 @@ export function editingActions(editor) {
     }),
     remove: onChosen((item) => {
       if (item.query) return editor.view.dismiss(item);
-      const [changes, what] = [edits.remove(item), `Deleted ${nameOf(item)}`];
+      const [changes, what] = [edits.remove(work, item), `Deleted ${nameOf(item)}`];
       return changes[0]?.[1] === null ? editor.change(item, changes, what) : decide(item, changes, what);
     }),
     label: orMarking(finishMarking, async () => giveLabel(await askLabel())),

@@ -30,10 +30,12 @@ export function accept(item) {
   return [put(changed(item, { status: item.was ?? "accepted", was: undefined }))];
 }
 
-/** A rejected event stays, as time that is known not to show it. What was added by hand just goes. */
-export function remove(item) {
+/** A rejected event stays, as time that is known not to show it: a model may have been taught from the file that
+ * had it. What was added in this page just goes. */
+export function remove(work, item) {
   if (isDeleted(item)) return [];
-  if (item.status === "added" || isWatched(item)) return [[item.id, null]];
+  const isNew = item.status === "added" && !work.data.marks.some((mark) => mark.id === item.id);
+  if (isNew || isWatched(item)) return [[item.id, null]];
   return [put(changed(item, { status: "deleted", was: isMark(item) ? item.status : undefined }))];
 }
 
