@@ -89,11 +89,12 @@ def test_a_path_alone_is_a_video_of_background():
     assert_found(timeline(recognizer, "new.mp4"), NEW[1:])
 
 
-def test_a_later_file_wins_wherever_it_has_looked():
+def test_a_later_file_wins_wherever_it_has_looked(capsys):
     write_csv("first.csv", [("monday.mp4", 2, 11, "sway"), *rows_of("tuesday.mp4", TUESDAY)])
     rows = [("monday.mp4", 2, 4, "sway", "corrected"), ("monday.mp4", 4, 11, "", "deleted")]
     report = Recognizer(["first.csv", write_csv("later.csv", rows, REVIEW)]).report()
     assert (report.seconds.action, [one.examples for one in report.classes]) == (10, [2, 3])
+    assert "later work replaces or shortens these marks: sway at 2 s" in capsys.readouterr().err
 
 
 def test_a_models_own_output_is_no_example(cli):
@@ -142,6 +143,19 @@ def test_actions_inside_a_long_state_and_point_events_are_found():
     assert_found(events, marks(1), within=1)
     assert all(event.start == event.end for event in events if event.label == "twitch")
     assert [event.cycles and round(event.cycles / 4) for event in events[:2]] == [4, None]  # 16 shivers
+
+
+@pytest.mark.parametrize("status", ["accepted", "deleted"])
+def test_reviewing_an_action_says_nothing_of_the_state_around_it(status):
+    marks = stage("day.mp4", [(1, 14, "shiver"), (4, 6, "hop"), (17, 19, "hop")], 22)
+    hops = [(start, start + 2, "hop") for start in range(1, 38, 2)]
+    later = stage("later.mp4", [(1, 39, "shiver"), *hops * (status == "accepted")], 40)
+    review = write_csv("review.csv", [("later.mp4", *mark, status) for mark in hops], REVIEW)
+    Recognizer([write_csv("day.csv", rows_of("day.mp4", marks)), review]).save("mine")
+    again = Recognizer(write_csv("more.csv", [("idle.mp4", "", "", "")]), "mine")
+    for recognizer in (Recognizer(model="mine"), again):
+        shivers = [one for one in recognizer.find("later.mp4").record.events if one.label == "shiver"]
+        assert_found(shivers, later[:1], within=1)
 
 
 def test_one_example_a_class_gives_no_estimate(cli):

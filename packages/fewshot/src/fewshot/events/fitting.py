@@ -42,7 +42,7 @@ def fit_fields(recordings: Sequence[Recording], embed: Embed | None, windows: Wi
     examples = as_recordings(excerpts, windows) if windows.is_stream else []
     if from_clips := all(recording.is_trimmed for recording in recordings):
         excerpts = with_pauses(excerpts, round(usual / 2), embed)
-    targets = [Targets.of(excerpts, group) for group in groups]
+    targets = [Targets.of(excerpts, group, set(classes).difference(group)) for group in groups]
     if all(len(group) == 1 and not own.has_background for group, own in zip(groups, targets, strict=True)):
         raise NoContrast(f"all of the examples is {classes[0]}; it takes unmarked time or a second class")
 

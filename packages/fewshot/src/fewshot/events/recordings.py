@@ -31,6 +31,8 @@ class Recording:
             another. It is asked for a bounded sample, and never for a step in a gap.
         name: tells it from other recordings.
         source: such as who acts in it. Recordings of one source are held out together.
+        spot_checks: (start, end, label), where someone looked only for that label, as when they accepted or
+            deleted a guess. That time says nothing of the labels that can go on beside it.
     """
 
     duration: float
@@ -42,11 +44,12 @@ class Recording:
     features: AnyFeatures | ReadSteps | None = field(default=None, repr=False, compare=False)
     name: str = ""
     source: Hashable = None
+    spot_checks: Sequence[Mark] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.duration < math.inf:
             raise ValueError(f"a recording's duration must be a positive number, got {self.duration}")
-        marked: list[Span] = [(mark[0], mark[1]) for mark in (*self.events, *self.guesses)]
+        marked: list[Span] = [(mark[0], mark[1]) for mark in (*self.events, *self.guesses, *self.spot_checks)]
         for span in (*marked, *self.background, *(self.watched or ()), *self.gaps):
             if not -math.inf < span[0] <= span[1] < math.inf:
                 raise ValueError(f"a span must be finite, and not end before it starts, got {span}")
@@ -63,6 +66,7 @@ class Knowledge(NamedTuple):
     readable: Flags  # it has features
     known: Flags  # and it is marked or watched, so it can be learned from
     checked: Flags  # someone has said that it is background, and not merely left it unmarked
+    spot_checks: dict[str, Flags]  # someone looked at it only for this label
 
 
 class StepMark(NamedTuple):
@@ -91,8 +95,12 @@ def knowledge_of(recording: Recording, marks: Sequence[StepMark], windows: Windo
     checked = during(recording.background)
     watched &= ~during(guess[:2] for guess in recording.guesses)
     known = readable & (watched | checked | covered([mark[:2] for mark in marks], count))
+    spot_checks = {
+        label: during(one for one in recording.spot_checks if one[2] == label)
+        for label in {one[2] for one in recording.spot_checks}
+    }
     # Whoever watched a recording and marked nothing has said that nothing happens.
-    return Knowledge(readable, known, checked if marks else known)
+    return Knowledge(readable, known, checked if marks else known, spot_checks)
 
 
 def covered(spans: Sequence[tuple[float, float]] | NDArray[Any], count: int) -> Flags:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 _SETTINGS, _TENSORS = "events.json", "events.safetensors"
 _LANE_ARRAYS = ("columns", "transitions", "opening", "overshoot", "calibration")
-_SPANS = ("events", "background", "guesses", "watched", "gaps")
+_SPANS = ("events", "background", "guesses", "watched", "gaps", "spot_checks")
 _APART = "the two files don't belong together"
 
 

@@ -1,7 +1,7 @@
 """What a lane's regression learns from: each step's target, which steps are fitted, and their folds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,7 +34,8 @@ class Targets:
     folds: Integers  # (steps,)
 
     @classmethod
-    def of(cls, excerpts: Sequence[Excerpt], classes: Sequence[str]) -> Self:
+    def of(cls, excerpts: Sequence[Excerpt], classes: Sequence[str], others: Collection[str] = ()) -> Self:
+        """For the lane of `classes`. `others` are the classes of the other lanes."""
         stops = np.cumsum([len(excerpt) for excerpt in excerpts]).tolist()
         bounds = [slice(stop - len(own), stop) for own, stop in zip(excerpts, stops, strict=True)]
         stands_for = np.concatenate([excerpt.stands_for for excerpt in excerpts])
@@ -51,6 +52,10 @@ class Targets:
                 phases[steps, PHASES * owner : PHASES * (owner + 1)] = shares
                 if len(learned := steps[stands_for[steps] > 0]):
                     events.append((learned[0], learned[-1] + 1, owner))
+        is_background = owners == len(classes)
+        unseen = is_background & np.concatenate([_unseen(excerpt, others) for excerpt in excerpts])
+        if stands_for[is_background & ~unseen].any():  # with no background, it would find events everywhere
+            stands_for[unseen] = 0
         table = np.array(events, np.intp).reshape(-1, 3)
         checked = np.concatenate([excerpt.checked for excerpt in excerpts])
         return cls(phases, owners, stands_for, checked, bounds, table, _folds(excerpts, bounds, table))
@@ -87,6 +92,14 @@ class Targets:
             importance += [weight / (len(taken) + 5)] * len(taken)
         order = np.argsort(rows)
         return np.array(rows)[order], np.array(importance)[order]
+
+
+def _unseen(excerpt: Excerpt, others: Collection[str]) -> Flags:
+    """The steps that were looked at for nothing but some of the labels `others`."""
+    for_others, for_own = np.zeros((2, len(excerpt)), bool)
+    for label, steps in excerpt.origin.knowledge.spot_checks.items():
+        (for_others if label in others else for_own)[steps[excerpt.first :][: len(excerpt)].nonzero()] = True
+    return for_others & ~for_own
 
 
 def _folds(excerpts: Sequence[Excerpt], bounds: Sequence[slice], events: Integers) -> Integers:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from runner.annotations.intervals import Interval, difference, intersection, total, union
+from runner.annotations.intervals import Interval, difference, intersection, outside, total, union
 from runner.annotations.record import VIDEO_END, Event, Record, Watched
 
 Unmarked = Literal["skip", "background"]
@@ -27,12 +27,14 @@ class TimeSplit:
         action: the time of those events.
         background: time in which none of them happens.
         unknown: the rest. It ends at `VIDEO_END` if the record lacks its duration.
+        spot_checks: (start, end, label) of the time that is known only from reviewing an event of that label.
     """
 
     marks: list[Event]
     action: list[Interval]
     background: list[Interval]
     unknown: list[Interval]
+    spot_checks: list[tuple[float, float, str]]
 
     @property
     def watched(self) -> list[Interval]:
@@ -69,16 +71,22 @@ def split_time(
         spans = [span for span in record.watched if span.status == "deleted"]
     else:
         spans = [*record.watched, *margins(record)]
-    watched = union(
-        [_time_of(span) for span in spans if subject is None or span.subject in ("", subject)]
-        + [(event.start, event.end) for event in marks]
+    spans = [span for span in spans if subject is None or span.subject in ("", subject)]
+    for_any = union(
+        [_time_of(span) for span in spans if not span.label]
+        + [(event.start, event.end) for event in marks if not event.status]
     )
+    reviewed = [(*_time_of(span), span.label) for span in spans if span.label]
+    reviewed += [(event.start, event.end, event.label) for event in marks if event.status]
+    watched = union([*for_any, *(one[:2] for one in reviewed)])
     kept = [event for event in marks if event.label not in ignore and (not only or event.label in only)]
     ignored = union((event.start, event.end) for event in marks if event.label in ignore)
     readable = readable_time(record, subject)
     action = intersection(union((event.start, event.end) for event in kept), readable)
     background = difference(intersection(watched, readable), union([*action, *ignored]))
-    return TimeSplit(kept, action, background, difference(readable, union([*action, *background])))
+    unknown = difference(readable, union([*action, *background]))
+    spot_checks = [(*span, label) for start, end, label in reviewed for span in outside(start, end, for_any)]
+    return TimeSplit(kept, action, background, unknown, sorted(spot_checks))
 
 
 def _time_of(span: Watched) -> Interval:

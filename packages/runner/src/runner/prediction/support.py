@@ -67,7 +67,7 @@ class Support:
             for video, record in own.recordings:
                 if earlier := recordings.get(video.digest):
                     video = replace(video, source=video.source or earlier.video.source)
-                    record = overlay(earlier.record, record)
+                    record = _corrected(earlier.record, record)
                 recordings[video.digest] = Marked(video, record)
         if not clips and not recordings:
             raise UserError(
@@ -85,7 +85,7 @@ class Support:
     def over(self, earlier: Mapping[str, Record]) -> Self:
         """The same support, with each recording's record laid over an earlier one of the same digest."""
         recordings = [
-            Marked(video, overlay(earlier[video.digest], record) if video.digest in earlier else record)
+            Marked(video, _corrected(earlier[video.digest], record) if video.digest in earlier else record)
             for video, record in self.recordings
         ]
         return replace(self, recordings=recordings)
@@ -106,6 +106,17 @@ def classes_to_learn(labels: Counter[str], selection: Selection) -> list[str]:
     if not (classes := sorted(filter(selection.keeps, labels))):
         raise UserError("the support has no examples: nothing that is to be learned is marked in it")
     return classes
+
+
+def _corrected(earlier: Record, later: Record) -> Record:
+    """`overlay`, with a note on the marks that it drops or shortens."""
+    joined = overlay(earlier, later)
+    kept = {(mark.start, mark.end, mark.label) for mark in joined.marks}
+    lost = [mark for mark in earlier.marks if (mark.start, mark.end, mark.label) not in kept]
+    if names := some((f"{mark.label} at {mark.start:g} s" for mark in lost), 4):
+        text = f"In {later.video}, later work replaces or shortens these marks: {names}."
+        say(Note("marks-replaced", text))
+    return joined
 
 
 def _read(place: Place, skip_missing: bool, reading: Reading) -> Support:

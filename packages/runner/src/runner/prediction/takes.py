@@ -69,6 +69,7 @@ class Take:
             features=partial(self._read, extractor),
             name=self.name,
             source=source,
+            spot_checks=time.spot_checks,
         )
 
     def _read(self, extractor: FeatureExtractor, first: int, stop: int) -> fewshot.Features:
