@@ -91,7 +91,10 @@ def calibration_error(judged: np.ndarray) -> float:
 
 
 def find(recognizer: runner.Recognizer, videos: Marks) -> Marks:
-    events = {video: recognizer.find(video).record.events for video in videos}
+    """The events that are counted, which leaves out the unknown ones."""
+    events = {
+        video: [e for e in recognizer.find(video).record.events if e.label != "unknown"] for video in videos
+    }
     return {video: [(e.start, e.end, e.label, e.probability) for e in own] for video, own in events.items()}
 
 
@@ -143,8 +146,11 @@ def untaught(folder: Path, extractor: FeatureExtractor, truth: Marks) -> Iterato
                 max((e[3] for e in found[video] if shared(e, m) > (e[1] - e[0]) / 2), default=0)
                 for m in marks
             ]
-    yield "an untaught class: mean probability as a taught one", f"{np.mean(chances):.2f}"
-    yield f"of its events, those above {SURE}", f"{sum(np.array(chances) > SURE)} of {len(chances)}"
+    yield (
+        "an untaught class: counted as a taught one",
+        f"{np.count_nonzero(chances)} of {len(chances)}",
+    )
+    yield f"those with a probability above {SURE}", f"{sum(np.array(chances) > SURE)} of {len(chances)}"
 
 
 def example_data(scratch: Path) -> Path:

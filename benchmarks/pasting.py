@@ -15,6 +15,7 @@ import numpy as np
 
 import fewshot
 import vidsample
+from fewshot.events.scores import DOUBTFUL
 from runner.datasets.example import write_example
 
 FPS = 10  # all that a stream looks at
@@ -113,6 +114,9 @@ def event_f1(name: str, teach: Marks, truth: Marks, features: dict[str, dict]) -
         for video, marks in teach.items()
     ]
     detector = fewshot.EventDetector.fit(recordings, fps=FPS)
-    found = {video: [event[:3] for event in detector.find(features[video])] for video in truth}
+    found = {
+        video: [one[:3] for one in detector.find(features[video]) if one.probability >= DOUBTFUL]
+        for video in truth
+    }
     options = {"unmarked": "background"} if is_watched else {"unmarked": "skip", "ignore": ["active"]}
     return fewshot.score_events(found, truth, overlap=overlap, **options).overall.f1

@@ -24,8 +24,18 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from events import SETS, Marks, example_data, extractor_of, outcomes, read_marks, scored, shared
-from fewshot import EventDetector, Recording
-from fewshot.events import calibration, context, learning, reduction, regression, targets, transitions
+from fewshot import Event, EventDetector, Recording
+from fewshot.events import (
+    calibration,
+    context,
+    learning,
+    likeness,
+    reduction,
+    regression,
+    scores,
+    targets,
+    transitions,
+)
 from fewshot.events.decoding import CUES
 
 CHOICES = [
@@ -40,6 +50,8 @@ CHOICES = [
     (learning, "SCENE_DRIFT", (0, 1)),
     (learning, "ORDERED", (-1, 1)),
     (learning, "SUSPECT", (1,)),
+    (likeness, "COMPONENTS", (6, 24)),
+    (scores, "DOUBTFUL", (0, 0.3, 0.5)),
     (transitions, "UNSEEN", (0.01, 0.5)),
     (transitions, "LEAST_SHARE", (1,)),
     (transitions, "LATE_OPENING", (-8,)),
@@ -81,12 +93,16 @@ def taught(marks: Marks, streams: dict, without: str = "") -> EventDetector:
     return EventDetector.fit(recordings, fps=10)
 
 
+def counted(events: list[Event]) -> list[Event]:
+    return [event for event in events if event.probability >= scores.DOUBTFUL]
+
+
 def row(what: str, every: list[Draw], streams: dict) -> list[str]:
     """Each set's F1 at 0.25 and at 0.5, over its draws; and the mean of them all."""
     by_set: dict[str, list] = {}
     for name, teach, truth in every:
         detector = taught(teach, streams)
-        found = {video: detector.find(streams[video]) for video in truth}
+        found = {video: counted(detector.find(streams[video])) for video in truth}
         by_set.setdefault(name, []).append(
             [scored(name, found, truth, overlap).f1 for overlap in (0.25, 0.5)]
         )
@@ -99,7 +115,7 @@ def rows(every: list[Draw], streams: dict) -> Iterator[list[str]]:
     for module, name, values in CHOICES[: 1 if QUICK else None]:
         for value in values:
             with patch.object(module, name, value):
-                yield row(f"{name} {value:g}", every, streams)
+                yield row(f"{module.__name__.rpartition('.')[2]}.{name} {value:g}", every, streams)
     for left_out in list(next(iter(streams.values())))[: 1 if QUICK else None]:
         fewer = {
             video: {n: part for n, part in own.items() if n != left_out} for video, own in streams.items()

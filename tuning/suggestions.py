@@ -23,6 +23,7 @@ import numpy as np
 from torch import Tensor
 
 from fewshot import EventDetector, Recording, score_events
+from fewshot.events.scores import DOUBTFUL
 from motionexcite.streams.presets import STREAMS
 from runner.annotations import Event, read_ranges
 from runner.annotations.intervals import Interval, difference, total, union
@@ -150,7 +151,10 @@ ALTERNATIVES = {
 
 
 def f1_of(detector: EventDetector, scored: list[Video], unmarked: str) -> float:
-    found = {str(n): [event[:3] for event in detector.find(video.features)] for n, video in enumerate(scored)}
+    found = {
+        str(n): [one[:3] for one in detector.find(video.features) if one.probability >= DOUBTFUL]
+        for n, video in enumerate(scored)
+    }
     truth = {str(n): video.events for n, video in enumerate(scored)}
     return score_events(found, truth, unmarked=unmarked).overall.f1
 

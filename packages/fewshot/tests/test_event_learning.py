@@ -4,9 +4,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
+from scipy.special import logit
 
 from event_streams import FPS, assert_same, day, f1, filmed, fit, marked, rows, script
 from fewshot.events import excerpts, learning
+from fewshot.events.decoding import CUES
 from fewshot.events.detector import EventDetector, NoContrast
 from fewshot.events.recordings import Recording
 
@@ -202,6 +204,22 @@ def test_an_action_that_was_never_taught_is_not_sure_to_be_a_taught_one(detector
     plain = replace(detector, lanes=[replace(detector.lanes[0], calibration=None)])
     assert min(event.probability for event in plain.find(strange.features)) > 0.8
     assert max(event.probability for event in detector.find(strange.features)) < 0.6
+
+
+def test_likeness_sees_what_the_regression_ignores(detector):
+    """The middle event has `a` in it, and as much of a movement that no example had."""
+    new = filmed([(4, 6.5, "a"), (12, 14.5, "a"), (20, 22.5, "a")], 3)
+    new.features["motion"][120:145, -2:] += 2
+    weights = detector.lanes[0].calibration
+
+    def drop(calibration):
+        lanes = [replace(detector.lanes[0], calibration=calibration)]
+        first, odd, last = logit(
+            [event.probability for event in replace(detector, lanes=lanes).find(new.features)]
+        )
+        return min(first, last) - odd
+
+    assert drop(weights) > drop(weights * [cue != "likeness" for cue in (*CUES, "constant")]) + 0.5
 
 
 @pytest.mark.parametrize(

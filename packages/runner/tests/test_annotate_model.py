@@ -129,6 +129,8 @@ def test_misses_are_the_likeliest_stretches_that_are_neither_guessed_nor_known()
     guess = Event("", 1, 2, "fall", origin="model", probability=0.9)
     found = candidates(0, [guess], {"": chances[:, None]}, 0.1, {"fall": 1}, [(14, 17)])
     assert [(one.start, one.reason) for one in found] == [(1, UNSURE), (10, MISSED), (6, MISSED)]
+    doubtful = Event("", 1, 2, "fall", origin="model", probability=0.3)
+    assert [one.reason for one in candidates(0, [doubtful], {}, 0.1, {"fall": 1}, [])] == [MISSED]
 
 
 def test_doubtful_stretches_of_rare_labels_come_first():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -187,7 +188,7 @@ def test_named_pipes_block_nothing(cli, videos):
     assert "pipe" in cli("check", videos, "--splits", ".", status=1).err
 
 
-@pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_any_name_is_shown_as_text(cli, videos):
     (videos / "left/00.mp4").rename(videos / os.fsdecode(b"left/caf\xe9.mp4"))
     shutil.move(videos / "right", videos / "\x1b[2Jright")

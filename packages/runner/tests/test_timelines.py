@@ -272,3 +272,12 @@ def test_counts_have_zeros_but_none_for_a_video_that_cannot_be_read():
 def test_a_bad_option_is_named(cli, arguments, message):
     Path("mine.csv").write_text("mine")
     assert message in cli("predict", "--support", "teach.csv", "new.mp4", *arguments, status=1).err
+
+
+def test_an_action_that_was_never_taught_is_unknown_and_not_counted(cli):
+    stage("odd.mp4", [(2, 4, "hop"), (8, 10, "sway"), (8, 10, "hop"), (14, 16, "sway")], 20)
+    command = "predict", "--support", "teach.csv", "odd.mp4", "--timeline", "-o"
+    cli(*command, "events.csv")
+    cli(*command, "closest.csv", "--no-unknown")
+    assert [one.label for one in read_ranges("events.csv").events] == ["hop", "unknown", "sway"]
+    assert "unknown" not in {one.label for one in read_ranges("closest.csv").events}

@@ -2,6 +2,6 @@
 
 To learn, `fitting` puts these together: `lanes` groups the labels, `excerpts` reads a sample of the
 `recordings`, `reduction` and `context` make the inputs, and `learning` fits each lane's `regression` to its
-`targets`, with `transitions`, `trust` and `calibration`. To find events, `detector` scores each step, and
-`finder` feeds the scores to `decoding` and `viterbi`.
+`targets`, with `transitions`, `likeness`, `trust` and `calibration`. To find events, `detector` scores each
+step, and `finder` feeds the scores to `decoding` and `viterbi`.
 """

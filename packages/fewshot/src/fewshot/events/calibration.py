@@ -15,13 +15,14 @@ from fewshot.events.viterbi import Floats
 # These were chosen by tuning/event_constants.py.
 SHARPNESS = 7.0  # the log-odds that a step's score of 1 is usually worth
 # The usual weights of an event's CUES in its log-odds, and the constant. An action that was never taught may
-# beat every other class, but it seldom scores high or goes through a taught action's phases in order.
-PRIOR = (0.0, 7.2, 19.5, -6.2, -2.55)
+# beat every other class, but it seldom also scores high, keeps the phases' order and is like the examples.
+# The fits hardly decide the weight of `lead`, so it is held high, against lookalikes that lack the phases.
+PRIOR = (0.0, 4.9, 8.0, -7.5, 4.2, -2.5)
 FREEDOM = 0.5  # the standard deviation of the log-odds by which one detector differs from that
 DOUBT = 2.0  # the held-out events at which half of their overshoot is believed
 # An event has even odds at best if it fits this many standard deviations worse than the held-out right ones.
 _OUTLIER = 3.0
-_LEAST_RIGHT, _LEAST_SPREAD = 4, 1.2  # the events that this takes, and their least deviation in log-odds
+_LEAST_RIGHT, _LEAST_SPREAD = 4, 0.8  # the events that this takes, and their least deviation in log-odds
 _SHARPNESS_FREEDOM, _SAMPLE = 0.4, 600  # the standard deviation of its logarithm; and the steps that judge it
 
 

@@ -12,15 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 from scipy.special import expit, softmax
 
+from fewshot.events.likeness import likeness
 from fewshot.events.viterbi import IMPOSSIBLE, Floats, best_path
 
 Integers = NDArray[np.intp]
 
 # How well a step fits its segment: its class's probability and score, its phase's lead over the class's other
-# phases, and the score of the best other class.
-CUES = ("probability", "score", "lead", "rival")
+# phases, and the score of the best other class. An event's cues are its steps' means, and its `likeness`.
+CUES = ("probability", "score", "lead", "rival", "likeness")
 
 
 class Event(NamedTuple):
@@ -39,7 +41,7 @@ class Segments(NamedTuple):
     firsts: Integers  # each segment's first step
     owners: Integers  # each segment's class; the background is the last
     borders: Floats  # where each segment gives way to the next, between steps
-    cues: Floats  # (steps, CUES)
+    cues: Floats  # (steps, CUES but the last)
 
 
 @dataclass(frozen=True)
@@ -54,17 +56,23 @@ class Lane:
     sharpness: float  # the same, for the probabilities of one step by itself
     # (classes, 2): the steps by which an event's start and end would spill over into the background beside it
     overshoot: Floats | None = None
-    calibration: Floats | None = None  # (CUES + 1,): from an event's mean cues to its log-odds
+    calibration: Floats | None = None  # (CUES + 1,): from an event's cues to its log-odds
+    templates: Floats | None = None  # (classes, phases, descriptors, components): see `likeness`
 
     @property
     def width(self) -> int:
         """The number of columns in its scores."""
         return int(self.columns[-1]) + 1
 
+    @property
+    def phases(self) -> int:
+        """How many each class has."""
+        return (self.width - 1) // len(self.classes)
+
     @cached_property
     def owners(self) -> Integers:
         """(states,): each state's class, where the background is the last."""
-        return self.columns // ((self.width - 1) // len(self.classes))
+        return self.columns // self.phases
 
     @cached_property
     def has_background(self) -> bool:
@@ -72,8 +80,7 @@ class Lane:
 
     def by_class(self, scores: Floats) -> Floats:
         """(steps, columns) -> (steps, classes + 1), the sum of each one's phases."""
-        phases = (self.width - 1) // len(self.classes)
-        summed = scores @ np.eye(len(self.classes) + 1)[np.arange(self.width) // phases]
+        summed = scores @ np.eye(len(self.classes) + 1)[np.arange(self.width) // self.phases]
         if not self.has_background:
             summed[:, -1] = IMPOSSIBLE
         return summed
@@ -84,7 +91,7 @@ class Lane:
 
     def decode(self, scores: Floats, first_state: int | None = None) -> Segments:
         """The best path through `scores` (steps, columns), from `first_state` if that is settled."""
-        by_class, phases = self.by_class(scores), (self.width - 1) // len(self.classes)
+        by_class, phases = self.by_class(scores), self.phases
         of_class = by_class[:, np.arange(self.width) // phases]
         # A phase has its class's score, plus its own lead over the class's other phases.
         leads = scores - of_class / phases
@@ -104,8 +111,29 @@ class Lane:
         firsts = np.concatenate([[0], changes])
         return Segments(path, firsts, owner[firsts], borders, cues)
 
+    def tallies(self, segments: Segments, leading: NDArray[np.float32], stop: int | None = None) -> Floats:
+        """For each phase of each segment, up to the step `stop`: the sums of 1, the cues and `leading`."""
+        path, count = segments.path[:stop], len(segments.firsts) * self.phases
+        steps = np.arange(len(path))
+        numbers = segments.firsts.searchsorted(steps, side="right") - 1
+        rows = numbers * self.phases + self.columns[path] % self.phases
+        adding = csc_array(
+            (np.ones(len(path), np.float32), rows, np.arange(len(path) + 1)), (count, len(path))
+        )
+        sums = adding.sum(axis=1)[:, None], adding @ segments.cues[:stop], adding @ leading[: len(path)]
+        return np.concatenate(sums, axis=1).reshape(len(segments.firsts), self.phases, -1)
+
+    def cues(self, tallies: Floats, owners: Integers) -> Floats:
+        """(events, CUES), from the events' `tallies` and classes."""
+        steps, cues, leading = np.split(tallies, [1, len(CUES)], axis=2)
+        alike = np.zeros(len(owners))
+        if self.templates is not None:
+            templates = self.templates[owners]
+            alike = likeness((leading / steps.clip(min=1)).reshape(templates.shape), templates)
+        return np.column_stack([cues.sum(axis=1) / steps.sum(axis=1), alike])
+
     def probability(self, cues: Floats) -> Floats:
-        """The chance that each event is right, from the mean of its steps' cues."""
+        """The chance that each event is right, from its cues."""
         if self.calibration is None:
             return cues[:, CUES.index("probability")]
         return expit(cues @ self.calibration[:-1] + self.calibration[-1])

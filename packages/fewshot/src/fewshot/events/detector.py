@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fewshot.events import saving
@@ -41,6 +42,8 @@ class EventDetector:
     filters: Tensor  # (taps, neighbours): what each step sees of those around it
     weights: Tensor  # (taps, D, columns), with the lanes' columns side by side
     bias: Tensor  # (columns,)
+    axes: Tensor | None = None  # (D, N): from the features to the components by which likeness is judged
+    centre: Tensor | None = None  # (N,): what is added to those
     points: frozenset[str] = frozenset()  # the classes whose events have no length
     clashes: frozenset[Pair] = frozenset()  # classes of different lanes that exclude each other
     from_clips: bool = False  # whether it learned from trimmed clips alone, and so has seen no transition
@@ -81,11 +84,11 @@ class EventDetector:
         return sorted(label for lane in self.lanes for label in lane.classes)
 
     def score(self, features: AnyFeatures) -> Tensor:
-        """The features of B steps -> (B, taps, columns), which is all that decoding needs of them."""
-        described, (taps, width, columns) = list(vectors(features).values()), self.weights.shape
+        """The features of B steps -> (B, a few numbers), which is all that decoding needs of them."""
+        described, width = list(vectors(features).values()), len(self._flat)
         if (got := sum(part.shape[1] for part in described)) != width:
             raise ValueError(f"a step must have {width} features, got {got}")
-        scores = torch.empty(len(described[0]), taps * columns)
+        scores = torch.empty(len(described[0]), self._flat.shape[1])
         for first in range(0, len(scores), _SCORED_AT_ONCE):
             rows = slice(first, first + _SCORED_AT_ONCE)
             torch.mm(
@@ -93,7 +96,7 @@ class EventDetector:
             )
         if not scores[:, 0].isfinite().all():
             raise ValueError("features must be finite, got NaN or infinity")
-        return scores.view(-1, taps, columns)
+        return scores
 
     def start(self, first_step: int = 0, lag: float | None = None) -> Finder:
         """A pass through steps with no gap among them, from step `first_step` of a recording.
@@ -130,8 +133,15 @@ class EventDetector:
 
     def lane_scores(self, scores: Tensor) -> list[Floats]:
         """`score` of consecutive steps -> for each lane, (steps, its columns), with each step's context."""
-        summed = (summed_taps(scores, self.filters) + self.bias).double().numpy()
+        taps, _, columns = self.weights.shape
+        tapped = scores[:, : taps * columns].unflatten(1, (taps, columns))
+        summed = (summed_taps(tapped, self.filters) + self.bias).double().numpy()
         return np.split(summed, np.cumsum([lane.width for lane in self.lanes[:-1]], dtype=int), axis=1)
+
+    def leading(self, scores: Tensor) -> NDArray[np.float32]:
+        """`score` of some steps -> (steps, N), the components by which likeness is judged."""
+        own = scores[:, self.weights.shape[0] * self.weights.shape[2] :]
+        return (own if self.centre is None else own + self.centre).numpy()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes events.json and events.safetensors into `folder`."""
@@ -144,7 +154,8 @@ class EventDetector:
 
     @cached_property
     def _flat(self) -> Tensor:
-        return self.weights.transpose(0, 1).flatten(1).contiguous()
+        flat = self.weights.transpose(0, 1).flatten(1)
+        return flat.contiguous() if self.axes is None else torch.cat([flat, self.axes], dim=1)
 
 
 def events_from_logits(logits: Tensor, spans: Sequence[Span], classes: Sequence[str]) -> list[Event]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fewshot.events.context import reach_of
-from fewshot.events.decoding import Event, Lane
+from fewshot.events.decoding import Event, Segments
 from fewshot.events.viterbi import Floats
 from fewshot.features import AnyFeatures
 
@@ -29,8 +30,7 @@ class _Unfinished(NamedTuple):
     state: int  # at that step
     start: float  # in seconds
     follows_background: bool
-    steps: int  # that it has lasted before that one
-    cues: Floats  # their sum
+    tally: Floats  # of the steps that it has lasted before that one
 
 
 class Finder:
@@ -88,9 +88,11 @@ class Finder:
         reach = reach_of(self._detector.filters)
         held = self._scores[0] if len(self._scores) == 1 else torch.cat(self._scores)
         by_lane = self._detector.lane_scores(held[: self._context + steps + reach])
+        leading = self._detector.leading(held[self._context :][:steps])
         events = []
         for number, (lane, scores) in enumerate(zip(self._detector.lanes, by_lane, strict=True)):
-            for event in self._in_lane(number, lane, scores[self._context :][:steps], settle, end):
+            segments = lane.decode(scores[self._context :][:steps], self._state(number))
+            for event in self._in_lane(number, segments, leading, settle, end):
                 given = self._given_until[number]
                 if event.end <= until and (event.start + event.end) / 2 > given:
                     events.append(event._replace(start=max(event.start, given)))
@@ -100,32 +102,40 @@ class Finder:
         self._settled, self._context = self._settled + settle, context
         return [self._as_given(event) for event in self._without_clashes(events)]
 
-    def _in_lane(self, number: int, lane: Lane, scores: Floats, settle: int, end: float) -> Iterator[Event]:
+    def _state(self, number: int) -> int | None:
+        """A lane's state at the first step that isn't settled."""
+        return earlier.state if (earlier := self._unfinished[number]) else None
+
+    def _in_lane(
+        self, number: int, segments: Segments, leading: NDArray[np.float32], settle: int, end: float
+    ) -> Iterator[Event]:
         """The events on the best path. The last of them ends at `end`, if it lasts to the last step."""
-        earlier = self._unfinished[number]
-        path, firsts, owners, borders, cues = lane.decode(scores, earlier.state if earlier else None)
+        lane, earlier = self._detector.lanes[number], self._unfinished[number]
+        path, firsts, owners, borders, _ = segments
         edges = [earlier.start if earlier else self._start, *map(self._time, borders + self._settled), end]
         is_background = (owners == len(lane.classes)).tolist()
         after_background = [bool(earlier and earlier.follows_background), *is_background]
-        sums, lengths = np.add.reduceat(cues, firsts), np.diff(firsts, append=len(path))
-        if earlier:
-            sums[0], lengths[0] = sums[0] + earlier.cues, lengths[0] + earlier.steps
+
+        def tallies(stop: int | None = None) -> Floats:
+            sums = lane.tallies(segments, leading, stop)
+            sums[0] += earlier.tally if earlier else 0
+            return sums
+
         if settle:
             cut = int(firsts.searchsorted(settle, side="right")) - 1
-            stop = firsts[cut + 1] if cut + 1 < len(firsts) else len(path)
-            so_far = int(lengths[cut] - (stop - settle)), sums[cut] - cues[settle:stop].sum(axis=0)
             self._unfinished[number] = _Unfinished(
-                int(path[settle]), edges[cut], after_background[cut], *so_far
+                int(path[settle]), edges[cut], after_background[cut], tallies(settle)[cut]
             )
-        chances = lane.probability(sums / lengths[:, None]).tolist()
+        found = np.flatnonzero(owners < len(lane.classes))
+        chances = lane.probability(lane.cues(tallies()[found], owners[found])).tolist()
         spill = np.zeros((len(lane.classes), 2)) if lane.overshoot is None else lane.overshoot
         overshoot = (spill * self._detector.windows.step).tolist()
-        for index in np.flatnonzero(owners < len(lane.classes)).tolist():
+        for index, chance in zip(found.tolist(), chances, strict=True):
             start, stop = float(edges[index]), float(edges[index + 1])
             early, late = (min(margin, (stop - start) / 3) for margin in overshoot[owners[index]])
             start += early * after_background[index]
             stop -= late * (index + 1 < len(owners) and is_background[index + 1])
-            yield Event(start, stop, lane.classes[owners[index]], chances[index])
+            yield Event(start, stop, lane.classes[owners[index]], chance)
 
     def _without_clashes(self, events: list[Event]) -> list[Event]:
         """Labels of different lanes may exclude each other too. The event that ends first keeps the time."""

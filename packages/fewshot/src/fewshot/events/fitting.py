@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fewshot.events import context, lanes
+from fewshot.events import context, lanes, likeness
 from fewshot.events.examples import as_recordings
 from fewshot.events.excerpts import Embed, Excerpt, Marked, read_excerpts
 from fewshot.events.learning import Inputs, learn_lane
@@ -51,9 +51,11 @@ def fit_fields(recordings: Sequence[Recording], embed: Embed | None, windows: Wi
     reduced = reduction(descriptors).split([len(excerpt) for excerpt in excerpts])
     tapped = torch.cat([context.tapped(rows, filters) for rows in reduced])
     varied = context.varied(tapped, reduced, usual)
+    axes, centre = reduction.leading(likeness.COMPONENTS)
     inputs = Inputs(
         tapped,
         varied,
+        torch.addmm(centre, torch.cat(descriptors, dim=1).float(), axes).numpy(),
         filters.sum(dim=1),
         reduction.widths,
         prior_weights(excerpts[0].features),
@@ -68,6 +70,8 @@ def fit_fields(recordings: Sequence[Recording], embed: Embed | None, windows: Wi
         "filters": filters,
         "weights": weights,
         "bias": torch.cat([one.bias for one in learned]) - filters.sum(dim=1) @ of_means,
+        "axes": axes,
+        "centre": centre,
         "points": points,
         "clashes": frozenset(exclusive - {pair for group in groups for pair in combinations(group, 2)}),
         "from_clips": from_clips,

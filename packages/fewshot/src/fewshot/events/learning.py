@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fewshot.events.calibration import calibrated, overshoot_of, sharpness_of
 from fewshot.events.decoding import CUES, Lane
+from fewshot.events.likeness import templates_of
 from fewshot.events.recordings import Flags, covered
 from fewshot.events.reduction import descriptor_weights
 from fewshot.events.regression import Regression
@@ -38,6 +40,7 @@ class Inputs(NamedTuple):
 
     tapped: Tensor  # (steps, taps, components)
     varied: Tensor  # the same, with some steps' context stretched or squeezed in time
+    leading: NDArray[np.float32]  # (steps, N): the components by which likeness is judged
     gains: Tensor  # (taps,): how much of a constant each tap passes on
     widths: list[int]  # the components of each descriptor
     priors: Tensor  # each descriptor's weight, where the examples don't tell
@@ -83,14 +86,16 @@ def learn_lane(inputs: Inputs, classes: list[str], targets: Targets, habits: Hab
         lane = Lane(classes, *chain_states(habits, repeats, targets.has_background, inputs.step), 0, 0)
         sharpness = sharpness_of(lane.by_class(scores), targets)
         lane = replace(lane, evidence=EVIDENCE * sharpness / inputs.usual, sharpness=sharpness)
-        return lane, held_out_events(lane, scores, targets)
+        return lane, held_out_events(lane, scores, inputs.leading, targets)
 
     lane, found = hold_out()
     if (overlooked := _overlooked(found, targets)).any():
         regression.drop(torch.from_numpy(overlooked)[rows])
         lane, found = hold_out()
     overshoot, calibration = overshoot_of(found, len(classes)), calibrated(found, overlooked)
-    return Learned(replace(lane, overshoot=overshoot, calibration=calibration), *solve(), found)
+    templates = templates_of(inputs.leading, targets.shares(), len(classes))
+    lane = replace(lane, overshoot=overshoot, calibration=calibration, templates=templates)
+    return Learned(lane, *solve(), found)
 
 
 def _repeats(scores: Floats, targets: Targets, habits: Habits, step: float) -> list[bool]:

@@ -96,7 +96,7 @@ def knowledge_of(recording: Recording, marks: Sequence[StepMark], windows: Windo
     watched &= ~during(guess[:2] for guess in recording.guesses)
     known = readable & (watched | checked | covered([mark[:2] for mark in marks], count))
     spot_checks = {
-        label: during(one for one in recording.spot_checks if one[2] == label)
+        label: during(one[:2] for one in recording.spot_checks if one[2] == label)
         for label in {one[2] for one in recording.spot_checks}
     }
     # Whoever watched a recording and marked nothing has said that nothing happens.

@@ -6,6 +6,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from fewshot.events.excerpts import MOTION, spread
 
@@ -42,6 +43,11 @@ class Reduction:
         """(steps, all kept components)."""
         each = zip(descriptors, self.means, self.components, strict=True)
         return torch.cat([(part.float() - mean) @ own for part, mean, own in each], dim=1)
+
+    def leading(self, count: int) -> tuple[Tensor, Tensor]:
+        """The weights (D, descriptors `count`) and the bias that give each descriptor's first components."""
+        weights = torch.block_diag(*(F.pad(own, (count - own.shape[1], 0)) for own in self.components))
+        return weights, -torch.cat(self.means) @ weights
 
     def on_features(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Weights of the components (taps, kept, N) -> those of the features, and what the means add."""

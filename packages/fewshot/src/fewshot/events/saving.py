@@ -27,13 +27,14 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 _SETTINGS, _TENSORS = "events.json", "events.safetensors"
-_LANE_ARRAYS = ("columns", "transitions", "opening", "overshoot", "calibration")
+_LANE_ARRAYS = ("columns", "transitions", "opening", "overshoot", "calibration", "templates")
+_ARRAYS = ("filters", "weights", "bias", "axes", "centre")
 _SPANS = ("events", "background", "guesses", "watched", "gaps", "spot_checks")
 _APART = "the two files don't belong together"
 
 
 def write(detector: "EventDetector", folder: str | os.PathLike[str]) -> None:
-    tensors = {"filters": detector.filters, "weights": detector.weights, "bias": detector.bias}
+    tensors = {name: array for name in _ARRAYS if (array := getattr(detector, name)) is not None}
     lanes = [asdict(lane) for lane in detector.lanes]
     for number, lane in enumerate(lanes):
         arrays = {name: lane.pop(name) for name in _LANE_ARRAYS}
@@ -99,7 +100,7 @@ def _format_2(settings: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str,
         source = tuple(one["source"]) if isinstance(one["source"], list) else one["source"]
         kept = Kept(read, {name: part[first:stop] for name, part in features.items()})
         examples.append(Recording(**one | spans | {"source": source}, features=kept))
-    return {name: tensors[name] for name in ("filters", "weights", "bias")} | {
+    return {name: tensors[name] for name in _ARRAYS if name in tensors} | {
         "windows": Windows(**settings["windows"]),
         "lanes": lanes,
         "points": frozenset(settings["points"]),

@@ -12,6 +12,8 @@ from fewshot.events.matching import Integers, match_points, match_ranges
 from fewshot.events.time_axis import SECOND, TICK, Events, Spans, end_to_end
 
 Unmarked = Literal["skip", "background"]
+# An event that is less probable is better not counted. Counting one raises F1 if its chance is above F1 / 2.
+DOUBTFUL = 0.4
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,10 @@ class Targets:
         """(events,): whether an event's class has an example outside the event's fold."""
         return _testable(self.events, self.folds)
 
+    def shares(self, without: int | None = None) -> Floats:
+        """`phases` of the classes alone, which is 0 where nothing is learned, and in the fold `without`."""
+        return self.phases[:, :-1] * ((self.stands_for > 0) & (self.folds != without))[:, None]
+
     def fitted_rows(self) -> tuple[Integers, Floats]:
         """An even spread of each class's steps, and how much each step counts.
 

@@ -1,15 +1,18 @@
 """How far a detector can be trusted: the events that it finds in held-out time, against the marked ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from fewshot.events.decoding import Integers, Lane
+from fewshot.events.decoding import CUES, Integers, Lane
+from fewshot.events.likeness import templates_of
 from fewshot.events.matching import match_ranges
 from fewshot.events.recordings import Flags, covered
+from fewshot.events.scores import DOUBTFUL
 from fewshot.events.targets import Targets
 from fewshot.events.viterbi import Floats
 
@@ -49,7 +52,7 @@ class HeldOut(NamedTuple):
     owners: Integers  # (steps,): the class that each step got
 
 
-def held_out_events(lane: Lane, scores: Floats, targets: Targets) -> HeldOut:
+def held_out_events(lane: Lane, scores: Floats, leading: NDArray[np.float32], targets: Targets) -> HeldOut:
     """Decodes `scores` (steps, columns). Events that lie mostly in unknown time are left out."""
     decoded = [lane.decode(scores[bound]) for bound in targets.bounds]
     firsts = np.concatenate(
@@ -64,7 +67,12 @@ def held_out_events(lane: Lane, scores: Floats, targets: Targets) -> HeldOut:
     is_known = targets.stands_for > 0
     kept = (owners < targets.background) & (mean(is_known) >= 0.5)
     events = np.stack([firsts, firsts + lengths, owners], axis=1)[kept]
-    cues = mean(np.concatenate([one.cues for one in decoded]))[kept]
+    each = zip(decoded, targets.bounds, strict=True)
+    tallies = np.concatenate([lane.tallies(one, leading[bound]) for one, bound in each])[kept]
+    cues, folds = np.zeros((len(events), len(CUES))), targets.folds[(events[:, 0] + events[:, 1]) // 2]
+    for fold in np.unique(folds).tolist():
+        lacking_fold = replace(lane, templates=templates_of(leading, targets.shares(fold), len(lane.classes)))
+        cues[folds == fold] = lacking_fold.cues(tallies[folds == fold], events[folds == fold, 2])
     partners, overlaps = _matched(events, targets.events)
     spill = (targets.events[partners, :2] - events[:, :2]) * [1, -1]
     beside = np.pad(owners == targets.background, 1)
@@ -79,16 +87,21 @@ def trust_of(lanes: Sequence[tuple[Lane, Targets, HeldOut]]) -> Trust | None:
     totals, cases, scored, marks, right, steps = np.zeros(3), 0, 0, 0, 0.0, 0.0
     for lane, targets, found in lanes:
         true, is_matched = targets.events[targets.testable], found.overlaps > 0
-        kinds = true, found.events[~found.untaught], found.events[is_matched & ~found.untaught]
+        is_doubtful = lane.probability(found.cues) < DOUBTFUL
+        is_counted = ~found.untaught & ~is_doubtful
+        kinds = true, found.events[is_counted], found.events[is_matched & is_counted]
         counts = np.array([_counted(events, targets) for events in kinds])
         by_class |= {
             label: _f1(*own) if own[0] else None for label, own in zip(lane.classes, counts.T, strict=True)
         }
         totals += counts.sum(axis=1)
-        cases += len(true) + int((~is_matched & ~found.untaught).sum())
+        cases += len(true) + int((~is_matched & is_counted).sum())
         scored, marks = scored + len(true), marks + len(targets.events)
         weights = targets.stands_for * np.isin(targets.owners, [*true[:, 2], targets.background])
-        right, steps = right + weights @ (found.owners == targets.owners), steps + weights.sum()
+        owners = np.where(
+            covered(found.events[is_doubtful, :2], len(weights)), targets.background, found.owners
+        )
+        right, steps = right + weights @ (owners == targets.owners), steps + weights.sum()
     if scored < max(_LEAST_EVENTS, marks / 2):
         return None
     # Each case is a match, a miss or a false event. With J the matches' share, F1 is 2 J / (1 + J).

@@ -75,7 +75,7 @@ def predict(
     classes: Annotated[
         str | None, Option(metavar="NAME,NAME...", help="Label clips by these names alone, with no example.")
     ] = None,
-    unknown: Annotated[bool, Option(help="Say `unknown` for a video like none of the classes.")] = True,
+    unknown: Annotated[bool, Option(help="Say `unknown` for what is like none of the classes.")] = True,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV alone.")] = False,

@@ -8,6 +8,7 @@ from torch import Tensor
 import fewshot
 from fewshot.events.detector import EventDetector
 from fewshot.events.finder import Finder
+from fewshot.events.scores import DOUBTFUL
 from runner.annotations.record import Event, Record, Unreadable
 from runner.models.streaming import Chunk, Gap
 
@@ -30,11 +31,15 @@ class EventDecoder:
     """Takes each subject's scores and gaps in order of time, and gives events. None spans a gap.
 
     Args:
+        unknown: the label of events that are too improbable to count as their class, if they are to get one.
         lag: for live use, the seconds after its end at which an event is given.
     """
 
-    def __init__(self, detector: EventDetector, video: str, model: str, lag: float | None = None) -> None:
+    def __init__(
+        self, detector: EventDetector, video: str, model: str, unknown: str | None, lag: float | None = None
+    ) -> None:
         self._detector, self._video, self._model, self._lag = detector, video, model, lag
+        self._unknown = unknown
         self._finders: dict[str, Finder] = {}
         self._reached: dict[str, float] = {}
 
@@ -67,6 +72,10 @@ class EventDecoder:
         return self._events(finder.finish(self._reached[subject]), subject) if finder else []
 
     def _events(self, found: list[fewshot.Event], subject: str) -> list[Event]:
+        if self._unknown:
+            found = [
+                one._replace(label=self._unknown) if one.probability < DOUBTFUL else one for one in found
+            ]
         return [guess(event, self._video, self._model, subject) for event in found]
 
 

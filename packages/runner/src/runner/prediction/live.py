@@ -112,4 +112,4 @@ def _decoder(scanner: Scanner, name: str) -> EventDecoder:
     # Whatever the delay leaves over, the decoder waits: the more it has seen after an event, the surer it is.
     following = Timing().look_ahead if (scanner.subjects.zoom or 1) < 1 else 0
     lag = DELAY - _BATCH_SECONDS - StreamBackbone.look_ahead - following
-    return EventDecoder(scanner.detector, name, scanner.name, lag)
+    return EventDecoder(scanner.detector, name, scanner.name, scanner.unknown, lag)

@@ -92,7 +92,7 @@ class Scanner:
     def decode(self, video: Clip, items: Iterable[Scores | Gap]) -> Record:
         """The record for all of a video's scores and gaps, in order."""
         assert self.detector
-        decoder = EventDecoder(self.detector, video.name, self.name)
+        decoder = EventDecoder(self.detector, video.name, self.name, None if self.examples else self.unknown)
         rows = [row for item in items for row in decoder.push(item)]
         return decoder.record([*rows, *decoder.finish()])
 

@@ -16,7 +16,7 @@ from runner.review.background import Background
 from runner.review.folder import ProjectFolder
 from runner.review.library import Library
 from runner.review.rater import Rater
-from runner.review.suggestions import Suggestion, candidates
+from runner.review.suggestions import Suggestion, candidates, is_counted
 from runner.review.watcher import VideoWatcher, explained
 
 if TYPE_CHECKING:
@@ -131,7 +131,12 @@ class Learner:
             raise UserError("mark an example first, outside the blind sample and in a video that can be read")
         whom = self._watcher.subjects
         return Recognizer(
-            records, self._watcher.extractor, region=whom.regions or None, tracks=whom.tracks, zoom=whom.zoom
+            records,
+            self._watcher.extractor,
+            unknown=False,
+            region=whom.regions or None,
+            tracks=whom.tracks,
+            zoom=whom.zoom,
         )
 
     def _find(
@@ -144,8 +149,8 @@ class Learner:
             found = recognizer.find(self._library.path(video))
             known = union(self.settled(video, marks.get(video)))
             worth = candidates(video, found.record.guesses, found.probabilities, found.step, lengths, known)
-            record = replace(found.record, model=teaching["model"])
-            record = replace(record, events=[replace(one, model="") for one in record.events])
+            guesses = [replace(one, model="") for one in found.record.events if is_counted(one)]
+            record = replace(found.record, events=guesses, model=teaching["model"])
             suggestions = [list(asdict(one).values()) for one in worth]
             findings[video] = findings_of(record) | {"taught": teaching["id"], "suggestions": suggestions}
         return findings

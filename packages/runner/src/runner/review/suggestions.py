@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from fewshot.events.scores import DOUBTFUL
 from runner.annotations.intervals import Interval, inside, total, union
 from runner.annotations.record import Event
 
@@ -30,6 +31,11 @@ class Suggestion:
     subject: str
     probability: float
     reason: str = ""
+
+
+def is_counted(guess: Event) -> bool:
+    """Whether a guess is probable enough for the timeline and the table. Any other is only suggested."""
+    return (guess.probability or 0) >= DOUBTFUL
 
 
 def peaks(
@@ -75,10 +81,9 @@ def candidates(
         own = [guess for guess in guesses if guess.label == label]
         unsure = (one for one in own if (one.probability or 0) < _SURE)
         unseen = (one for one in unsure if not total(inside(one.start, one.end + 1e-6, known)))
-        found += [
-            Suggestion(video, one.start, one.end, label, one.subject, one.probability or 0, UNSURE)
-            for one in sorted(unseen, key=lambda one: one.probability or 0)[:_PER_LABEL]
-        ]
+        for one in sorted(unseen, key=lambda one: abs((one.probability or 0) - 0.5))[:_PER_LABEL]:
+            chance, reason = one.probability or 0, UNSURE if is_counted(one) else MISSED
+            found.append(Suggestion(video, one.start, one.end, label, one.subject, chance, reason))
         for subject, table in probabilities.items():
             guessed = [(one.start - 1, one.end + 1) for one in own if one.subject == subject]
             best = peaks(table[:, column], step, length, union([*guessed, *known]))
