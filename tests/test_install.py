@@ -1,15 +1,19 @@
-"""Installs outside the checkout, in new environments. `nox -s install` runs it; it needs a package index.
+"""Installs outside the checkout, in new environments. `nox -s install` runs it; it needs a package index,
+and Hugging Face for the weights of `fast`.
 
 The git URL is the checkout's last commit. One environment grows step by step, so torch is installed once.
 """
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
+import httpx
 import pytest
 
 from documented import ROOT, blocks, lay_out_examples
@@ -35,6 +39,10 @@ class Environment:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    def start(self, *command):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, env=self._variables, text=True, **pipes)
+
     def install(self, requirement):
         self.run("pip", "install", "--constraint", ROOT / "constraints.txt", requirement)
 
@@ -47,6 +55,22 @@ class Environment:
         assert not installed & {unwanted, "dvc", "matplotlib"}
         assert self.run("python", "-c", blocks(f"packages/{name}/README.md", "python")[0])
         self.run("pip", "uninstall", "--yes", f"fewmotion-{name}")
+
+
+def check_recordings(environment):
+    """The README's first job, the offline page, and the app with its scripts."""
+    for command in blocks("README.md", "sh")[0].splitlines():
+        printed = environment.run(*shlex.split(command, comments=True))
+    assert re.search(r"overall +\S+ +100.0 +100.0 +100.0 +12 +12", printed)
+    environment.run("runner", "review", "found.csv")
+    assert "page/player.js" in Path("review/index.html").read_text()
+    with environment.start("runner", "annotate", "try", "--project", "study", "--no-browser") as server:
+        try:
+            address = next(filter(None, (re.search(r"http://\S+", line) for line in server.stdout)))[0]
+            page = httpx.get(address, follow_redirects=True, trust_env=False)
+            assert (page.status_code, "page/player.js" in page.text) == (200, True)
+        finally:
+            server.terminate()
 
 
 @pytest.fixture
@@ -83,7 +107,5 @@ def test_each_torch_library_alone_then_the_bundle(tmp_path, examples, demo_video
         )
         (row,) = json.loads(environment.run(*command))
         assert row["nearest"][0]["video"] == "right/00.mp4"
-        Path("events.csv").write_text(f"path,start,end,label\n{own / 'clip.mp4'},0,1,right\n")
-        environment.run("runner", "review", "events.csv")
-        assert "class Player" in Path("review/index.html").read_text()
+        check_recordings(environment)
         environment.run("pip", "uninstall", "--yes", "fewmotion")
