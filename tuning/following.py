@@ -3,7 +3,7 @@
     python tuning/following.py DATA FOLDER [SET...]
     python tuning/following.py --quick
 
-It learns from each set's teach.csv and scores its tune.csv, with the stream that describes motion alone.
+Each cell is the mean F1 over the draws of event_constants.py, with the stream `fast`.
 FOLDER keeps the pasted videos.
 """
 
@@ -16,9 +16,10 @@ sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 
 import numpy as np
 import torch
+from event_constants import draws
 
 import vidsample
-from measuring import print_table
+from measuring import QUICK, print_table
 from motionexcite.following.change import SIDE
 from motionexcite.following.follower import Follower, Timing
 from motionexcite.following.zoom import choose_zoom, subject_sizes
@@ -32,7 +33,6 @@ from pasting import (
     event_f1,
     frames_of,
     pasted_small,
-    read_marks,
     written,
 )
 
@@ -42,9 +42,10 @@ CANDIDATES = {
     "room 2.2": ({"room": 2.2}, Timing()),
     "recent 6 s": ({}, Timing(recent=6)),
     "recent 30 s": ({}, Timing(recent=30)),
-    "look-ahead 1.5 s": ({}, Timing(look_ahead=1.5)),
+    "room 1.4, recent 30 s": ({"room": 1.4}, Timing(recent=30)),
+    "room 2.2, recent 30 s": ({"room": 2.2}, Timing(recent=30)),
 }
-BACKBONE = load_stream("motion")
+BACKBONE = load_stream("motion") if QUICK else load_stream("fast").for_inference("cpu", "bfloat16")
 
 
 def followed(video: Path, follower: Follower) -> dict[str, torch.Tensor]:
@@ -61,7 +62,9 @@ def followed(video: Path, follower: Follower) -> dict[str, torch.Tensor]:
     return {name: torch.cat([part[name] for part in parts]).float() for name in parts[0]}
 
 
-def row(folder: Path, teach: Marks, truth: Marks, work: Path) -> list[str]:
+def row(folder: Path, splits: list[tuple[Marks, Marks]], work: Path) -> list[str]:
+    """Each of `splits` has the videos to teach from, and those to score. The first sets the zoom."""
+    teach, truth = splits[0]
     paste = partial(pasted_small, canvas=backdrop(folder, "cluttered"))
     videos = {
         name: written((work / "cluttered" / name).with_suffix(".mp4"), partial(paste, folder / name))
@@ -72,18 +75,24 @@ def row(folder: Path, teach: Marks, truth: Marks, work: Path) -> list[str]:
     for room, timing in CANDIDATES.values():
         zoom = choose_zoom(sizes, **room)
         features = {name: followed(video, Follower(zoom, FPS, timing)) for name, video in videos.items()}
-        cells.append(f"{event_f1(folder.name, teach, truth, features):.0f}")
+        cells.append(f"{np.mean([event_f1(folder.name, *split, features) for split in splits]):.1f}")
     return cells
 
 
 def real_row(folder: Path, work: Path) -> list[str]:
-    return row(folder, read_marks(folder / "teach.csv"), read_marks(folder / "tune.csv"), work)
+    splits = [
+        tuple({Path(video).name: marks for video, marks in part.items()} for part in parts)
+        for name, *parts in draws(folder.parent)
+        if name == folder.name
+    ]
+    return row(folder, splits, work)
 
 
 if __name__ == "__main__":
-    if "--quick" in sys.argv:
+    if QUICK:
         with tempfile.TemporaryDirectory() as scratch:
-            print_table(["F1", *CANDIDATES], [row(*drawn_set(Path(scratch, "drawn")), Path(scratch))])
+            folder, *split = drawn_set(Path(scratch, "drawn"))
+            print_table(["F1", *CANDIDATES], [row(folder, [split], Path(scratch))])
     elif len(sys.argv) < 3:
         raise SystemExit(__doc__)
     else:
