@@ -4,7 +4,7 @@ python tests/wine.py -m pytest packages/vidsample
 
 It needs Debian's wine, wine64 and gcc-mingw-w64-x86-64-win32, and micromamba and uv on the PATH. The first
 call installs about 2 GB in the user's cache. Wine has Windows' paths, code pages, file locks and process
-start-up, but it is not Windows.
+start-up, but it is not Windows. It has no Git, so the tests that need that are skipped.
 """
 
 import os
@@ -33,6 +33,11 @@ RANDOM_BYTES = """
 #include <ntsecapi.h>
 __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return RtlGenRandom(data, size); }
 """
+# The runner.exe that pip would make.
+LAUNCHER = """
+import sys, distlib.scripts
+distlib.scripts.ScriptMaker(None, sys.prefix).make("runner = runner.cli:main")
+"""
 
 
 def set_up_python() -> None:
@@ -54,6 +59,7 @@ def install_packages() -> None:
         target = ["--python-platform=windows", "--python-version=3.11", "--target", site]
         needs = ["--all-extras", "--requirements", lists[0], "--constraints", lists[1]]
         subprocess.run(["uv", "pip", "install", "--quiet", *target, *needs], check=True)
+        run_python(["-c", LAUNCHER])
         installed.write_bytes(wanted)
     sources = "".join(f"Z:{folder}\n" for folder in ROOT.glob("packages/*/src"))
     (site / "fewmotion.pth").write_text(sources, encoding="utf-8")
