@@ -122,6 +122,7 @@ def test_predictions_and_corrections(here):
         read(saved.replace("Deleted", "rejected"))
 
 
+@pytest.mark.posix("Windows has no named pipes among its files")
 def test_what_is_no_text_file_is_refused_without_reading_it(here):
     os.mkfifo("pipe.csv")
     for name in ("a.zip", "a.xls", "a.xlsx", "latin.csv"):
