@@ -13,6 +13,8 @@ def pytest_runtest_setup(item):
     if os.name == "nt":
         if item.get_closest_marker("git") and not shutil.which("git"):
             pytest.skip("it needs Git, which isn't installed under Wine")
+        if item.get_closest_marker("dask") and "WINEPREFIX" in os.environ:
+            pytest.skip("Dask waits for ever for Windows' coarse clock, which Wine doesn't imitate")
         if item.get_closest_marker("symlinks"):
             pytest.skip("Windows makes symbolic links only in developer mode")
         if marker := item.get_closest_marker("posix"):

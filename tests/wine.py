@@ -25,7 +25,9 @@ WORKAROUNDS = {
     "KMP_AFFINITY": "disabled",  # OpenMP would ask for the NUMA layout, which Wine 8 can't give
     "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16",  # Linux allows AMX only if asked, and Wine never asks
     "MKL_ENABLE_INSTRUCTIONS": "AVX512",
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=d",  # Python's own C library, and no debugger after a crash
+    # Microsoft's C and C++ libraries, which come with Python: with Wine's, an exception in torch frees memory
+    # twice. And no debugger after a crash.
+    "WINEDLLOVERRIDES": "ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b;winedbg.exe=d",
 }
 # Extensions written in Rust call ProcessPrng, which Wine 8 lacks. RtlGenRandom does the same job.
 RANDOM_BYTES = """

@@ -144,6 +144,7 @@ def test_threads_hold_few_jobs_stop_with_their_caller_and_leave_torch_as_it_was(
     assert torch.get_num_threads() == before
 
 
+@pytest.mark.dask
 def test_no_scheduler_is_one_message(cli, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("runner.prediction.cluster._CONNECT_SECONDS", 0.3)
@@ -175,6 +176,7 @@ def cluster(tmp_path):
                 worker.wait()
 
 
+@pytest.mark.dask
 def test_workers_find_what_one_process_does_and_their_faults_are_named(cluster, long_video, monkeypatch):
     address, client, workers = cluster
     monkeypatch.setattr("runner.models.catalog.FewShotNet", lambda _: torch.nn.Identity())  # it isn't used

@@ -190,7 +190,7 @@ def test_ranges_come_back_as_they_went(cli, name):
 
 
 def test_labels_stay_text_and_elan_tiers_hold_no_overlap(cli):
-    Path("in.csv").write_text(AWKWARD)
+    Path("in.csv").write_text(AWKWARD, "utf-8")
     for name in ("out.csv", "out.vtt", "out.eaf"):
         cli("convert", "in.csv", name)
     assert "a.mp4,0,2,'=1+1\n" in Path("out.csv").read_text()
@@ -215,7 +215,7 @@ def test_several_videos_and_another_folder(cli):
 
 
 def test_only_its_own_output_is_replaced(cli):
-    Path("in.csv").write_text(AWKWARD)
+    Path("in.csv").write_text(AWKWARD, "utf-8")
     Path("coding.eaf").write_text("a month of work")
     for name in ("coding.eaf", "./in.csv", "out.docx"):
         cli("convert", "in.csv", name, status=1)
