@@ -13,9 +13,15 @@ from runner.cli import app
 from runner.params import Params, parse
 from runner.params.section import Section
 from tiny_project import merged
+from tiny_siglip import use_tiny_siglip
 
 COMMANDS = typer.main.get_command(app).commands
 GUIDES = ("README.md", "docs/own-videos.md", "docs/recordings.md")  # whose commands all run
+
+
+@pytest.fixture
+def small_default(small_default, monkeypatch, tmp_path):
+    use_tiny_siglip(monkeypatch, tmp_path / "siglip")
 
 
 def descendants(base):

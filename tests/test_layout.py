@@ -98,6 +98,7 @@ def test_a_backbones_kind_is_read_from_its_name_in_one_place():
 
 
 @pytest.mark.parametrize("name", ["dvc.yaml", ".dvc/config", ".dvcignore"])
+@pytest.mark.git
 def test_the_checkout_runs_the_pipeline_that_init_writes(here, name):
     init_project(here)
     assert (here / name).read_text() == (ROOT / name).read_text()

@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from runner.pipeline.scaffold import init_project
 from tiny_project import copy_few, run, write_params
 
@@ -16,6 +18,7 @@ def dvc(*arguments):
     return re.findall(r"Running stage '(.+)'", done.stdout), re.findall(r"Saved models.(.+)", done.stderr)
 
 
+@pytest.mark.git
 def test_only_what_a_change_affects_runs_again_and_no_file_of_a_users_is_lost(here, demo_videos, monkeypatch):
     init_project(here)
     copy_few(demo_videos, Path("data"))

@@ -202,6 +202,7 @@ def test_there_must_be_a_prefix_to_cache(train):
         train(NARROW, cached_views=1)
 
 
+@pytest.mark.git
 def test_the_compare_recipe_brings_an_adapter_that_starts_as_the_backbone_alone(here):
     init_project(here, "compare")
     outputs, clips = [], moving_clips(2, 8, 32)

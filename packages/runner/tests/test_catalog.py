@@ -259,7 +259,7 @@ def test_int8_can_be_asked_for_and_repeats_what_auto_chose(published, videos, mo
         Machine.choose(asked.settings)
 
 
-@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="only Linux lists a process's mapped files")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's mapped files")
 def test_no_tensor_of_a_checkpoint_stays_mapped_from_its_file(here):
     built(backbone="tiny_project:Backbone", head_options={"width": 8}).save(Path("trained"))
     checkpoint = open_model("trained")

@@ -45,7 +45,7 @@ BORIS_AGGREGATED_7 = (
 
 def read(name, text=None, **options):
     if text is not None:
-        Path(name).write_text(text if isinstance(text, str) else json.dumps(text))
+        Path(name).write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
     found = read_ranges(name, **options)
     return [(one.video, one.start, one.end, one.label) for one in found.ranges], "\n".join(found.notes)
 
@@ -219,7 +219,7 @@ def test_only_its_own_output_is_replaced(cli):
     Path("coding.eaf").write_text("a month of work")
     for name in ("coding.eaf", "./in.csv", "out.docx"):
         cli("convert", "in.csv", name, status=1)
-    assert (Path("coding.eaf").read_text(), Path("in.csv").read_text()) == ("a month of work", AWKWARD)
+    assert (Path("coding.eaf").read_text(), Path("in.csv").read_text("utf-8")) == ("a month of work", AWKWARD)
     cli("convert", "in.csv", "out.eaf")
     cli("convert", "out.eaf", "own.csv")
     cli("convert", "in.csv", "own.csv")

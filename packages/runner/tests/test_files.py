@@ -39,15 +39,18 @@ def inputs(here):
 @pytest.mark.parametrize(
     ("output", "message"),
     [
-        *((name, "is the input") for name in ("labels.csv", "videos/../labels.csv", "soft.csv", "hard.csv")),
+        *((name, "is the input") for name in ("labels.csv", "videos/../labels.csv", "hard.csv")),
+        pytest.param("soft.csv", "is the input", marks=pytest.mark.symlinks),
         ("~/labels.csv", "is the input"),
         (".", "holds the input"),
-        *((name, "read as data") for name in ("videos/run/a.png", "elsewhere/a.png", "videos/new/a.csv")),
-        *((name, "read as data") for name in ("videos/model", "frames/a.png")),
+        *((name, "read as data") for name in ("videos/run/a.png", "videos/new/a.csv", "videos/model")),
+        pytest.param("elsewhere/a.png", "read as data", marks=pytest.mark.symlinks),
+        pytest.param("frames/a.png", "read as data", marks=pytest.mark.symlinks),
     ],
 )
 def test_an_output_may_not_touch_an_input(inputs, here, monkeypatch, output, message):
     monkeypatch.setenv("HOME", str(here))
+    monkeypatch.setenv("USERPROFILE", str(here))
     with pytest.raises(UserError, match=message):
         refuse_overwriting(output, inputs)
 
@@ -239,6 +242,7 @@ def test_comments_docstrings_and_formatting_do_not_count(sources):
     assert plugin_digest("mine") == before
 
 
+@pytest.mark.posix("Windows' file names are always Unicode")
 def test_names_reach_the_terminal_as_text(cli, capsys):
     name = os.fsdecode(b"caf\xe9") + "\x1b]0;x\x07\x9b\u202e[bold]é"
     shown = r"caf\xe9\x1b]0;x\x07\x9b\u202e[bold]é"

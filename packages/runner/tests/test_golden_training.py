@@ -9,6 +9,7 @@ their dropout doesn't go through MKL's generator.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,9 @@ def sketch(tensors):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_training_gives_the_numbers_of_its_version(here, patterns, monkeypatch, name):
+    if name == "pretrain" and sys.platform == "win32":
+        pytest.skip("its split goes by the files' bytes, and Pillow writes other bytes on Windows")
+
     def dropout(values, p=0.5, training=True, inplace=False):
         return values * (torch.rand(values.shape) >= p) / (1 - p) if training else values
 

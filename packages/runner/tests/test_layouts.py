@@ -20,6 +20,7 @@ def frames(folder, count=3):
     return [f"{folder}/img_{number}.jpg" for number in range(count)]
 
 
+@pytest.mark.symlinks
 def test_wrapper_folders_links_and_litter(here):
     make("d/UCF-101/kick/a.MOV", "d/UCF-101/kick/._a.MOV", "d/UCF-101/kick/Thumbs.db", "x/#b [1].AVI")
     make("d/notes.txt", "d/UCF-101/kick/.old.mp4", "d/UCF-101/stray.avi", "d/beside.avi", "d/more.tar.gz")
@@ -131,7 +132,8 @@ def test_videos_to_label_are_found_at_any_depth_and_the_rest_is_named(here):
 
 def test_a_path_may_start_at_home_but_not_be_empty(here, monkeypatch):
     make("home/new/a.avi", "~old.avi")
-    monkeypatch.setenv("HOME", str(here / "home"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(here / "home"))
     found = load_unlabelled(["~/new", "~old.avi"])
     assert [clip.path.absolute() for clip in found.clips] == [here / "home/new/a.avi", here / "~old.avi"]
     for call in (lambda: load_unlabelled([""]), lambda: load_support("")):

@@ -271,6 +271,7 @@ def test_live_curves_are_there_before_the_run_ends(here, demo_videos, monkeypatc
     assert seen == [None, 0, 4]
 
 
+@pytest.mark.git
 def test_training_goes_on_without_live_curves_in_a_repository_with_no_commit(here, capsys):
     run("git", "init")
     Path(".dvc").mkdir()

@@ -76,6 +76,7 @@ def test_a_setting_without_effect_is_named(model, key):
 
 
 @pytest.mark.parametrize("recipe", recipes())
+@pytest.mark.git
 def test_no_recipe_has_an_unused_setting(here, recipe):
     init_project(Path("new"), recipe)
     assert check_unused(load_params(Path("new/params.yaml"))) == []

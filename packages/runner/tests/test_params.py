@@ -112,12 +112,14 @@ def test_a_backbone_starts_from_its_own_weights(here):
 
 
 @pytest.mark.parametrize("recipe", recipes())
+@pytest.mark.git
 def test_every_recipe_makes_valid_params(here, recipe):
     (here / "my clips").mkdir()
     init_project(Path("new"), recipe, videos="my clips")
     assert load_params(Path("new/params.yaml")).data.videos == str(here / "my clips")
 
 
+@pytest.mark.git
 def test_a_table_recipe_holds_that_table_alone(here):
     init_project(here, "table3")
     cells = {model.network.reduction: model.tables for model in load_params().models.values()}

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -66,7 +67,7 @@ def test_an_unreadable_query_gets_its_own_row(cli, videos, queries):
     assert rows[-1]["video"] == "'-"
     table = cli("predict", "--support", videos, queries, status=1).out
     assert "[red]" in table
-    assert "\\n" not in table
+    assert "\\n" not in table.replace(str(queries), "")
 
 
 def test_faults_in_the_support_are_named(cli, videos, queries):
@@ -164,3 +165,9 @@ def test_names_count_beside_examples_are_saved_with_them_and_label_clips_alone(
     assert (list(row["probabilities"]), row["model"]) == (["dive", "surf"], "names")
     assert "runner search" in cli("predict", "--classes", "a,b", queries, "--timeline", status=1).err
     assert "use --names" in cli("predict", "--classes", "a,b", "--support", videos, queries, status=1).err
+
+
+def test_no_video_stays_open_after_a_call(videos):
+    Recognizer(videos).predict(videos / "left")
+    processes = psutil.Process(), *psutil.Process().children()
+    assert [file.path for one in processes for file in one.open_files() if file.path.endswith(".mp4")] == []

@@ -71,6 +71,7 @@ def test_a_broken_memo_costs_only_time(cli, videos, monkeypatch, damage):
         assert cli("check", videos, "--json").out == sound
 
 
+@pytest.mark.posix("Windows keeps no time of change that can't be set back")
 def test_a_changed_video_gets_a_new_digest(videos):
     before = load(videos).clips[0]
     status = before.path.stat()

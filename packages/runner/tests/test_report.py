@@ -19,7 +19,7 @@ STORED = Path(__file__).parent / "format1/result.json"
 
 def store(folder, change=lambda result: None):
     """Writes a result of format 1, changed by a function."""
-    result = json.loads(STORED.read_text())
+    result = json.loads(STORED.read_text("utf-8"))
     change(result)
     Path("results", folder).mkdir(parents=True, exist_ok=True)
     Path("results", folder, "result.json").write_text(json.dumps(result))
@@ -38,7 +38,7 @@ def report(cli):
         store("hme", change)
         write_params("unused", models={"hme": model})
         cli("report")
-        return Path("report/index.html").read_text()
+        return Path("report/index.html").read_text("utf-8")
 
     return write
 
@@ -55,14 +55,13 @@ def test_names_stay_text_and_the_page_needs_no_other_file(report):
     assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/"}
     assert "The videos are synthetic." in page
     assert read_table("mine")[0]["model"] == f"'{HOSTILE}"
-    assert r"\<script\>" in Path("report/tables.md").read_text()
-    assert "\x1b" not in page + Path("report/tables.md").read_text()
-    assert r"model & {[}a\_b{]} \\" in Path("report/tables/mine.tex").read_text()
-    assert r"\$x\$ \textbar{} 走\strut} & " in Path("report/tables/mine.tex").read_text()
-    assert (
-        r"\textbackslash{}input \\" + "\n\\midrule\n" + r"50\% & "
-        in Path("report/tables/mine-3.tex").read_text()
-    )
+    assert r"\<script\>" in Path("report/tables.md").read_text("utf-8")
+    assert "\x1b" not in page + Path("report/tables.md").read_text("utf-8")
+    assert r"model & {[}a\_b{]} \\" in Path("report/tables/mine.tex").read_text("utf-8")
+    assert r"\$x\$ \textbar{} 走\strut} & " in Path("report/tables/mine.tex").read_text("utf-8")
+    assert r"\textbackslash{}input \\" + "\n\\midrule\n" + r"50\% & " in Path(
+        "report/tables/mine-3.tex"
+    ).read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -89,11 +88,11 @@ def test_a_table_takes_the_shot_count_that_its_model_trained_at(report):
         train={"shot": 2},
         tables={"T": ["r", "c"]},
     )
-    assert "| r | 12.3 ± 1.0 |" in Path("report/tables.md").read_text()
-    assert r"r & $12.3 \pm 1.0$ \\" in Path("report/tables/t.tex").read_text()
+    assert "| r | 12.3 ± 1.0 |" in Path("report/tables.md").read_text("utf-8")
+    assert r"r & $12.3 \pm 1.0$ \\" in Path("report/tables/t.tex").read_text("utf-8")
     assert read_table("t") == [{"model": "r", "c": "12.34", "c ci95": "1.0", "c seeds": "1"}]
     assert "figure with ± is of one seed" in page
-    assert json.loads(Path("metrics.json").read_text())["hme"]["test"]["2-shot"] == 12.34
+    assert json.loads(Path("metrics.json").read_text("utf-8"))["hme"]["test"]["2-shot"] == 12.34
 
 
 def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
@@ -118,11 +117,11 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     store("other", scoring(60, 0, seed=1))
     write_params("unused", models={"base": {}, "new": {}, "other": {}}, seeds=3)
     cli("report")
-    text = Path("report/tables.md").read_text()
+    text = Path("report/tables.md").read_text("utf-8")
     assert "| base | 85.0 (sd 5.0, 3 seeds) |" in text
     assert re.findall(r"(.*): Training never beat the starting weights, so", text) == ["new (seed 0)"]
     assert (
-        json.loads(Path("metrics.json").read_text())["new"]["test"].items()
+        json.loads(Path("metrics.json").read_text("utf-8"))["new"]["test"].items()
         >= {"1-shot": 45, "1-shot sd": 5}.items()
     )
     assert [row["1-shot"] for row in read_table("each-seed")] == [f"{n}.0" for n in (80, 90, 85, 40, 50, 45)]
@@ -139,14 +138,14 @@ def test_seeds_give_a_mean_and_a_spread_and_models_are_compared_in_pairs(cli):
     assert "training isn't covered: other." in text
     assert [row["episodes trained"] for row in read_table("few-shot-accuracy")] == ["8"] * 3  # 4 were kept
     assert read_table("few-shot-accuracy")[0]["parameters"] == str(
-        json.loads(STORED.read_text())["checkpoint"]["parameters"]
+        json.loads(STORED.read_text("utf-8"))["checkpoint"]["parameters"]
     )
-    latex = Path("report/tables/few-shot-accuracy.tex").read_text()
+    latex = Path("report/tables/few-shot-accuracy.tex").read_text("utf-8")
     assert r"base & $\mathbf{85.0} \pm 5.0$ &" in latex
     assert re.search(r"other & \$60.0 \\pm [\d.]+\\rlap{\$\^\\dagger\$}\$ &", latex)
     assert r"$\pm$ is the standard deviation over 3 training seeds" in latex
     assert r"\label{tab:few-shot-accuracy}" in latex
-    assert r"new vs base & $-40.0\ [" in Path("report/tables/paired-differences.tex").read_text()
+    assert r"new vs base & $-40.0\ [" in Path("report/tables/paired-differences.tex").read_text("utf-8")
 
     store("base/seed-2", scoring(85, 2, seed=1))
     assert "seeds of base were scored on different tests" in cli("report", status=1).err

@@ -146,7 +146,7 @@ def test_a_classifier_never_claims_that_unknown_sources_are_apart(cli, trained, 
 def test_ranges_are_scored_and_exported_with_their_times(evaluate, tested):
     files = [min(folder.glob("*.mp4")) for folder in sorted(tested.iterdir())[:3]]
     spans = [("0.0", "0.3"), ("0.3", "0.6")]
-    rows = [f"{file},{start},{end},{file.parent.name}" for file in files for start, end in spans]
+    rows = [f"{file.as_posix()},{start},{end},{file.parent.name}" for file in files for start, end in spans]
     Path("spans.csv").write_text("\n".join(["path,start,end,label", *rows]))
     assert evaluate("spans.csv", "--export", "e.csv")["data"]["clips"] == 6
     exported = csv.DictReader(Path("e.csv").read_text().splitlines())

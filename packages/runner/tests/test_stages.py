@@ -272,6 +272,7 @@ def test_plan_refuses_a_plugin_that_would_fail(here, few_videos, plugin, old, ne
         write_plan(write_params(few_videos, fewshot=MINE))
 
 
+@pytest.mark.posix("torchrun can't start on Windows")
 def test_plan_refuses_more_processes_than_gpus_and_a_missing_launcher(here, few_videos, monkeypatch):
     with pytest.raises(UserError, match="there is no program no-such-srun"):
         write_plan(write_params(few_videos, hardware={"launcher": "no-such-srun -N 1"}))
@@ -281,6 +282,7 @@ def test_plan_refuses_more_processes_than_gpus_and_a_missing_launcher(here, few_
         write_plan(write_params(few_videos, hardware={"device": "cuda", "processes": 2}))
 
 
+@pytest.mark.posix("torchrun can't start on Windows")
 def test_plan_refuses_a_batch_too_small_for_its_processes(here, few_videos):
     models = {"lite": {"task": "supervised", "train": {"batch_size": 3}}}
     with pytest.raises(UserError, match="lite: 2 processes need a batch_size of 4"):
@@ -410,6 +412,7 @@ def test_plan_minds_the_dvc_files_of_earlier_releases(repro, capsys):
     assert "`dvc exp run` may delete" in capsys.readouterr().err
 
 
+@pytest.mark.git
 def test_init_adds_its_rules_to_a_users_and_keeps_paths_within_the_project_relative(here):
     Path("my clips").mkdir()
     Path(".dvcignore").write_text("*.tmp")
@@ -419,6 +422,7 @@ def test_init_adds_its_rules_to_a_users_and_keeps_paths_within_the_project_relat
     assert (rules[0], "/models/*/*" in rules, "/data" in rules) == ("*.tmp", True, False)
 
 
+@pytest.mark.git
 def test_a_clone_that_converts_line_endings_keeps_the_outputs_bytes(here):
     init_project(here)
     names = ["metrics.json", "plots/shots/a.json", "results/a/result.json", "report/tables.md"]
@@ -430,6 +434,7 @@ def test_a_clone_that_converts_line_endings_keeps_the_outputs_bytes(here):
     assert {Path("clone", name).read_bytes() for name in names} == {b"{\n}\n"}
 
 
+@pytest.mark.git
 def test_init_commits_only_its_own_files_and_only_to_a_new_repository(here):
     Path("clip.mp4").touch()
     init_project(here)
@@ -485,7 +490,7 @@ def test_local_weights_count_wherever_they_are_named(here, few_videos, monkeypat
     monkeypatch.setenv("DVC_ROOT", str(here))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(".dvc/tmp/exps/copy")
-    assert str(here / "mine") in str(reach_original(workspace.params).models["frozen"].network)
+    assert repr(str(here / "mine"))[1:-1] in str(reach_original(workspace.params).models["frozen"].network)
 
 
 def test_new_starting_weights_retrain_the_models_that_start_from_them(repro, few_videos):

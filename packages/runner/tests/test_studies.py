@@ -280,6 +280,7 @@ def test_a_head_that_reads_names_learns_with_them(cli, few_videos, monkeypatch, 
     assert json.loads(Path("models/mine/provenance.json").read_text())["inputs"]["names"] is True
 
 
+@pytest.mark.git
 def test_a_backbone_of_another_kind_does_not_inherit_the_shared_ones_weights(here, few_videos, capsys):
     init_project(here)
     name = "timm/vit_small_patch14_dinov2.lvd142m"

@@ -70,7 +70,8 @@ def write_params(videos, **changes):
     }
     yaml = YAML(typ="safe")
     yaml.sort_base_mapping_type_on_output = False
-    yaml.dump(merged(params, changes), Path("params.yaml"))
+    with Path("params.yaml").open("wb") as file:
+        yaml.dump(merged(params, changes), file)
     return Workspace(load_params())
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from runner.datasets.worker_process import still_working
-from runner.datasets.workers import decode_each, kept_between_jobs
+from runner.datasets.workers import decode_each, kept_open
 
 
 def misbehave(job):
@@ -35,13 +35,8 @@ def identity(_):
     return os.getpid(), "torch" in sys.modules
 
 
-@kept_between_jobs
-def _text(name):
-    return Path(name).read_text()
-
-
 def read(name):
-    return _text(name)
+    return kept_open(open, name).read()
 
 
 def hang_after_signing(file):

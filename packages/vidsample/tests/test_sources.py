@@ -85,9 +85,10 @@ def test_photos_are_turned_upright(tmp_path):
             lambda path: Image.new("F", (8, 8), 300).save(path),
             "img_99.tif: its grey levels must be from 0 to 1",
         ),
-        (
-            getattr(os, "mkfifo", lambda path: path.symlink_to("gone")),
+        pytest.param(
+            getattr(os, "mkfifo", None),
             "img_99.tif is missing, or not a regular",
+            marks=pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes"),
         ),
     ],
 )

@@ -1,5 +1,7 @@
 """The one error that callers see, and the internal ones that lead to it."""
 
+import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,4 +40,6 @@ def as_video_error(path: Path | str) -> Iterator[None]:
     except Exception as error:
         if not hasattr(error, "strerror"):  # which the system's errors and FFmpeg's have
             raise
-        raise VideoError(path, error.strerror or str(error)) from error
+        # Windows has its own words for a missing file.
+        cause = os.strerror(errno.ENOENT) if isinstance(error, FileNotFoundError) else error.strerror
+        raise VideoError(path, cause or str(error)) from error

@@ -19,6 +19,7 @@ from runner.annotations.names import (
     with_bytes,
 )
 from runner.errors import UserError, listing, some
+from runner.files.home import expand_home
 from runner.files.identity import same_file
 from runner.notes import Note
 
@@ -65,7 +66,7 @@ def folders_of(video_folder: str | Path | None) -> list[Path]:
     """The folder that the user gave for the videos, if any."""
     if not video_folder:
         return []
-    if not (folder := Path(os.path.expanduser(video_folder))).is_dir():  # noqa: PTH111
+    if not (folder := expand_home(video_folder)).is_dir():
         raise UserError(f"the videos should be in {video_folder}, but there is no such folder")
     return [folder]
 
@@ -148,7 +149,7 @@ class VideoFinder:
 
     def _as_written(self, video: str) -> list[Path]:
         names = dict.fromkeys([video, with_bytes(video)])  # a name may hold spelled-out bytes
-        paths = [Path(os.path.expanduser(as_path(name))) for name in names]  # noqa: PTH111
+        paths = [expand_home(as_path(name)) for name in names]
         places = dict.fromkeys(root / path for path in paths for root in self._roots)
         return [place for place in places if os.path.exists(place) and not _is_plain_folder(place)]  # noqa: PTH110
 

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from runner.cli import options
 from runner.errors import UserError
+from runner.files.home import expand_home
 
 if TYPE_CHECKING:
     from runner.prediction.search import Hits
@@ -47,7 +48,7 @@ def search(
         raise UserError(
             f'{text} is a file; give the text first, as in: runner search "a person falls" {text}'
         )
-    if missing := [video for video in videos if not os.path.lexists(os.path.expanduser(video))]:  # noqa: PTH111
+    if missing := [video for video in videos if not os.path.lexists(expand_home(video))]:
         raise UserError(f"there is no video or folder {missing[0]!r}. Put a text of several words in quotes")
     if output is not None:
         check_target(output)

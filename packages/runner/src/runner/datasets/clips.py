@@ -1,6 +1,5 @@
 """The records that describe a dataset."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Literal, Self, TypeVar
 
 from runner.errors import some
 from runner.files import digest
+from runner.files.home import expand_home
 from runner.notes import Note
 
 T = TypeVar("T")
@@ -92,8 +92,8 @@ def note_naming(what: Note, names: Sequence[str]) -> Note:
 
 
 def user_path(text: str) -> Path:
-    """A path that a user typed, made absolute. `~/a` is in the home folder, but `~old.avi` is just a name."""
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 - Path's own raises for `~old.avi`
+    """A path that a user typed, made absolute."""
+    return expand_home(text).absolute()
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

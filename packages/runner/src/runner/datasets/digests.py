@@ -53,7 +53,10 @@ def is_unchanged(clip: Clip) -> bool:
 
 
 def file_stamp(path: str | Path) -> str:
-    """A digest that changes whenever the content may have: the inode's change time can't be set back."""
+    """A digest that changes whenever the content may have: the inode's change time can't be set back.
+
+    Windows has no such time, so there an edit that keeps the file's size and restores its date goes unseen.
+    """
     try:
         stats = [os.stat(path)]  # noqa: PTH116 - this runs for every clip of every command, and Path is slow
         if S_ISDIR(stats[0].st_mode):

@@ -1,6 +1,7 @@
 """The ways in: a dataset in any layout, a support set, and videos with no labels."""
 
 import os
+import posixpath
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from runner.datasets.published import recognise
 from runner.datasets.sources import recognised_source
 from runner.datasets.walking import Contents, walk
 from runner.errors import UserError, some
+from runner.files.home import expand_home
 from runner.notes import Note
 from runner.params import Data, parse
 from runner.terminal import valid_text
@@ -69,9 +71,10 @@ def load_unlabelled(places: Iterable[FilePath], *, digests: bool = True) -> Data
     for place in places:
         if not os.fspath(place):  # it would stand for the current folder
             raise UserError("a video's path is empty")
-        path = Path(os.path.expanduser(place))  # noqa: PTH111 - Path's own raises for `~old.avi`
-        found = walk(path, "" if path == Path() else os.path.join(path, "")) if path.is_dir() else Contents()  # noqa: PTH118
-        found.clips = [clip or "." for clip in found.clips] or [os.fspath(path)]
+        path = expand_home(place)
+        prefix = "" if path == Path() else posixpath.join(path.as_posix(), "")
+        found = walk(path, prefix) if path.is_dir() else Contents()
+        found.clips = [clip or "." for clip in found.clips] or [path.as_posix()]
         contents.add(found)
     by_file = grouped(dict.fromkeys(contents.clips), os.path.realpath)
     same_files = [sorted(names, key=os.path.islink) for names in by_file.values()]

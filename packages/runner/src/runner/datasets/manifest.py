@@ -1,6 +1,5 @@
 """A dataset as a file: a table of whole videos or of ranges, or any other file of annotations."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from runner.datasets.clips import PART_NAMES, Clip, Dataset, user_path
 from runner.datasets.manifest_records import EXTRA, check_marks, fit_marks, missing_videos
 from runner.datasets.sources import recognised_source
 from runner.errors import UserError
+from runner.files.home import expand_home
 from runner.notes import Note
 from runner.params import Data
 from runner.terminal import valid_text
@@ -92,7 +92,7 @@ def _name(video: str, file: Path, homes: Sequence[Path]) -> str:
     """The video as the file names it or, if it was found elsewhere, where that is."""
     written, whole = video.replace("\\", "/"), file.absolute()
     homes = [home.absolute() for home in homes]
-    if any(whole == home / os.path.expanduser(written) for home in homes):  # noqa: PTH111
+    if any(whole == home / expand_home(written) for home in homes):
         return written
     home = next((home for home in homes if whole.is_relative_to(home)), None)
     return valid_text((whole.relative_to(home) if home and file.as_posix() != written else file).as_posix())

@@ -12,7 +12,7 @@ import numpy as np
 import vidsample
 from runner.datasets.clips import Clip, Region
 from runner.datasets.worker_process import still_working
-from runner.datasets.workers import Unreadable, decode_each, kept_between_jobs
+from runner.datasets.workers import Unreadable, decode_each, kept_open
 
 if TYPE_CHECKING:  # workers import this module, and start sooner without pydantic
     from runner.params import Decoding, Input
@@ -104,7 +104,7 @@ def decode_clips(
 def _read_job(
     clips: Sequence[Clip], wanted: Sequence[Wanted], decoder: vidsample.Decoder
 ) -> list[Decoded | Unreadable]:
-    video = _opened(clips[0].path, decoder, repeat_lost=clips[0].is_range)
+    video = kept_open(_open, clips[0].path, decoder, clips[0].is_range)  # a long recording is indexed once
     stretches = [_stretch(clip, video) for clip in clips]
     return [
         Unreadable(frames.cause) if isinstance(frames, vidsample.VideoError) else Decoded(frames)
@@ -112,9 +112,7 @@ def _read_job(
     ]
 
 
-@kept_between_jobs
-def _opened(path: Path, decoder: vidsample.Decoder, repeat_lost: bool) -> vidsample.Video:
-    """A worker indexes a long recording once, not for each job."""
+def _open(path: Path, decoder: vidsample.Decoder, repeat_lost: bool) -> vidsample.Video:
     return vidsample.Video(path, decoder, repeat_lost=repeat_lost, heartbeat=still_working)
 
 

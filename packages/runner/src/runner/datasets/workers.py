@@ -9,11 +9,10 @@ import os
 import queue
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from runner.datasets.worker_process import Worker, WorkerLostError
@@ -29,7 +28,7 @@ _RELEASE_SECONDS = 60  # for a worker to close its files
 _END = object()
 
 _free: dict[int, list[Worker]] = defaultdict(list)  # by parent, since a forked copy can't use its parent's
-_kept: list[Any] = []  # in a worker, the caches of `kept_between_jobs`
+_kept: dict[Hashable, Any] = {}  # in a worker, the one file of `kept_open`, by how it was opened
 
 
 @dataclass(frozen=True)
@@ -94,13 +93,15 @@ def decode_stream(
             yield item  # type: ignore[misc]
 
 
-def kept_between_jobs(function: Callable[..., R]) -> Callable[..., R]:
-    """Decorates a function whose latest result, such as an open video, a worker keeps for its next job.
+def kept_open(opener: Callable[..., R], *arguments: Hashable) -> R:
+    """`opener(*arguments)`, such as a video, which a worker keeps open in case its next job wants the same.
 
-    The result is dropped when the call of `decode_each` ends, so no file stays open and none goes stale.
+    It is closed when the call of `decode_each` ends: on Windows, an open file can't be moved or deleted.
     """
-    _kept.append(cached := lru_cache(maxsize=1)(function))
-    return cached
+    if (key := (opener, arguments)) not in _kept:
+        _close_kept(None)
+        _kept[key] = opener(*arguments)
+    return _kept[key]
 
 
 class _Crew:
@@ -164,15 +165,15 @@ def _free_worker() -> Worker:
 def _hand_back(worker: Worker) -> None:
     if worker.is_free:
         with suppress(WorkerLostError, FileNotFoundError):
-            list(worker.run(_drop_kept, None, _RELEASE_SECONDS))
+            list(worker.run(_close_kept, None, _RELEASE_SECONDS))
             _free[os.getpid()].append(worker)
             return
     worker.close()
 
 
-def _drop_kept(_: None) -> None:
-    for cached in _kept:
-        cached.cache_clear()
+def _close_kept(_: None) -> None:
+    if _kept:
+        _kept.popitem()[1].close()
 
 
 @atexit.register

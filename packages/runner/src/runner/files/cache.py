@@ -19,6 +19,7 @@ import platformdirs
 
 from runner.errors import UserError
 from runner.files.digests import digest
+from runner.files.home import expand_home
 from runner.files.writing import atomic
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _told: set[Path] = set()
 
 def cache_dir() -> Path:
     """The cache's folder. It may not exist yet, and may be deleted at any time."""
-    return Path(os.environ.get("FEWMOTION_CACHE") or platformdirs.user_cache_dir("fewmotion")).expanduser()
+    return expand_home(os.environ.get("FEWMOTION_CACHE") or platformdirs.user_cache_dir("fewmotion"))
 
 
 def cache_limit() -> int:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runner.errors import UserError, some
+from runner.files.home import expand_home
 from runner.files.identity import identity, same_file
 from runner.files.listing import foreign_files, list_file, list_folder
 from runner.files.writing import atomic
@@ -115,5 +116,4 @@ def _folders_read(root: Path) -> set[Hashable]:
 
 
 def _resolved(place: Place) -> Path:
-    # Unlike Path's methods, these raise nothing for a name such as ~old.avi, or for a loop of links.
-    return Path(os.path.realpath(os.path.expanduser(place)))  # noqa: PTH111
+    return Path(os.path.realpath(expand_home(place)))  # unlike `resolve`, it accepts a loop of links

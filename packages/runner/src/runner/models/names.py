@@ -5,6 +5,7 @@ from typing import Any
 
 from motionexcite import PRESETS
 from runner.errors import UserError
+from runner.files.home import expand_home
 from runner.models.ridge_options import RIDGE_OPTIONS
 from runner.params.backbones import kind_named
 from runner.project import MODELS, RECORD, WEIGHTS
@@ -24,7 +25,7 @@ def find_model(name: str | Path) -> Path | None:
 
     A project's own model goes before a built-in one of the same name. Any other name is refused.
     """
-    for path in (MODELS / name, Path(name).expanduser()):
+    for path in (MODELS / name, expand_home(name)):
         folder = path.parent if path.name in (RECORD, WEIGHTS) else path
         if (folder / RECORD).exists():
             return folder

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from runner.annotations.sheets import read_sheets
 from runner.annotations.tables import TableFinder
 from runner.annotations.text import clean_label, label_key
 from runner.errors import UserError, some
+from runner.files.home import expand_home
 from runner.notes import Note
 
 Descriptions = str | os.PathLike[str] | Mapping[str, str]
@@ -92,7 +92,7 @@ def _read(descriptions: Descriptions) -> tuple[dict[str, tuple[str, str]], list[
         return _by_key(("", str(label), text) for label, text in descriptions.items()), []
     finder, path = (
         TableFinder(_COLUMNS, lambda found: len(found) == len(_COLUMNS)),
-        Path(descriptions).expanduser(),
+        expand_home(descriptions),
     )
     tables = [table for sheet in read_sheets(path) for table in finder.tables(sheet)]
     rows = [

@@ -12,6 +12,7 @@ from runner.annotations.project import FORMAT, PROJECT, RATERS, Project, Project
 from runner.datasets.walking import walk
 from runner.errors import UserError, some
 from runner.files import write_json
+from runner.files.home import expand_home
 from runner.files.writing import is_scratch
 from runner.notes import Note
 from runner.review.media import fingerprint
@@ -29,7 +30,7 @@ class ProjectFolder:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = expand_home(path).resolve()
         if not (self.path / PROJECT).exists():
             others = [
                 one for one in self.path.glob("*") if one.name not in (RATERS, _LOCK) and not is_scratch(one)
@@ -95,7 +96,7 @@ class ProjectFolder:
 def videos_in(places: Sequence[str | Path], project: Path) -> tuple[list[Path], list[Note]]:
     """The videos among `places` and below them, outside the project's folder; and notes on the rest."""
     videos, others = [], []
-    for place in (Path(os.path.expanduser(one)) for one in places):  # noqa: PTH111 - Path's raises for ~old.avi
+    for place in map(expand_home, places):
         if not place.exists():
             raise UserError(f"there is no video or folder {place}")
         if not place.is_dir():

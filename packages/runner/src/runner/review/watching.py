@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from runner.errors import UserError, some
 from runner.files import digest
+from runner.files.home import expand_home
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
 
@@ -39,7 +40,7 @@ class Watching:
         """These options, with the `stored` ones where none is given."""
         subjects = asdict(self) if self.regions or self.tracks else stored
         regions = {name: tuple(box) for name, box in subjects.get("regions", {}).items()}
-        tracks = subjects.get("tracks") and str(Path(subjects["tracks"]).expanduser().resolve())
+        tracks = subjects.get("tracks") and str(expand_home(subjects["tracks"]).resolve())
         is_same = digest(regions, tracks) == digest(stored.get("regions"), stored.get("tracks"))
         model = self.model or stored.get("model", DEFAULT_MODEL)
         return type(self)(model, regions, tracks, stored.get("zoom") if is_same else None)
@@ -48,5 +49,5 @@ class Watching:
         """Raise `UserError` for what no video could be watched with."""
         if self.model and self.model not in _MODELS:
             raise UserError(f"--model must be one of {some(_MODELS)} here, not {self.model!r}")
-        if self.tracks and not Path(self.tracks).expanduser().exists():
+        if self.tracks and not expand_home(self.tracks).exists():
             raise UserError(f"there are no tracks {self.tracks}")

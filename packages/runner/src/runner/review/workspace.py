@@ -18,6 +18,7 @@ from runner.annotations.options import Reading
 from runner.annotations.project import EDITS, PROJECT, RATERS, raters_of, read_steps
 from runner.annotations.text import label_key
 from runner.errors import UserError, counted, some
+from runner.files.home import expand_home
 from runner.notes import Note
 from runner.review import sample
 from runner.review.background import Background
@@ -43,7 +44,7 @@ class Workspace:
         watching: Watching,
         reading: Reading,
     ) -> None:
-        project = project.expanduser().resolve()
+        project = expand_home(project).resolve()
         paths, self.notes = videos_in(videos, project)
         files = [_read(file, reading) for file in annotations]
         if not paths and not any(file.records for file in files) and not (project / PROJECT).exists():

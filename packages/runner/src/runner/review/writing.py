@@ -14,6 +14,7 @@ from runner.annotations.options import Reading
 from runner.annotations.record import VIDEO_END, Record
 from runner.errors import UserError, listing, some
 from runner.files import digest, refuse_overwriting, write_output
+from runner.files.home import expand_home
 from runner.files.listing import list_file
 from runner.notes import Note
 from runner.progress import progress_bar
@@ -54,7 +55,7 @@ def write_review(
     in `output`/copies. A video that can't be read is named, and its events are kept. Without `overwrite`,
     nothing is replaced that fewmotion didn't write.
     """
-    output = Path(output).expanduser()
+    output = expand_home(output)
     refuse_overwriting(page := output / "index.html", [events], overwrite=overwrite)
     read, missing = read_located(events, reading)
     if not read.records:
