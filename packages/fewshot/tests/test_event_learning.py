@@ -11,6 +11,7 @@ from fewshot.events import excerpts, learning
 from fewshot.events.decoding import CUES
 from fewshot.events.detector import EventDetector, NoContrast
 from fewshot.events.recordings import Recording
+from fewshot.events.scores import score_events
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,24 @@ def test_events_are_found_to_a_step_and_repeats_are_counted_apart(detector):
 def test_an_event_soon_after_the_start_does_not_start_at_zero(detector):
     (event,) = detector.find(filmed([(0.6, 3, "a")], 5).features)
     assert event.start == pytest.approx(0.6, abs=0.15)
+
+
+def test_accepting_its_own_events_and_teaching_again_does_not_move_the_onsets():
+    taught, new = [day(0)], day(9, pauses=1)
+    for seen in map(day, (1, 2, 3)):
+        taught.append(marked(seen, [event[:3] for event in fit(*taught).find(seen.features)]))
+    onsets = [event.start for event in fit(*taught).find(new.features)]
+    assert np.median(np.abs(np.subtract(onsets, [start for start, *_ in new.events]))) < 0.07
+
+
+def test_in_noise_the_probabilities_fall_with_the_share_of_right_events():
+    detector = fit(*(filmed(script(seed), seed, noise=1.5) for seed in range(3)))
+    new = filmed(script(5, count=240), 5, noise=1.5)
+    events = detector.find(new.features)
+    score = score_events({"": [event[:3] for event in events]}, {"": new.events}, unmarked="background")
+    assert score.overall.precision < 85
+    chance = 100 * np.mean([event.probability for event in events])
+    assert chance == pytest.approx(score.overall.precision, abs=12)
 
 
 def test_touching_marks_at_the_start_leave_the_rest_idle():
