@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -19,6 +20,13 @@ def pytest_runtest_setup(item):
             pytest.skip("Windows makes symbolic links only in developer mode")
         if marker := item.get_closest_marker("posix"):
             pytest.skip(*marker.args)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Random weights are the same in each run, whichever tests came before."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,8 @@ from runner.models import streaming
 from runner.params import Decoding, Hardware
 from runner.prediction import cycles
 
-WATCHED = {
-    (1, 2): [0.397, 0.0298, -0.1712, -0.0895, 0.1395, 0.034]
-}  # by the versions of reading and of streams
+# By the versions of reading and of streams: the zoom, and five projections of the features.
+WATCHED = {(1, 2): [0.397, 0.0298, -0.1712, -0.0895, 0.1395, 0.034]}
 CYCLES = {1: [1.066, 2.128, 3.233, 4.405, 5.623, 6.87]}
 
 

@@ -281,3 +281,8 @@ def test_an_action_that_was_never_taught_is_unknown_and_not_counted(cli):
     cli(*command, "closest.csv", "--no-unknown")
     assert [one.label for one in read_ranges("events.csv").events] == ["hop", "unknown", "sway"]
     assert "unknown" not in {one.label for one in read_ranges("closest.csv").events}
+
+
+def test_a_format_that_holds_one_video_names_each_file_that_it_wrote(cli):
+    said = cli(*PREDICT, "new.mp4", "idle.mp4", "-o", "events.eaf").err
+    assert "Wrote the events to events-new.eaf, events-idle.eaf." in said

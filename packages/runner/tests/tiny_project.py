@@ -83,6 +83,6 @@ def environment():
 
 
 def run(*command, status=0):
-    done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=600)
+    done = subprocess.run(command, env=environment(), capture_output=True, encoding="utf-8", timeout=600)
     assert done.returncode == status, done.stdout + done.stderr
     return done

@@ -81,7 +81,7 @@ def find_and_print(
             reading=setup.reading,
         )
         records = list(_printed(found, len(videos), recognizer, request))
-    _print_at_end(records, recognizer, request, live=bool(live))
+    _print_at_end(records, recognizer, request, output, live=bool(live))
     return recognizer, any(record.unreadable for record in records)
 
 
@@ -135,7 +135,12 @@ def _printed(
 
 
 def _print_at_end(
-    records: Sequence[Record], recognizer: "Recognizer", request: Request, *, live: bool
+    records: Sequence[Record],
+    recognizer: "Recognizer",
+    request: Request,
+    output: EventsFile | None,
+    *,
+    live: bool,
 ) -> None:
     segments = [segment for record in records for segment in segments_of(record)]
     counts = [count for record in records for count in _counts(record, recognizer)]
@@ -147,8 +152,8 @@ def _print_at_end(
     if partly := [record for record in records if record.unreadable]:
         names = some(record.video for record in partly)
         say(Note("unwatched", f"The counts lack the time that couldn't be watched, in {names}."))
-    if request.output:
-        say(Note("written", f"Wrote the events to {request.output}."))
+    if output:
+        say(Note("written", f"Wrote the events to {some(output.files)}."))
     if request.counts:
         text = table_text([one.name for one in fields(Count)], (vars(count).values() for count in counts))
         write_output(request.counts, for_excel(text), overwrite=request.overwrite)

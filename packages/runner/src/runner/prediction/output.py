@@ -29,6 +29,7 @@ class EventsFile:
 
     Attributes:
         earlier: the file, if it is there and people's work in it must be carried over.
+        files: what was last written. A format that holds one video gives a file for each.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class EventsFile:
             _keep_a_copy(path)
         carries = path.is_file() and self._format != ".vtt" and (is_kept or not overwrite)
         self.earlier = path if carries else None
+        self.files = [path]
         self._due = 0.0
 
     def update(self, records: Callable[[], Sequence[Record]]) -> bool:
@@ -65,7 +67,9 @@ class EventsFile:
         return True
 
     def write(self, records: Sequence[Record]) -> None:
-        say(*write_records(records, self.path, overwrite=self._overwrite).notes)
+        written = write_records(records, self.path, overwrite=self._overwrite)
+        say(*written.notes)
+        self.files = written.files
         self._overwrite = False  # what somebody changes in it from now on is theirs
 
 
