@@ -4,7 +4,7 @@ python tests/wine.py -m pytest packages/vidsample
 
 It needs Debian's wine, wine64 and gcc-mingw-w64-x86-64-win32, and micromamba and uv on the PATH. The first
 call installs about 2 GB in the user's cache. Wine has Windows' paths, code pages, file locks and process
-start-up, but it is not Windows. It has no Git, so the tests that need that are skipped.
+start-up, but it is not Windows. Tests that need Git, Dask or a browser are skipped.
 """
 
 import os

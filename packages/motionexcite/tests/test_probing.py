@@ -40,8 +40,8 @@ def test_plain_operators_take_over_and_that_is_said_once(owner, name, monkeypatc
     clips = moving_clips(1, 2, 32)
     motionexcite.has_bfloat16()
     for precision in ["float32", "bfloat16", *["int8"] * motionexcite.has_int8("cpu")]:
-        found = backbone.for_inference("cpu", precision)(clips)
-        torch.testing.assert_close(found, backbone(clips), atol=0.1, rtol=0)
+        found, exact = (one(clips)["frames"] for one in (backbone.for_inference("cpu", precision), backbone))
+        assert (found - exact).norm() < 0.05 * exact.norm()
     (record,) = caplog.records
     assert "plain, slower ones" in record.message
 
