@@ -134,7 +134,9 @@ class Page:
 
     def picture(self):
         """The video's pixels on the screen, once the browser has finished seeking."""
-        self.wait("editor.player.isLoaded && video.readyState >= 2 && !video.seeking")
+        self.wait(
+            "editor.player.isLoaded && !editor.player.isBehind && video.readyState >= 2 && !video.seeking"
+        )
         self.run(
             f"""(async () => {{
               {_HIDE_LABELS};

@@ -423,6 +423,18 @@ def test_the_frame_on_screen_is_the_one_at_the_stated_time(page):
         page.press("ArrowDown")
 
 
+def test_of_two_quick_steps_the_second_is_on_screen(page):
+    awkward_videos()
+    show(page, HEADER + "sixty.mp4,0.45,0.9,walk,0.1,m,\n")
+    for frame in range(10, 50):
+        page.run(f"""(async () => {{
+          editor.player.stopAt({(frame + 2.5) / 60});
+          await new Promise((done) => setTimeout(done, {frame % 8}));
+          editor.player.stopAt({(frame + 0.5) / 60});
+        }})()""")
+        assert page.frame_on_screen() == frame
+
+
 def random_record(rng, *, guesses):
     def stretch():
         start = rng.randrange(120) / 4

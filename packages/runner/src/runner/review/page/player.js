@@ -7,10 +7,13 @@ import { banner, byId, clamp } from "page/looks.js";
 const LEAD = 0.5; // seconds shown before and after an event
 const SPEEDS = [0.1, 0.25, 0.5, 1, 1.5, 2, 4, 8];
 const LENGTH_TOLERANCE = 1; // seconds; a file whose length is further off is another video
+const REST = 2; // refreshes of the screen between two frames of a standing video
 
 export class Player {
   #wanted = 0; // the stated time, while the video stands
   #attempt = 0; // which of the video's sources is being tried
+  #nextRefresh = 0;
+  isBehind = false; // whether the video has yet to be sent to the stated time
 
   /** `packedFrames(index)` gives a video's frame times. `onTime` is called whenever the time may have changed. */
   constructor(videos, packedFrames, onTime) {
@@ -63,7 +66,7 @@ export class Player {
     this.loop = null;
     this.#wanted = clamp(toMillisecond(time), 0, this.duration);
     if (this.video.error && this.frames) this.#load(0); // a damaged stretch shouldn't cost the rest of the video
-    else if (this.isLoaded) this.video.currentTime = this.frames.middle(this.#wanted);
+    else if (!this.isBehind) this.#catchUp();
     this.onTime();
   }
 
@@ -108,8 +111,17 @@ export class Player {
     byId("sound").textContent = this.video.muted ? "Sound off" : "Sound on";
   }
 
+  /** Send the video to the stated time. One that stands rests first: of two frames in one refresh, Chromium may go on showing the first. */
+  #catchUp(rested = 0) {
+    cancelAnimationFrame(this.#nextRefresh);
+    this.isBehind = this.isLoaded && !this.playing && rested < REST;
+    if (this.isBehind) this.#nextRefresh = requestAnimationFrame(() => this.#catchUp(this.video.seeking ? 0 : rested + 1));
+    else if (this.isLoaded) this.video.currentTime = this.frames.middle(this.#wanted);
+  }
+
   #setPlaying(playing) {
     this.playing = playing;
+    if (playing && this.isBehind) this.#catchUp();
     if (!playing) this.video.pause();
     else if (this.isLoaded) this.video.play().catch(() => {}); // it is rejected if the video is paused before it starts
     this.#tick();
