@@ -42,6 +42,8 @@ def test_plain_operators_take_over_and_that_is_said_once(owner, name, monkeypatc
     for precision in ["float32", "bfloat16", *["int8"] * motionexcite.has_int8("cpu")]:
         found, exact = (one(clips)["frames"] for one in (backbone.for_inference("cpu", precision), backbone))
         assert (found - exact).norm() < 0.05 * exact.norm()
+        if precision != "int8":  # which puts single values of a random network further off
+            torch.testing.assert_close(found, exact, atol=0.1, rtol=0)
     (record,) = caplog.records
     assert "plain, slower ones" in record.message
 

@@ -43,7 +43,7 @@ def test_a_file_that_names_no_video(here):
     found = read(text, "r_labels.csv", **options)
     assert (found.videos, bouts(found), codes(found)) == (["r.MOV"], BOUTS, {"video-by-name"})
     Path("r.avi").touch()
-    with pytest.raises(UserError, match=r"which it is: (r\.MOV, r\.avi|r\.avi, r\.MOV)"):
+    with pytest.raises(UserError, match=r"which it is: r\.MOV, r\.avi"):
         read(text, **options)
 
 

@@ -142,7 +142,8 @@ def test_time_that_cannot_be_watched_is_named_in_events_and_counts_and_no_event_
     assert (broken["start"], "not a video" in broken["error"]) == (None, True)
     assert [(row["start"], row["end"]) for row in rows if row["error"]] == [(9, 15)]
     assert all(row["end"] <= 9 or row["start"] >= 15 for row in rows if row["label"])
-    hops, *_ = table("counts.csv")
+    hops, sways, doubtful = table("counts.csv")  # of the second sway, only the end was seen
+    assert [(row["label"], row["count"]) for row in (sways, doubtful)] == [("sway", "1"), ("unknown", "1")]
     assert (hops["video"], hops["count"], hops["unwatched"]) == ("holed.mp4", "1", "6")
     assert "6.0 s couldn't be watched" in printed.err
     assert [(one.start, one.end) for one in read_ranges("events.csv").records["holed.mp4"].unreadable] == [

@@ -169,7 +169,7 @@ class VideoFinder:
     def _named(self, folder: Path, name: str) -> list[Path]:
         if folder not in self._listings:
             index = self._listings.setdefault(folder, {})
-            for path in sorted(folder.iterdir()) if _can_list(folder) else ():
+            for path in sorted(folder.iterdir(), key=str) if _can_list(folder) else ():
                 for key in {plain_name(path.name), plain_name(path.stem)}:
                     index.setdefault(key, []).append(path)
         paths = [
